@@ -1,0 +1,128 @@
+//! The code that the attributes produce.
+//!
+//! The body becomes an async closure. Unlike an async block it can state its return type, which
+//! `?` and type errors rely on; unlike an inner function it still sees `Self` and parameters.
+
+use proc_macro::{Span, TokenStream, TokenTree};
+
+use crate::Attribute;
+use crate::function::Function;
+use crate::options::{Kind, Options, Setting};
+use crate::tokens::{Error, stream, template, ungroup};
+
+pub(crate) fn expand(attribute: Attribute, options: TokenStream, item: TokenStream) -> TokenStream {
+    let tokens: Vec<_> = item.clone().into_iter().collect();
+    let function = Function::parse(&tokens).or_else(|| Function::parse(&ungroup(&tokens)));
+    let Some(function) = function else {
+        let message = format!("{} goes on an `async fn` with a body", attribute.name());
+        let first_word = tokens
+            .iter()
+            .find(|token| matches!(token, TokenTree::Ident(_)));
+        let error = Error::new(first_word.unwrap_or(&tokens[0]), message);
+        return TokenStream::from_iter([error.into_tokens(), item]);
+    };
+    match function
+        .check(attribute)
+        .and_then(|()| Options::parse(attribute, options))
+    {
+        Ok(options) => wrap(attribute, &options, function),
+        // Leave a function behind, so that the compiler does not also miss `main`.
+        Err(error) => template(
+            Span::call_site(),
+            "$ #[allow(dead_code)] fn $() {}",
+            [error.into_tokens(), function.name.into()],
+        ),
+    }
+}
+
+fn wrap(attribute: Attribute, options: &Options, function: Function) -> TokenStream {
+    // Hygienic, so the body cannot see our names, and at the function's name, where errors point.
+    let span = Span::mixed_site().located_at(function.name.span());
+    let root = crate_path(attribute, options, span);
+    let (marker, run) = if attribute.is_test {
+        let marker = template(span, "#[::core::prelude::v1::test]", []);
+        (marker, run_test(options, &root, function.name.span(), span))
+    } else {
+        (
+            TokenStream::new(),
+            run_main(attribute, options, &root, span),
+        )
+    };
+    template(
+        span,
+        "$ $ $ { $ let body = async move || -> $ $; $ }",
+        [
+            stream(&function.attributes),
+            marker,
+            stream(&function.signature),
+            function.inner_attributes,
+            function.output.unwrap_or_else(|| template(span, "()", [])),
+            function.body.into(),
+            run,
+        ],
+    )
+}
+
+fn crate_path(attribute: Attribute, options: &Options, span: Span) -> TokenStream {
+    let given = options.get("crate").map(|setting| setting.value.clone());
+    if attribute.is_tokio {
+        let facade = given.unwrap_or_else(|| template(span, "::tokio", []));
+        template(span, "$ ::__phaseloop", [facade])
+    } else {
+        given.unwrap_or_else(|| template(span, "::phaseloop", []))
+    }
+}
+
+fn run_main(
+    attribute: Attribute,
+    options: &Options,
+    root: &TokenStream,
+    span: Span,
+) -> TokenStream {
+    let flag = |name, default: bool| match options.get(name) {
+        Some(setting) => setting.value.clone(),
+        None => template(span, &default.to_string(), []),
+    };
+    template(
+        span,
+        "$ ::macro_support::run_main($, $, body(), |output| {
+            use $ ::macro_support::{Failure as _, Output};
+            (&&&&Output(output)).is_failure()
+        })",
+        [
+            root.clone(),
+            flag("start_paused", false),
+            flag("linger", !attribute.is_tokio),
+            root.clone(),
+        ],
+    )
+}
+
+/// `caller` is the place that a `#[track_caller]` method reports. It must be a span of the user's:
+/// one of ours would stand for the whole attribute.
+fn run_test(options: &Options, root: &TokenStream, caller: Span, span: Span) -> TokenStream {
+    let mut code = template(span, "$ ::testing::Runner::new()", [root.clone()]);
+    for setting in options.for_runner() {
+        let call = [setting.key.clone().into(), runner_argument(setting, root)];
+        code.extend(template(setting.key.span(), ". $($)", call));
+    }
+    code.extend(template(caller, ".run($)", [template(span, "body", [])]));
+    code
+}
+
+/// A word names a variant of the enum that is named after its option: `Leaks::Deny`.
+fn runner_argument(setting: &Setting, root: &TokenStream) -> TokenStream {
+    let Kind::Word(_) = setting.kind else {
+        return setting.value.clone();
+    };
+    let capitalize = |word: &str| word[..1].to_uppercase() + &word[1..];
+    let (name, variant) = (
+        capitalize(setting.name),
+        capitalize(&setting.value.to_string()),
+    );
+    template(
+        setting.key.span(),
+        &format!("$ ::testing::{name}::{variant}"),
+        [root.clone()],
+    )
+}
