@@ -1,1 +1,59 @@
 //! A single-threaded async executor that runs futures in the order of Node's event loop.
+//!
+//! There are three tiers: [`next_tick`], then microtasks ([`spawn`] and plain wakes), then the
+//! callbacks of each [`Phase`]. The code after an `.await` is the callback of what was awaited.
+//!
+//! ```
+//! use phaseloop::{next_tick, set_timeout, spawn, spawn_immediate};
+//! use std::time::Duration;
+//!
+//! phaseloop::run(async {
+//!     set_timeout(Duration::from_millis(5), || println!("5: timer"));
+//!     spawn_immediate(async { println!("4: immediate") });
+//!     spawn(async { println!("3: microtask") });
+//!     next_tick(async { println!("2: tick") });
+//!     println!("1: main");
+//! });
+//! ```
+
+// Temporary, while the layers above the core are being written.
+#![allow(dead_code, unused_imports)]
+
+// What users call.
+pub mod hooks;
+pub mod io;
+mod schedule;
+pub mod testing;
+pub mod time;
+
+// The loop.
+mod event_loop;
+
+// Its parts.
+mod driver;
+mod pool;
+mod remote;
+mod task;
+
+// The system.
+mod sys;
+
+// What knows nothing of the loop.
+mod clock;
+mod collections;
+mod observe;
+mod shim;
+
+#[cfg(doctest)]
+mod manual;
+
+pub use event_loop::{Builder, Checkpoint, EventLoop, Handle, Wait, block_on, run};
+pub use observe::{Phase, TaskId};
+#[cfg(feature = "macros")]
+pub use phaseloop_macros::{main, test};
+pub use schedule::{
+    KeepAlive, TaskBuilder, Tier, Timer, Unref, Yield, close, current_phase, current_task,
+    keep_alive, next_tick, set_interval, set_timeout, spawn, spawn_blocking, spawn_eager,
+    spawn_immediate, unref, yield_now, yield_to,
+};
+pub use task::{AbortHandle, JoinError, JoinHandle};

@@ -15,16 +15,11 @@ pub(crate) fn expand(attribute: Attribute, options: TokenStream, item: TokenStre
     let function = Function::parse(&tokens).or_else(|| Function::parse(&ungroup(&tokens)));
     let Some(function) = function else {
         let message = format!("{} goes on an `async fn` with a body", attribute.name());
-        let first_word = tokens
-            .iter()
-            .find(|token| matches!(token, TokenTree::Ident(_)));
+        let first_word = tokens.iter().find(|token| matches!(token, TokenTree::Ident(_)));
         let error = Error::new(first_word.unwrap_or(&tokens[0]), message);
         return TokenStream::from_iter([error.into_tokens(), item]);
     };
-    match function
-        .check(attribute)
-        .and_then(|()| Options::parse(attribute, options))
-    {
+    match function.check(attribute).and_then(|()| Options::parse(attribute, options)) {
         Ok(options) => wrap(attribute, &options, function),
         // Leave a function behind, so that the compiler does not also miss `main`.
         Err(error) => template(
@@ -43,10 +38,7 @@ fn wrap(attribute: Attribute, options: &Options, function: Function) -> TokenStr
         let marker = template(span, "#[::core::prelude::v1::test]", []);
         (marker, run_test(options, &root, function.name.span(), span))
     } else {
-        (
-            TokenStream::new(),
-            run_main(attribute, options, &root, span),
-        )
+        (TokenStream::new(), run_main(attribute, options, &root, span))
     };
     template(
         span,
@@ -116,13 +108,6 @@ fn runner_argument(setting: &Setting, root: &TokenStream) -> TokenStream {
         return setting.value.clone();
     };
     let capitalize = |word: &str| word[..1].to_uppercase() + &word[1..];
-    let (name, variant) = (
-        capitalize(setting.name),
-        capitalize(&setting.value.to_string()),
-    );
-    template(
-        setting.key.span(),
-        &format!("$ ::testing::{name}::{variant}"),
-        [root.clone()],
-    )
+    let (name, variant) = (capitalize(setting.name), capitalize(&setting.value.to_string()));
+    template(setting.key.span(), &format!("$ ::testing::{name}::{variant}"), [root.clone()])
 }

@@ -29,16 +29,11 @@ impl Function {
     pub(crate) fn parse(item: &[TokenTree]) -> Option<Self> {
         let (body, head) = item.split_last()?;
         let (inner_attributes, body) = split_inner_attributes(body)?;
-        let attributes_len = 2 * head
-            .chunks(2)
-            .take_while(|pair| is_punct(&pair[0], '#'))
-            .count();
+        let attributes_len = 2 * head.chunks(2).take_while(|pair| is_punct(&pair[0], '#')).count();
         let (attributes, signature) = head.split_at_checked(attributes_len)?;
 
         let fn_at = signature.iter().position(|token| is_word(token, "fn"))?;
-        let async_at = signature[..fn_at]
-            .iter()
-            .position(|token| is_word(token, "async"));
+        let async_at = signature[..fn_at].iter().position(|token| is_word(token, "async"));
         let (name, rest) = signature[fn_at + 1..].split_first()?;
         let (generics, rest) = rest.split_at(angle_brackets_len(rest));
         let (parameters, rest) = rest.split_first()?;
@@ -58,10 +53,7 @@ impl Function {
             body,
             fn_keyword: signature[fn_at].clone(),
             is_async: async_at.is_some(),
-            first_generic: generics
-                .get(1)
-                .filter(|token| !is_punct(token, '>'))
-                .cloned(),
+            first_generic: generics.get(1).filter(|token| !is_punct(token, '>')).cloned(),
             first_parameter: parameters.first().cloned(),
         })
     }
@@ -77,22 +69,12 @@ impl Function {
             return Ok(());
         }
         if let Some(token) = &self.first_generic {
-            return Err(Error::new(
-                token,
-                format!("a {name} function cannot be generic"),
-            ));
+            return Err(Error::new(token, format!("a {name} function cannot be generic")));
         }
         if let Some(token) = &self.first_parameter {
-            return Err(Error::new(
-                token,
-                format!("a {name} function cannot take arguments"),
-            ));
+            return Err(Error::new(token, format!("a {name} function cannot take arguments")));
         }
-        match self
-            .attributes
-            .chunks(2)
-            .find(|pair| is_test_attribute(&pair[1]))
-        {
+        match self.attributes.chunks(2).find(|pair| is_test_attribute(&pair[1])) {
             Some(pair) if attribute.is_test => {
                 let message =
                     format!("{name} already makes this a test: remove the second test attribute");

@@ -40,10 +40,7 @@ impl Attribute {
 /// | `crate = path` | Where to find phaseloop, if it was renamed or re-exported. |
 #[proc_macro_attribute]
 pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
-    let attribute = Attribute {
-        is_test: false,
-        is_tokio: false,
-    };
+    let attribute = Attribute { is_test: false, is_tokio: false };
     expand::expand(attribute, options, item)
 }
 
@@ -65,10 +62,7 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `crate = path` | Where to find phaseloop, if it was renamed or re-exported. |
 #[proc_macro_attribute]
 pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
-    let attribute = Attribute {
-        is_test: true,
-        is_tokio: false,
-    };
+    let attribute = Attribute { is_test: true, is_tokio: false };
     expand::expand(attribute, options, item)
 }
 
@@ -77,10 +71,7 @@ pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn tokio_main(options: TokenStream, item: TokenStream) -> TokenStream {
-    let attribute = Attribute {
-        is_test: false,
-        is_tokio: true,
-    };
+    let attribute = Attribute { is_test: false, is_tokio: true };
     expand::expand(attribute, options, item)
 }
 
@@ -88,9 +79,6 @@ pub fn tokio_main(options: TokenStream, item: TokenStream) -> TokenStream {
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn tokio_test(options: TokenStream, item: TokenStream) -> TokenStream {
-    let attribute = Attribute {
-        is_test: true,
-        is_tokio: true,
-    };
+    let attribute = Attribute { is_test: true, is_tokio: true };
     expand::expand(attribute, options, item)
 }

@@ -35,10 +35,7 @@ const TEST: &[Spec] = &[
 ];
 /// Checked and then ignored: every flavor runs on one thread.
 const TOKIO: &[Spec] = &[
-    (
-        "flavor",
-        Kind::Word(&["current_thread", "multi_thread", "local"]),
-    ),
+    ("flavor", Kind::Word(&["current_thread", "multi_thread", "local"])),
     ("worker_threads", Kind::Count),
     ("name", Kind::Text),
 ];
@@ -64,10 +61,7 @@ impl Options {
             let len = setting_len(rest).max(1);
             let setting = Setting::parse(attribute, &rest[..len])?;
             if options.get(setting.name).is_some() {
-                return Err(Error::new(
-                    &setting.key,
-                    format!("`{}` is given twice", setting.name),
-                ));
+                return Err(Error::new(&setting.key, format!("`{}` is given twice", setting.name)));
             }
             options.0.push(setting);
             rest = rest.get(len + 1..).unwrap_or_default();
@@ -88,9 +82,8 @@ impl Options {
 
     fn check_combination(&self) -> Result<(), Error> {
         let explores = self.get("explore").is_some();
-        let one_thread = self
-            .get("flavor")
-            .is_some_and(|flavor| flavor.value.to_string() != "multi_thread");
+        let one_thread =
+            self.get("flavor").is_some_and(|flavor| flavor.value.to_string() != "multi_thread");
         for Setting { name, key, .. } in &self.0 {
             if NEED_EXPLORE.contains(name) && !explores {
                 return Err(Error::new(
@@ -99,10 +92,7 @@ impl Options {
                 ));
             }
             if *name == "worker_threads" && one_thread {
-                return Err(Error::new(
-                    key,
-                    "`worker_threads` needs `flavor = \"multi_thread\"`",
-                ));
+                return Err(Error::new(key, "`worker_threads` needs `flavor = \"multi_thread\"`"));
             }
         }
         Ok(())
@@ -143,11 +133,8 @@ impl Setting {
         let known = known_options(attribute);
         let Some(&(name, kind)) = known.iter().find(|spec| is_word(&key, spec.0)) else {
             let names: Vec<_> = known.iter().map(|spec| format!("`{}`", spec.0)).collect();
-            let message = format!(
-                "unknown option `{key}`: {} takes {}",
-                attribute.name(),
-                names.join(", ")
-            );
+            let message =
+                format!("unknown option `{key}`: {} takes {}", attribute.name(), names.join(", "));
             return Err(Error::new(&key, message));
         };
         let value = match tokens {
@@ -161,16 +148,8 @@ impl Setting {
             }
         };
         match kind.read(value) {
-            Some(value) => Ok(Self {
-                name,
-                kind,
-                key,
-                value,
-            }),
-            None => Err(Error::new(
-                &value[0],
-                format!("`{name}` must be {}", kind.describe()),
-            )),
+            Some(value) => Ok(Self { name, kind, key, value }),
+            None => Err(Error::new(&value[0], format!("`{name}` must be {}", kind.describe()))),
         }
     }
 }
@@ -196,18 +175,14 @@ impl Kind {
                 let digits = literal
                     .filter(|text| is_integer(text))?
                     .trim_start_matches(['0', '_', 'x', 'o', 'b']);
-                digits
-                    .starts_with(|c: char| c.is_ascii_hexdigit())
-                    .then(|| stream(value))
+                digits.starts_with(|c: char| c.is_ascii_hexdigit()).then(|| stream(value))
             }
-            Self::Word(words) => string_contents(literal?)
-                .filter(|word| words.contains(word))
-                .map(from_string),
+            Self::Word(words) => {
+                string_contents(literal?).filter(|word| words.contains(word)).map(from_string)
+            }
             Self::Text => string_contents(literal?).map(|_| stream(value)),
             Self::Path => match literal {
-                Some(text) => string_contents(text)
-                    .filter(|path| is_path(path))
-                    .map(from_string),
+                Some(text) => string_contents(text).filter(|path| is_path(path)).map(from_string),
                 None => {
                     let in_path =
                         |token| matches!(token, &TokenTree::Ident(_)) || is_punct(token, ':');
@@ -235,21 +210,15 @@ fn is_integer(literal: &str) -> bool {
 
 fn is_path(text: &str) -> bool {
     let text = text.trim();
-    text.strip_prefix("::")
-        .unwrap_or(text)
-        .split("::")
-        .all(|segment| {
-            let name = segment.trim().trim_start_matches("r#");
-            name.starts_with(|c: char| !c.is_numeric())
-                && name.chars().all(|c| c.is_alphanumeric() || c == '_')
-        })
+    text.strip_prefix("::").unwrap_or(text).split("::").all(|segment| {
+        let name = segment.trim().trim_start_matches("r#");
+        name.starts_with(|c: char| !c.is_numeric())
+            && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+    })
 }
 
 /// What is between the quotes of a plain or raw string literal.
 fn string_contents(literal: &str) -> Option<&str> {
-    let quoted = literal
-        .strip_prefix('r')
-        .unwrap_or(literal)
-        .trim_matches('#');
+    let quoted = literal.strip_prefix('r').unwrap_or(literal).trim_matches('#');
     quoted.strip_prefix('"')?.strip_suffix('"')
 }

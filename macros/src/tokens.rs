@@ -13,10 +13,7 @@ impl Error {
         // Point at what the user wrote, not at the `$fragment` that carried it.
         let inner = ungroup(std::slice::from_ref(token));
         let span = inner.first().unwrap_or(token).span();
-        Self {
-            span,
-            message: message.into(),
-        }
+        Self { span, message: message.into() }
     }
 
     pub(crate) fn into_tokens(self) -> TokenStream {

@@ -1,0 +1,72 @@
+//! A loop's clock, real or paused.
+
+mod instant;
+
+use std::cell::Cell;
+use std::time::Duration;
+
+pub use instant::Instant;
+
+/// Nanoseconds from the process's first clock reading: what timers count in.
+pub(crate) type Tick = i64;
+
+/// The deadline of a timer that is too far off (292 years) to fire.
+pub(crate) const NEVER: Tick = Tick::MAX;
+
+/// The time from `from` to `to`, or zero.
+#[inline]
+pub(crate) fn between(from: Tick, to: Tick) -> Duration {
+    Duration::from_nanos(to.saturating_sub(from).max(0) as u64)
+}
+
+/// `span` after `from`, or [`NEVER`].
+#[inline]
+pub(crate) fn after(from: Tick, span: Duration) -> Tick {
+    from.saturating_add(Tick::try_from(span.as_nanos()).unwrap_or(NEVER))
+}
+
+#[derive(Default)]
+pub(crate) struct Clock {
+    paused: Cell<bool>,
+    /// The last reading, which is the time itself while paused.
+    latest: Cell<Tick>,
+    /// How far pauses have put this clock from the real one.
+    offset: Cell<Tick>,
+}
+
+impl Clock {
+    #[inline]
+    pub(crate) fn now(&self) -> Tick {
+        if !self.paused.get() {
+            self.latest.set(instant::real_now().saturating_add(self.offset.get()).min(NEVER - 1));
+        }
+        self.latest.get()
+    }
+
+    /// A time that has surely come, at no cost.
+    #[inline]
+    pub(crate) fn latest(&self) -> Tick {
+        self.latest.get()
+    }
+
+    #[inline]
+    pub(crate) fn is_paused(&self) -> bool {
+        self.paused.get()
+    }
+
+    pub(crate) fn pause(&self) {
+        self.now();
+        self.paused.set(true);
+    }
+
+    pub(crate) fn resume(&self) {
+        self.offset.set(self.latest.get() - instant::real_now());
+        self.paused.set(false);
+    }
+
+    /// Moves a paused clock forward to `time`.
+    #[inline]
+    pub(crate) fn jump_to(&self, time: Tick) {
+        self.latest.set(time.clamp(self.latest.get(), NEVER - 1));
+    }
+}

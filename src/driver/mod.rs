@@ -1,0 +1,186 @@
+//! What a loop waits for, and how each such thing becomes a callback.
+//!
+//! Every source of events is a [`Wait`]: an entry in one table, whose [`WaitKey`] stands in a
+//! queue until its place in the order comes. [`Core::fire`] then does the same for all of them.
+
+mod callbacks;
+pub(crate) mod current;
+mod host;
+mod readiness;
+mod timers;
+mod wait;
+mod waits;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::VecDeque;
+use std::io;
+use std::rc::Rc;
+use std::sync::Arc;
+
+pub(crate) use readiness::{Direction, Peer, Registered};
+pub(crate) use wait::{Ticket, Wait};
+pub(crate) use waits::WaitKey;
+
+use crate::clock::{Clock, Tick};
+use crate::collections::Fifo;
+use crate::observe::Phase;
+use crate::pool::Pool;
+use crate::remote::{LoopId, Message, Remote};
+use crate::task::Scheduler;
+
+/// The settings that the driver reads.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub(crate) fairness: bool,
+    /// Node 10 has one checkpoint for a batch of timers or immediates.
+    pub(crate) batches: bool,
+    pub(crate) pool_threads: usize,
+}
+
+/// A queue of waits that one phase serves.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Line {
+    Pending,
+    Idle,
+    Prepare,
+    /// For the next poll phase, whatever the operating system says.
+    Poll,
+    Check,
+    Close,
+}
+
+/// All the state of one loop. It never leaves its thread.
+pub(crate) struct Core {
+    pub(crate) id: LoopId,
+    pub(crate) settings: Settings,
+    pub(crate) clock: Clock,
+    pub(crate) phase: Cell<Option<Phase>>,
+    /// Whether the code that is running is inside `unref`.
+    pub(crate) unref: Cell<bool>,
+    pub(crate) waits: waits::Waits,
+    pub(crate) timers: timers::Timers,
+    pub(crate) readiness: readiness::Readiness,
+    lines: [Fifo<WaitKey>; 6],
+    /// What the last look at the outside found, and the poll phase has yet to deliver.
+    pub(crate) landed: RefCell<VecDeque<Message>>,
+    /// Everything that had arrived by this time has been delivered.
+    pub(crate) polled_at: Cell<Tick>,
+    checkpoint_hook: OnceCell<Box<dyn Fn() -> bool>>,
+    pub(crate) remote: Arc<Remote>,
+    host: host::Host,
+    pool: OnceCell<Arc<Pool>>,
+    pub(crate) tasks: Scheduler,
+}
+
+impl Core {
+    pub(crate) fn new(settings: Settings) -> io::Result<Rc<Self>> {
+        let remote = Remote::open()?;
+        let core = Rc::new(Self {
+            id: remote.id,
+            settings,
+            clock: Clock::default(),
+            phase: Cell::new(None),
+            unref: Cell::new(false),
+            waits: waits::Waits::default(),
+            timers: timers::Timers::default(),
+            readiness: readiness::Readiness::default(),
+            lines: Default::default(),
+            landed: RefCell::default(),
+            polled_at: Cell::new(Tick::MIN),
+            checkpoint_hook: OnceCell::new(),
+            host: host::Host::default(),
+            pool: OnceCell::new(),
+            tasks: Scheduler::new(remote.id, settings.fairness),
+            remote,
+        });
+        current::settle(&core);
+        Ok(core)
+    }
+
+    #[inline(always)]
+    pub(crate) fn line(&self, line: Line) -> &Fifo<WaitKey> {
+        &self.lines[line as usize]
+    }
+
+    #[inline(always)]
+    pub(crate) fn join_line(&self, line: Line, key: WaitKey) {
+        self.line(line).push(key);
+    }
+
+    pub(crate) fn pool(&self) -> &Arc<Pool> {
+        self.pool.get_or_init(|| Pool::new(self.settings.pool_threads))
+    }
+
+    /// Whether anything but the main future holds the loop.
+    #[inline]
+    pub(crate) fn is_alive(&self) -> bool {
+        self.waits.held() > 0
+            || self.tasks.needs_check_phase()
+            || self.tasks.needs_checkpoint()
+            || !self.landed.borrow().is_empty()
+            || self.remote.has_mail()
+    }
+
+    /// Whether a callback is waiting for a phase, so that the loop must not sleep.
+    #[inline]
+    pub(crate) fn has_work(&self) -> bool {
+        self.tasks.needs_check_phase()
+            || self.waits.held_immediates() > 0
+            || [Line::Idle, Line::Pending, Line::Poll, Line::Close]
+                .into_iter()
+                .any(|line| !self.line(line).is_empty())
+    }
+
+    /// The bytes of tasks and waits that are in use, and the bytes held for them.
+    #[inline]
+    pub(crate) fn memory(&self) -> (usize, usize) {
+        let (tasks, waits) = (self.tasks.usage(), self.waits.usage());
+        (tasks.0 + waits.0, tasks.1 + waits.1)
+    }
+
+    /// Gives back the memory that is not in use.
+    pub(crate) fn shrink(&self) {
+        self.tasks.shrink();
+        self.waits.shrink();
+        self.shrink_timers();
+        self.lines.iter().for_each(Fifo::shrink);
+        self.landed.borrow_mut().shrink_to_fit();
+        crate::sys::release_freed_memory();
+    }
+
+    /// Drops the tasks, waits for the pool, and cuts the loop off. It must be the current one.
+    pub(crate) fn close(&self) {
+        // Tasks go first, since a job may be waiting for a channel that one of them holds.
+        self.tasks.close();
+        self.close_pool();
+        let mut messages = self.landed.take();
+        messages.extend(self.remote.close());
+        let is_quiet = messages.is_empty();
+        for message in messages {
+            match message {
+                Message::Free(freed) => self.tasks.reclaim(freed),
+                message => crate::task::contain(|| message.bounce()),
+            }
+        }
+        self.readiness.clear();
+        let had_wakers = self.waits.drop_wakers();
+        // Those may have run destructors, which may have spawned.
+        if !is_quiet || had_wakers || self.pool.get().is_some() {
+            self.tasks.close();
+            self.close_pool();
+        }
+    }
+
+    fn close_pool(&self) {
+        if let Some(pool) = self.pool.get() {
+            pool.close();
+        }
+    }
+
+    /// The last step, after [`Self::close`], when the loop is no longer the current one.
+    pub(crate) fn retire(&self) {
+        current::unsettle(self.id);
+        let (taken, memory) = self.tasks.abandon_memory();
+        self.remote.retire(taken, memory);
+    }
+}

@@ -1,0 +1,187 @@
+//! Waits that fire at a time: by deadline, then in the order of arming.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+
+use super::{Core, Wait, WaitKey};
+use crate::clock::{NEVER, Tick};
+use crate::collections::{Deadlines, Fifo};
+use crate::observe::{Cause, Site};
+
+#[derive(Default)]
+pub(crate) struct Timers {
+    armed: RefCell<Deadlines<(Tick, WaitKey)>>,
+    /// The batch of the current timers phase.
+    due: Fifo<(Tick, WaitKey)>,
+    /// The clock's reading at the start of the last timers phase.
+    swept_at: Cell<Option<Tick>>,
+    /// The [era](super::waits::Waits::era) of the keys in `armed`.
+    era: Cell<u64>,
+    /// The duration of the timer in each slot, kept only where timers run in batches.
+    durations: RefCell<BTreeMap<u32, Tick>>,
+}
+
+impl Timers {
+    /// At least as many as are armed.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.armed.borrow().len() + self.due.len()
+    }
+
+    /// Takes the next timer of the batch.
+    #[inline]
+    pub(crate) fn next_due(&self) -> Option<WaitKey> {
+        self.due.pop().map(|(_, key)| key)
+    }
+
+    /// Whether the next timer of the batch has the same duration as this one.
+    pub(crate) fn is_next_as_long_as(&self, key: WaitKey) -> bool {
+        let durations = self.durations.borrow();
+        let duration = |key: WaitKey| durations.get(&key.slot());
+        self.due.first().is_some_and(|(_, next)| duration(next) == duration(key))
+    }
+
+    /// Whether a timer for `deadline` would have been the next to run in the last timers phase.
+    pub(crate) fn has_passed(&self, deadline: Tick) -> bool {
+        self.swept_at.get().is_some_and(|swept| deadline <= swept)
+            && self.due.first().is_none_or(|(next, _)| deadline < next)
+            && self.armed.borrow().first().is_none_or(|(next, _)| deadline < next)
+    }
+}
+
+impl Core {
+    /// Starts a timer that counts from `from`.
+    #[inline]
+    pub(crate) fn start_timer(&self, cause: Cause, site: Site, from: Tick, deadline: Tick) -> Wait {
+        let (wait, key) = Wait::start(self, cause, site);
+        self.arm(key, from, deadline);
+        wait
+    }
+
+    /// What a timer that is given only a deadline counts from. Only batches need the true time.
+    #[inline]
+    pub(crate) fn batch_origin(&self) -> Tick {
+        if self.settings.batches { self.clock.now() } else { 0 }
+    }
+
+    /// Arms a timer of this loop anew, whether or not it has fired.
+    pub(crate) fn restart_timer(&self, wait: &Wait, from: Tick, deadline: Tick) {
+        let slot = wait.slot(self);
+        let key = self.waits.rearm(slot);
+        self.forget_timer(slot);
+        self.arm(key, from, deadline);
+    }
+
+    #[inline(always)]
+    fn arm(&self, mut key: WaitKey, from: Tick, deadline: Tick) {
+        if self.settings.batches | (self.timers.era.get() != self.waits.era()) {
+            key = self.prepare_to_arm(key, deadline.saturating_sub(from));
+        }
+        if deadline != NEVER {
+            self.timers.armed.borrow_mut().push((deadline, key));
+        }
+    }
+
+    #[cold]
+    fn prepare_to_arm(&self, key: WaitKey, duration: Tick) -> WaitKey {
+        if self.settings.batches {
+            self.timers.durations.borrow_mut().insert(key.slot(), duration);
+        }
+        if self.timers.era.replace(self.waits.era()) == self.waits.era() {
+            return key;
+        }
+        // The stamps have wrapped, and ties are broken by stamp: give out new ones in order.
+        let mut old = self.timers.armed.take();
+        let mut live = Vec::new();
+        while let Some(first) = old.first() {
+            old.remove_first(first, true);
+            live.extend(Some(first).filter(|_| self.waits.is_live(first.1)));
+        }
+        for (deadline, key) in live {
+            self.timers.armed.borrow_mut().push((deadline, self.waits.rearm(key.slot())));
+        }
+        self.waits.rearm(key.slot())
+    }
+
+    /// Notes that the key under which this slot's timer was armed has gone stale.
+    #[inline]
+    pub(super) fn forget_timer(&self, slot: u32) {
+        let mut armed = self.timers.armed.borrow_mut();
+        if armed.withdraw(|(_, key)| key.slot() == slot) {
+            armed.purge(|(_, key)| self.waits.is_live(key));
+        }
+    }
+
+    /// The earliest deadline of any timer, whether or not it holds the loop.
+    #[inline]
+    pub(crate) fn next_deadline(&self) -> Option<Tick> {
+        if let Some((deadline, _)) = self.timers.due.first() {
+            return Some(deadline);
+        }
+        let mut armed = self.timers.armed.borrow_mut();
+        loop {
+            let first = armed.first()?;
+            if self.waits.is_live(first.1) {
+                return Some(first.0);
+            }
+            armed.remove_first(first, false);
+        }
+    }
+
+    /// The deadline of every armed timer, in no order.
+    pub(crate) fn deadlines(&self) -> Vec<(Tick, WaitKey)> {
+        self.timers.armed.borrow().iter().filter(|(_, key)| self.waits.is_live(*key)).collect()
+    }
+
+    /// Reads the clock and makes a batch of the timers that are due. Returns its size.
+    ///
+    /// A timeout for which the loop has not yet polled ends the batch: it and the timers behind
+    /// it wait a turn, and so stay in order.
+    #[inline]
+    pub(crate) fn take_due_timers(&self) -> usize {
+        let now = self.clock.now();
+        self.timers.swept_at.set(Some(now));
+        let mut armed = self.timers.armed.borrow_mut();
+        while let Some(first @ (deadline, key)) = armed.first().filter(|first| first.0 <= now) {
+            let cause = self.waits.with_live(key, |entry| entry.cause);
+            if cause == Some(Cause::Timeout) && deadline > self.polled_at.get() {
+                break;
+            }
+            armed.remove_first(first, cause.is_some());
+            if cause.is_some() {
+                self.timers.due.push(first);
+            }
+        }
+        self.timers.due.len()
+    }
+
+    pub(super) fn shrink_timers(&self) {
+        let mut armed = self.timers.armed.borrow_mut();
+        armed.purge(|(_, key)| self.waits.is_live(key));
+        armed.shrink();
+        self.timers.due.shrink();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+    use std::rc::Rc;
+    use std::time::Duration;
+
+    use crate::driver::current;
+
+    #[test]
+    fn ties_keep_their_order_when_the_stamps_wrap() {
+        let order = Rc::new(RefCell::new(Vec::new()));
+        crate::run(async {
+            crate::time::pause();
+            current::expect("", |core| core.waits.skip_armings((1 << 32) - 5));
+            for number in 0..10 {
+                let order = order.clone();
+                crate::set_timeout(Duration::from_secs(1), move || order.borrow_mut().push(number));
+            }
+        });
+        assert_eq!(*order.borrow(), Vec::from_iter(0..10));
+    }
+}

@@ -1,0 +1,244 @@
+//! Building a loop, and the ways to run it.
+
+mod builder;
+mod handle;
+mod poll;
+mod turn;
+
+use std::cell::Cell;
+use std::fmt;
+use std::future::poll_fn;
+use std::panic::Location;
+use std::pin::pin;
+use std::rc::Rc;
+use std::task::{Poll, ready};
+use std::time::Duration;
+
+pub use builder::{Builder, Checkpoint};
+pub use handle::Handle;
+
+use crate::clock::{self, NEVER};
+use crate::collections::Defer;
+use crate::driver::{Core, current};
+
+/// Runs `main` on a new loop, until it has finished and nothing holds the loop, as Node does.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// phaseloop::run(async {
+///     phaseloop::set_timeout(Duration::from_millis(1), || println!("second"));
+///     println!("first");
+/// });
+/// ```
+///
+/// # Panics
+/// If `main` does, or if a loop is already running on this thread.
+#[track_caller]
+pub fn run<F: Future>(main: F) -> F::Output {
+    default_loop().run(main)
+}
+
+/// Runs `main` on a new loop until it has finished, and drops the tasks that are left.
+///
+/// ```
+/// let answer = phaseloop::block_on(async { phaseloop::spawn(async { 42 }).await });
+/// assert_eq!(answer.unwrap(), 42);
+/// ```
+///
+/// # Panics
+/// If `main` does, or if a loop is already running on this thread.
+#[track_caller]
+pub fn block_on<F: Future>(main: F) -> F::Output {
+    default_loop().block_on(main)
+}
+
+#[track_caller]
+fn default_loop() -> EventLoop {
+    Builder::new().build().expect("phaseloop could not create an event loop")
+}
+
+/// Whether [`EventLoop::turn`] may sleep.
+///
+/// ```
+/// use phaseloop::{Builder, Wait};
+///
+/// let event_loop = Builder::new().build()?;
+/// let _held = event_loop.enter(phaseloop::keep_alive);
+/// assert!(event_loop.turn(Wait::No));
+/// # std::io::Result::Ok(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    /// Sleep in the poll phase if there is nothing to do, as `UV_RUN_ONCE` does.
+    Yes,
+    /// Never sleep, as `UV_RUN_NOWAIT` does. A paused clock then does not move by itself.
+    No,
+}
+
+/// How far the main future has got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Main {
+    /// There is none, or it has finished and the loop goes on.
+    Absent,
+    Running,
+    /// It has finished, and the loop stops after this checkpoint.
+    Stopping,
+}
+
+/// An event loop, made by a [`Builder`]. It stays on the thread that built it.
+///
+/// Dropping it drops its tasks in the order of spawning, and waits for the pool jobs that have
+/// started.
+///
+/// ```
+/// use phaseloop::{Builder, Wait};
+///
+/// let event_loop = Builder::new().build()?;
+/// let task = event_loop.enter(|| phaseloop::spawn_immediate(async { 7 }));
+/// while event_loop.turn(Wait::Yes) {}
+/// assert_eq!(event_loop.block_on(task)?, 7);
+/// # std::io::Result::Ok(())
+/// ```
+pub struct EventLoop {
+    pub(crate) core: Rc<Core>,
+    immediates_per_turn: usize,
+    io_callbacks_per_turn: usize,
+    main: Cell<Main>,
+    /// Whether the timers phase that precedes the first turn has run.
+    started: Cell<bool>,
+    sleeper: poll::Sleeper,
+}
+
+impl EventLoop {
+    /// Runs until `main` has finished and nothing holds the loop. See [`run`].
+    #[track_caller]
+    pub fn run<F: Future>(&self, main: F) -> F::Output {
+        self.run_while(main, |_| true)
+    }
+
+    /// Runs until the end of the checkpoint in which `main` finishes, and leaves the rest queued
+    /// for the next call. See [`block_on`].
+    #[track_caller]
+    pub fn block_on<F: Future>(&self, main: F) -> F::Output {
+        self.run_while(main, |_| false)
+    }
+
+    /// Acts as [`run`](Self::run) if `linger` accepts the output of `main`, and otherwise as
+    /// [`block_on`](Self::block_on).
+    ///
+    /// ```
+    /// let event_loop = phaseloop::Builder::new().build().unwrap();
+    /// let main = async {
+    ///     phaseloop::set_interval(std::time::Duration::from_secs(1), || ());
+    ///     Err::<(), _>("bad configuration")
+    /// };
+    /// assert!(event_loop.run_while(main, Result::is_ok).is_err());
+    /// ```
+    #[track_caller]
+    pub fn run_while<F: Future>(&self, main: F, linger: impl Fn(&F::Output) -> bool) -> F::Output {
+        let site = Location::caller();
+        let mut output = None;
+        self.inside(|| {
+            let mut main = pin!(Some(main));
+            let task = poll_fn(|cx| {
+                let future = main.as_mut().as_pin_mut().expect("a finished task is not polled");
+                let value = ready!(future.poll(cx));
+                main.set(None);
+                self.main.set(if linger(&value) { Main::Absent } else { Main::Stopping });
+                output = Some(value);
+                Poll::Ready(())
+            });
+            self.core.tasks.with_main(task, site, |task| self.run_main(task));
+        });
+        output.expect("the main future holds the loop until it has finished")
+    }
+
+    /// Runs `f` as a callback: it may spawn and start timers, and a checkpoint follows it.
+    #[track_caller]
+    pub fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
+        self.inside(|| {
+            let result = f();
+            self.core.checkpoint();
+            result
+        })
+    }
+
+    /// Runs one turn, unless nothing holds the loop, and returns whether anything still does.
+    #[track_caller]
+    pub fn turn(&self, wait: Wait) -> bool {
+        self.inside(|| self.turn_by_hand(wait))
+    }
+
+    /// Whether anything holds the loop, or has been woken and has yet to run.
+    #[inline]
+    pub fn is_alive(&self) -> bool {
+        self.main.get() == Main::Running || self.core.is_alive()
+    }
+
+    /// How long a host may sleep on [`fd`](Self::fd) before the next [`turn`](Self::turn).
+    /// `None` means for ever. If work is added afterwards, the descriptor becomes readable.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let event_loop = phaseloop::Builder::new().start_paused(true).build()?;
+    /// assert_eq!(event_loop.timeout(), None);
+    /// event_loop.enter(|| phaseloop::set_timeout(Duration::from_secs(3), || ()));
+    /// assert_eq!(event_loop.timeout(), Some(Duration::from_secs(3)));
+    /// # std::io::Result::Ok(())
+    /// ```
+    pub fn timeout(&self) -> Option<Duration> {
+        let next = self.core.promise_next_turn();
+        (next != NEVER).then(|| clock::between(self.core.clock.now(), next))
+    }
+
+    /// A descriptor that is readable when the loop needs a [`turn`](Self::turn) before its
+    /// [`timeout`](Self::timeout).
+    #[cfg(unix)]
+    pub fn fd(&self) -> std::io::Result<std::os::fd::BorrowedFd<'_>> {
+        let poller = self.core.remote.poller()?;
+        if !self.core.has_host() {
+            self.core.note_host();
+        }
+        Ok(std::os::fd::AsFd::as_fd(&**poller))
+    }
+
+    /// A handle through which other threads can spawn.
+    pub fn handle(&self) -> Handle {
+        Handle::of(&self.core)
+    }
+
+    /// Makes this the thread's running loop for `f`.
+    #[track_caller]
+    fn inside<R>(&self, f: impl FnOnce() -> R) -> R {
+        assert!(
+            current::with(|core| core.is_none()),
+            "`block_on`, `run`, `enter` and `turn` cannot be nested: an event loop is already \
+             running on this thread and would stall. Use `.await` instead, or `spawn_blocking`"
+        );
+        let _leave = Defer(|| {
+            self.main.set(Main::Absent);
+            self.core.phase.set(None);
+            self.core.alert_host();
+        });
+        current::enter(&self.core, f)
+    }
+}
+
+impl Drop for EventLoop {
+    fn drop(&mut self) {
+        // After a model has failed, touching loom again would abort the process.
+        if crate::shim::MODEL && std::thread::panicking() {
+            return std::mem::forget(self.core.clone());
+        }
+        current::enter(&self.core, || self.core.close());
+        self.core.retire();
+    }
+}
+
+impl fmt::Debug for EventLoop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EventLoop").field("is_alive", &self.is_alive()).finish_non_exhaustive()
+    }
+}

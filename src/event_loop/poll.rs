@@ -1,0 +1,242 @@
+//! The poll phase: how long the loop sleeps, on real and on virtual time.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use super::{EventLoop, Wait};
+use crate::clock::{self, Tick};
+use crate::driver::Line;
+use crate::observe::{Phase, Span};
+use crate::remote::Message;
+use crate::shim::MODEL;
+
+const MICROSECOND: Tick = 1_000;
+const MILLISECOND: Tick = 1_000_000;
+
+/// Waking costs more than a timer does. So when there are this many timers, several fell due
+/// in the last sleep and the next is within `DENSE_GAP`, the loop sleeps for `DENSE_SLEEP`.
+const DENSE_COUNT: usize = 64;
+const DENSE_GAP: Tick = 50 * MICROSECOND;
+const DENSE_SLEEP: Tick = 900 * MICROSECOND;
+
+/// Unused memory is kept up to this many bytes.
+const SPARE_BYTES: usize = 1 << 20;
+
+/// The turns that `time::advance` gives busy tasks to settle before it moves on without them.
+const SETTLING_TURNS: u32 = 128;
+
+#[derive(Default)]
+pub(super) struct Sleeper {
+    /// A time at or after which the loop looked for what is now `landed`.
+    looked_at: Cell<Tick>,
+    timers_since_sleep: Cell<usize>,
+    settling_turns: Cell<u32>,
+    /// When memory was last given back, and the bytes that were then used and held.
+    shrunk: Cell<Option<(Tick, usize, usize)>>,
+}
+
+impl Sleeper {
+    pub(super) fn note_timers(&self, count: usize) {
+        self.timers_since_sleep.set(self.timers_since_sleep.get().saturating_add(count));
+    }
+}
+
+impl EventLoop {
+    #[inline(always)]
+    pub(super) fn poll_phase(&self, wait: Wait) {
+        let core = &self.core;
+        if self.is_stopping() {
+            return;
+        }
+        if core.landed.borrow().is_empty() {
+            if core.has_work() && !core.waits.is_advancing() {
+                self.look();
+            } else {
+                self.wait_for_work(wait);
+            }
+        }
+        if core.landed.borrow().is_empty() || self.deliver_landed() {
+            core.polled_at.set(self.sleeper.looked_at.get());
+        }
+    }
+
+    /// Returns whether all was delivered.
+    fn deliver_landed(&self) -> bool {
+        let core = &self.core;
+        self.run_phase(Phase::Poll, self.io_callbacks_per_turn, || {
+            let Some(message) = core.landed.borrow_mut().pop_front() else { return false };
+            core.deliver(message);
+            core.checkpoint();
+            true
+        });
+        core.landed.borrow().is_empty()
+    }
+
+    fn has_landed(&self) -> bool {
+        !self.core.landed.borrow().is_empty()
+    }
+
+    fn land(&self, message: Message) {
+        self.core.landed.borrow_mut().push_back(message);
+    }
+
+    /// Lands what is ready, without waiting.
+    #[inline(always)]
+    fn look(&self) {
+        let core = &self.core;
+        self.sleeper.looked_at.set(core.clock.latest());
+        while let Some(key) = core.line(Line::Poll).pop() {
+            self.land(Message::Fire(key));
+        }
+        if core.readiness.is_watching() || core.has_host() {
+            self.poll_descriptors(Some(Duration::ZERO));
+        }
+        if core.remote.has_mail() {
+            core.remote.collect(|message| self.land(message));
+        }
+    }
+
+    /// Takes back a ring that an idle loop's host has answered.
+    pub(super) fn quiet_descriptor(&self) {
+        if self.core.has_host() {
+            self.look();
+        }
+    }
+
+    #[inline(never)]
+    fn poll_descriptors(&self, timeout: Option<Duration>) {
+        self.core.poll_descriptors(timeout).expect("phaseloop could not wait for I/O");
+    }
+
+    #[inline(never)]
+    fn wait_for_work(&self, wait: Wait) {
+        let core = &self.core;
+        let deadline = core.next_deadline();
+        if core.waits.is_advancing() && core.clock.is_paused() {
+            return self.advance(deadline);
+        }
+        if core.has_work() {
+            return self.look();
+        }
+        self.give_back_memory(deadline);
+        if wait == Wait::No || !self.is_alive() {
+            self.look();
+        } else if core.clock.is_paused() {
+            self.sleep_on_virtual_time(deadline);
+        } else {
+            self.sleep_on_real_time(deadline);
+        }
+    }
+
+    fn sleep_on_real_time(&self, deadline: Option<Tick>) {
+        let Some(mut deadline) = deadline else {
+            self.sleeper.looked_at.set(self.core.clock.latest());
+            while !self.has_landed() {
+                self.block(None);
+            }
+            return;
+        };
+        let mut now = self.core.clock.now();
+        if deadline > now
+            && self.sleeper.timers_since_sleep.take() > 1
+            && deadline - now < DENSE_GAP
+            && self.core.timers.len() >= DENSE_COUNT
+        {
+            deadline = now + DENSE_SLEEP;
+        }
+        while now < deadline {
+            self.sleeper.looked_at.set(now);
+            self.block(Some(clock::between(now, deadline)));
+            if self.has_landed() {
+                return;
+            }
+            now = self.core.clock.now();
+        }
+        self.look();
+    }
+
+    /// Jumps to the deadline, unless real work is awaited: then time passes as it really does.
+    fn sleep_on_virtual_time(&self, deadline: Option<Tick>) {
+        let (core, clock) = (&self.core, &self.core.clock);
+        self.look();
+        while !self.has_landed() && deadline.is_none_or(|deadline| clock.latest() < deadline) {
+            match (core.awaits_real_work(), deadline) {
+                (false, Some(deadline)) => self.jump_to(deadline),
+                (true, _) if !MODEL => {
+                    let began = std::time::Instant::now();
+                    self.block(deadline.map(|deadline| clock::between(clock.latest(), deadline)));
+                    let woke = clock::after(clock.latest(), began.elapsed());
+                    clock.jump_to(deadline.map_or(woke, |deadline| woke.min(deadline)));
+                    if !self.has_landed() {
+                        self.look();
+                    }
+                }
+                _ => self.block(None),
+            }
+        }
+    }
+
+    /// During `time::advance` the clock waits neither for real work nor for endless busy tasks.
+    fn advance(&self, deadline: Option<Tick>) {
+        self.look();
+        let turns = &self.sleeper.settling_turns;
+        if (self.has_landed() || self.core.has_work()) && turns.get() < SETTLING_TURNS {
+            turns.set(turns.get() + 1);
+        } else if let Some(deadline) = deadline {
+            turns.set(0);
+            self.jump_to(deadline);
+        }
+    }
+
+    /// The jump takes no real time, so the look before it counts for the new time.
+    fn jump_to(&self, deadline: Tick) {
+        self.core.clock.jump_to(deadline);
+        self.sleeper.looked_at.set(self.core.clock.latest());
+    }
+
+    /// Blocks the thread for at most `timeout`, perhaps less, and lands what is then ready.
+    fn block(&self, timeout: Option<Duration>) {
+        let (core, land) = (&self.core, |message| self.land(message));
+        core.tasks.observers.during(Span::Sleep, || {
+            // Parking is cheaper, but keeps time less well. It also serves when the process
+            // has no descriptor to spare for a poller.
+            let wants_poller = timeout.is_some() || core.readiness.is_watching() || core.has_host();
+            if wants_poller && core.remote.poller().is_ok() {
+                let may_sleep = core.remote.begin_polling();
+                if may_sleep || core.readiness.is_watching() || core.has_host() {
+                    self.poll_descriptors(if may_sleep { timeout } else { Some(Duration::ZERO) });
+                }
+                core.remote.collect(land);
+            } else {
+                core.remote.park(timeout, land);
+            }
+        });
+    }
+
+    /// Frees what a burst took, once three quarters of it is unused.
+    #[inline]
+    fn give_back_memory(&self, deadline: Option<Tick>) {
+        let (used, held) = self.core.memory();
+        if held - used > SPARE_BYTES && used < held / 4 {
+            self.shrink_if_worthwhile(deadline, used, held);
+        }
+    }
+
+    #[cold]
+    fn shrink_if_worthwhile(&self, deadline: Option<Tick>, used: usize, held: usize) {
+        let now = self.core.clock.now();
+        if let Some((at, then_used, then_held)) = self.sleeper.shrunk.get() {
+            // What survivors pinned last time is still pinned.
+            let is_futile = used >= then_used / 2 && held <= then_held + SPARE_BYTES;
+            // Bursts that follow each other closely had better share their memory.
+            let is_hasty = now - at < 1000 * MILLISECOND
+                && deadline.is_some_and(|deadline| deadline.saturating_sub(now) < 5 * MILLISECOND);
+            if is_futile || is_hasty {
+                return;
+            }
+        }
+        self.core.shrink();
+        let (used, held) = self.core.memory();
+        self.sleeper.shrunk.set(Some((now, used, held)));
+    }
+}

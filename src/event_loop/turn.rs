@@ -1,0 +1,174 @@
+//! The order of the phases.
+
+use super::{EventLoop, Main, Wait};
+use crate::driver::Line;
+use crate::observe::{Phase, Span};
+use crate::task::{Address, Queue};
+
+/// As in libuv, so that failures which cause failures cannot hold up the check phase.
+const PENDING_ROUNDS: usize = 8;
+
+impl EventLoop {
+    #[inline]
+    fn run_turn(&self, wait: Wait) {
+        self.core.tasks.observers.during(Span::Turn, || {
+            self.serve(Phase::Pending, Line::Pending);
+            self.serve(Phase::Idle, Line::Idle);
+            self.serve(Phase::Prepare, Line::Prepare);
+            self.poll_phase(wait);
+            self.pending_again();
+            self.check_phase();
+            self.serve(Phase::Close, Line::Close);
+            self.timers_phase();
+        });
+    }
+
+    /// The main future starts as a script does: as a callback before the first turn.
+    pub(super) fn run_main(&self, main: Address) {
+        self.main.set(Main::Running);
+        self.core.tasks.run_now(main);
+        self.core.checkpoint();
+        if !self.should_go_on() {
+            return;
+        }
+        self.started.set(true);
+        self.timers_phase();
+        loop {
+            self.run_turn(Wait::Yes);
+            if !self.should_go_on() {
+                return;
+            }
+        }
+    }
+
+    pub(super) fn turn_by_hand(&self, mut wait: Wait) -> bool {
+        self.core.forget_promise();
+        // Tasks may have been woken since the last turn.
+        self.core.checkpoint();
+        if !self.is_alive() {
+            self.quiet_descriptor();
+            return self.is_alive();
+        }
+        if !self.started.replace(true) && self.timers_phase() > 0 {
+            wait = Wait::No;
+        }
+        self.run_turn(wait);
+        self.is_alive()
+    }
+
+    #[inline(always)]
+    fn should_go_on(&self) -> bool {
+        !self.is_stopping() && self.is_alive()
+    }
+
+    #[inline(always)]
+    pub(super) fn is_stopping(&self) -> bool {
+        self.main.get() == Main::Stopping
+    }
+
+    /// Calls `callback` `count` times in `phase`, or fewer if the loop stops or it returns false.
+    /// Returns how many calls were left out.
+    #[inline(always)]
+    pub(super) fn run_phase(
+        &self,
+        phase: Phase,
+        count: usize,
+        mut callback: impl FnMut() -> bool,
+    ) -> usize {
+        self.core.phase.set(Some(phase));
+        self.core.tasks.observers.during(Span::Phase(phase), || {
+            let mut left = count;
+            while left > 0 && !self.is_stopping() && callback() {
+                left -= 1;
+            }
+            // What a batch has put off.
+            if self.core.settings.batches {
+                self.core.checkpoint();
+            }
+            left
+        })
+    }
+
+    #[inline(always)]
+    fn serve(&self, phase: Phase, line: Line) {
+        let count = self.core.line(line).len();
+        if count > 0 {
+            self.serve_first(count, phase, line);
+        }
+    }
+
+    fn serve_first(&self, count: usize, phase: Phase, line: Line) {
+        let waits = self.core.line(line);
+        let newest_first = |count| {
+            if phase == Phase::Close {
+                waits.reverse_front(count);
+            }
+        };
+        newest_first(count);
+        let left = self.run_phase(phase, count, || {
+            if waits.pop().is_some_and(|key| self.core.fire(key)) {
+                self.core.checkpoint();
+            }
+            true
+        });
+        newest_first(left);
+    }
+
+    #[inline(always)]
+    fn pending_again(&self) {
+        for _ in 0..PENDING_ROUNDS {
+            match self.core.line(Line::Pending).len() {
+                0 => return,
+                count => self.serve_first(count, Phase::Pending, Line::Pending),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn check_phase(&self) {
+        let core = &self.core;
+        let (immediates, hooks) = (core.tasks.len(Queue::Immediate), core.line(Line::Check).len());
+        if immediates > 0 {
+            let mut allowed = self.immediates_per_turn;
+            self.run_phase(Phase::Check, immediates, || {
+                if core.run_next(Queue::Immediate) == Some(true) {
+                    allowed -= 1;
+                    if !core.settings.batches {
+                        core.checkpoint();
+                    }
+                }
+                allowed > 0
+            });
+        }
+        if hooks > 0 {
+            self.serve_first(hooks, Phase::Check, Line::Check);
+        }
+    }
+
+    /// Returns how many timers were due.
+    #[inline(always)]
+    fn timers_phase(&self) -> usize {
+        if self.core.timers.len() == 0 || self.is_stopping() {
+            return 0;
+        }
+        let count = self.core.take_due_timers();
+        if count > 0 {
+            self.run_timers(count);
+        }
+        count
+    }
+
+    fn run_timers(&self, count: usize) {
+        let core = &self.core;
+        self.sleeper.note_timers(count);
+        self.run_phase(Phase::Timers, count, || {
+            let Some(key) = core.timers.next_due() else { return false };
+            let batch_goes_on = core.settings.batches && core.timers.is_next_as_long_as(key);
+            core.fire(key);
+            if !batch_goes_on {
+                core.checkpoint();
+            }
+            true
+        });
+    }
+}

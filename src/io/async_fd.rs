@@ -1,0 +1,108 @@
+use std::future::poll_fn;
+use std::panic::Location;
+use std::{fmt, io};
+
+use crate::driver::{Direction, Peer, Registered, Wait, current};
+use crate::sys::AsSource;
+
+/// Waits for any descriptor that the system can poll: libuv's `uv_poll_t`.
+///
+/// It does not make the descriptor non-blocking. A paused clock keeps real time while one of
+/// these is awaited.
+///
+/// ```
+/// use std::io::{Read, Write};
+///
+/// # #[cfg(unix)]
+/// phaseloop::run(async {
+///     let (reader, mut writer) = std::io::pipe()?;
+///     let reader = phaseloop::io::Async::new(reader)?;
+///     writer.write_all(b"x")?;
+///     reader.readable().await?;
+///     assert_eq!(reader.get_ref().read(&mut [0; 8])?, 1);
+///     std::io::Result::Ok(())
+/// })
+/// .unwrap();
+/// ```
+pub struct Async<T>(Registered<T>);
+
+impl<T: AsSource> Async<T> {
+    /// Takes an object that has a descriptor (`AsFd`), or on Windows a socket.
+    ///
+    /// # Errors
+    /// If it cannot be polled, as a regular file cannot, or if this loop already watches the
+    /// same descriptor. Outside a loop, the first wait gives that error instead.
+    pub fn new(object: T) -> io::Result<Self> {
+        let registered = Registered::new(object, Peer::Outside);
+        current::with(|core| {
+            core.map_or(Ok(()), |core| registered.watch_now(core, Direction::Read))
+        })?;
+        Ok(Self(registered))
+    }
+}
+
+impl<T> Async<T> {
+    /// The object inside.
+    pub fn get_ref(&self) -> &T {
+        self.0.get()
+    }
+
+    /// Stops watching the object, and returns it.
+    pub fn into_inner(self) -> T {
+        self.0.into_inner()
+    }
+
+    /// Resumes in the next poll phase that finds the descriptor readable, hung up or failed.
+    #[track_caller]
+    pub fn readable(&self) -> impl Future<Output = io::Result<()>> {
+        self.ready(Direction::Read)
+    }
+
+    /// Resumes in the next poll phase that finds the descriptor writable, hung up or failed.
+    #[track_caller]
+    pub fn writable(&self) -> impl Future<Output = io::Result<()>> {
+        self.ready(Direction::Write)
+    }
+
+    #[track_caller]
+    fn ready(&self, direction: Direction) -> impl Future<Output = io::Result<()>> {
+        let (mut wait, site) = (Wait::IDLE, Location::caller());
+        poll_fn(move |cx| self.0.poll_ready(&mut wait, cx, (direction, site)))
+    }
+
+    /// Calls `read` now, and again whenever the descriptor is readable, until it gives anything
+    /// but `WouldBlock`.
+    #[track_caller]
+    pub fn read_with<R>(
+        &self,
+        read: impl FnMut(&T) -> io::Result<R>,
+    ) -> impl Future<Output = io::Result<R>> {
+        self.retry(Direction::Read, read)
+    }
+
+    /// Calls `write` now, and again whenever the descriptor is writable, until it gives anything
+    /// but `WouldBlock`.
+    #[track_caller]
+    pub fn write_with<R>(
+        &self,
+        write: impl FnMut(&T) -> io::Result<R>,
+    ) -> impl Future<Output = io::Result<R>> {
+        self.retry(Direction::Write, write)
+    }
+
+    #[track_caller]
+    fn retry<R>(
+        &self,
+        direction: Direction,
+        mut operation: impl FnMut(&T) -> io::Result<R>,
+    ) -> impl Future<Output = io::Result<R>> {
+        let (mut wait, site) = (Wait::IDLE, Location::caller());
+        poll_fn(move |cx| self.0.poll_io(&mut wait, cx, (direction, site), &mut operation))
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Async<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Async").field(self.get_ref()).finish()
+    }
+}

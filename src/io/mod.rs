@@ -1,0 +1,5 @@
+//! Waiting for any descriptor.
+
+mod async_fd;
+
+pub use async_fd::Async;

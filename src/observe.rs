@@ -1,0 +1,189 @@
+//! The one seam through which traces, metrics and the test runner watch a loop.
+
+use std::cell::{Cell, RefCell};
+use std::fmt;
+use std::panic::Location;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+/// Where in the user's code something was created.
+pub(crate) type Site = &'static Location<'static>;
+
+/// A part of a turn of the loop, in the order in which they run.
+///
+/// ```
+/// use phaseloop::{Phase, current_phase, yield_now};
+///
+/// phaseloop::run(async {
+///     yield_now().await;
+///     assert_eq!(current_phase(), Some(Phase::Check));
+/// });
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Phase {
+    /// Timers that are due. Ends each turn, and also runs once before the first.
+    Timers,
+    /// Operations that failed at once. Starts each turn, and runs again after poll.
+    Pending,
+    /// [Idle hooks](crate::hooks::idle).
+    Idle,
+    /// [Prepare hooks](crate::hooks::prepare).
+    Prepare,
+    /// I/O, pool jobs and wakes from other threads. The loop sleeps here.
+    Poll,
+    /// Immediates, then [check hooks](crate::hooks::check).
+    Check,
+    /// What follows [`close`](crate::close), newest first.
+    Close,
+}
+
+/// Tells a task from every other task of the loops that are alive.
+///
+/// ```
+/// phaseloop::run(async {
+///     let task = phaseloop::spawn(async { phaseloop::current_task() });
+///     assert_eq!(Some(task.id()), task.await.unwrap());
+/// });
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TaskId {
+    pub(crate) loop_index: u16,
+    /// Counts up in the order of spawning.
+    pub(crate) serial: u64,
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serial.fmt(f)
+    }
+}
+
+/// What a report says of a task.
+#[derive(Clone, Debug)]
+pub(crate) struct TaskInfo {
+    pub(crate) id: TaskId,
+    pub(crate) name: Option<Arc<str>>,
+    pub(crate) site: Site,
+}
+
+/// What a wait is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Timer,
+    /// A timer that may fire only after a poll for I/O at or past its deadline.
+    Timeout,
+    NextTick,
+    Microtask,
+    Immediate,
+    Hook,
+    Close,
+    Pending,
+    Readable,
+    Writable,
+    /// I/O that has used up its budget.
+    Budget,
+    Job,
+    Child,
+    Signal,
+    Wakeup,
+    Stdin,
+    FileChange,
+    KeepAlive,
+    Hold,
+    /// A call of `time::advance` that is under way.
+    Advance,
+}
+
+impl Cause {
+    /// Whether a paused clock must wait for it in real time. For a descriptor that depends on
+    /// its peer.
+    #[inline(always)]
+    pub(crate) fn is_real_work(self) -> bool {
+        matches!(self, Self::Job | Self::Child | Self::Hold)
+    }
+}
+
+/// A stretch of the loop's work. Spans nest.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Span<'a> {
+    Turn,
+    /// Reported only if the phase has something to do.
+    Phase(Phase),
+    /// Reported only if the checkpoint has something to do.
+    Checkpoint,
+    /// The thread is blocked in the operating system.
+    Sleep,
+    /// One poll of a task, or the dropping of a cancelled one.
+    Poll(&'a TaskInfo),
+}
+
+/// A panic that the loop caught.
+#[derive(Clone, Debug)]
+pub(crate) struct PanicReport {
+    /// `None` for a waker or destructor that ran outside any task.
+    pub(crate) task: Option<TaskInfo>,
+    pub(crate) message: String,
+    /// Set once a `JoinHandle` has yielded the panic.
+    pub(crate) taken: Arc<AtomicBool>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Event<'a> {
+    Enter(Span<'a>),
+    Exit(Span<'a>),
+    Spawn(&'a TaskInfo),
+    /// The running task, or else the source that fired last, has made this task runnable.
+    Wake(TaskId),
+    Finish(TaskId),
+    Fire(Cause, Site),
+    Panic(&'a PanicReport),
+}
+
+/// Is told what a loop does, on the loop's thread. It must not spawn, wake or drop tasks.
+pub(crate) trait Observer {
+    fn observe(&self, event: Event<'_>);
+}
+
+/// A loop's observers. With none, each report costs one predictable branch.
+#[derive(Default)]
+pub(crate) struct Observers {
+    any: Cell<bool>,
+    list: RefCell<Vec<Rc<dyn Observer>>>,
+}
+
+impl Observers {
+    pub(crate) fn add(&self, observer: Rc<dyn Observer>) {
+        self.list.borrow_mut().push(observer);
+        self.any.set(true);
+    }
+
+    #[inline(always)]
+    pub(crate) fn any(&self) -> bool {
+        self.any.get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn tell<'a>(&self, event: impl FnOnce() -> Event<'a>) {
+        if self.any() {
+            self.tell_all(event());
+        }
+    }
+
+    /// Runs `f` as a span. If `f` panics, the span never ends.
+    #[inline(always)]
+    pub(crate) fn during<R>(&self, span: Span<'_>, f: impl FnOnce() -> R) -> R {
+        self.tell(|| Event::Enter(span));
+        let result = f();
+        self.tell(|| Event::Exit(span));
+        result
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn tell_all(&self, event: Event<'_>) {
+        for observer in self.list.borrow().iter() {
+            observer.observe(event);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+use std::io;
+use std::panic::Location;
+
+use crate::driver::{Core, Wait, current};
+use crate::observe::{Cause, Site};
+use crate::pool::Job;
+use crate::remote::Message;
+use crate::shim;
+use crate::task::{JoinHandle, Promise, contain};
+
+/// Runs `work` on the loop's thread pool. Whoever awaits the handle resumes in the poll phase.
+///
+/// The job holds the loop until it ends, awaited or not, unless it is started inside
+/// [`unref`](crate::unref).
+///
+/// ```
+/// phaseloop::run(async {
+///     let sum = phaseloop::spawn_blocking(|| (1..=100).sum::<u32>());
+///     assert_eq!(sum.await.unwrap(), 5050);
+/// });
+/// ```
+///
+/// # Panics
+/// Outside a loop, or if the pool has no thread and the system refuses to start one.
+#[track_caller]
+pub fn spawn_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
+    let site = Location::caller();
+    current::expect("`spawn_blocking`", |core| start_job(core, site, false, work))
+        .expect("phaseloop could not start a thread for a blocking job")
+}
+
+/// A `mandatory` job runs even if the loop is dropped first, or is being dropped.
+pub(crate) fn start_job<T: Send + 'static>(
+    core: &Core,
+    site: Site,
+    mandatory: bool,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
+    if core.tasks.is_closing() && !mandatory {
+        return Ok(core.tasks.refuse(work, site));
+    }
+    let (promise, handle) = Promise::new(site);
+    let hold = Wait::guard(core, Cause::Job, site, !core.unref.get());
+    let remote = core.remote.clone();
+    let run = move || {
+        let result = if promise.is_aborted() {
+            contain(|| drop(work));
+            None
+        } else {
+            Some(shim::catch(work))
+        };
+        // The handle completes on the loop, so that it does so only in the poll phase.
+        remote.post(Message::Deliver(Box::new(move || {
+            drop(hold);
+            if let Some(result) = result {
+                promise.fulfil(result);
+            }
+        })));
+    };
+    core.pool().submit(Job { site, mandatory, run: Box::new(run) })?;
+    Ok(handle)
+}

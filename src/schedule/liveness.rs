@@ -1,0 +1,83 @@
+use std::panic::Location;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use crate::collections::Defer;
+use crate::driver::{Wait, current};
+use crate::observe::Cause;
+
+/// Runs `future` so that its waits do not hold the loop. They still fire while something else
+/// does. It does not reach the tasks and [`Timer`](crate::Timer)s that `future` starts.
+///
+/// ```
+/// use phaseloop::{spawn, time::sleep, unref};
+/// use std::time::Duration;
+///
+/// // Returns at once.
+/// phaseloop::run(async {
+///     spawn(unref(async { sleep(Duration::from_secs(3600)).await }));
+/// });
+/// ```
+pub fn unref<F: Future>(future: F) -> Unref<F> {
+    Unref { future }
+}
+
+pin_project_lite::pin_project! {
+    /// The future of [`unref`], which has an example.
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless awaited"]
+    pub struct Unref<F> {
+        #[pin]
+        future: F,
+    }
+}
+
+impl<F: Future> Future for Unref<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        current::with(|core| {
+            let _restore = core.map(|core| {
+                let outer = core.unref.replace(true);
+                Defer(move || core.unref.set(outer))
+            });
+            self.project().future.poll(cx)
+        })
+    }
+}
+
+/// Holds the running loop until the guard is dropped, on any thread.
+///
+/// A task that waits only on a channel does not hold the loop, so give the thread that will
+/// send to it one of these.
+///
+/// ```
+/// phaseloop::run(async {
+///     let (sender, receiver) = futures::channel::oneshot::channel();
+///     phaseloop::spawn(async { println!("{}", receiver.await.unwrap()) });
+///     let held = phaseloop::keep_alive();
+///     std::thread::spawn(move || {
+///         sender.send("the loop waited for this").unwrap();
+///         drop(held);
+///     });
+/// });
+/// ```
+///
+/// # Panics
+/// Outside a loop.
+#[track_caller]
+pub fn keep_alive() -> KeepAlive {
+    let site = Location::caller();
+    KeepAlive {
+        _wait: current::expect("`keep_alive`", |core| {
+            Wait::guard(core, Cause::KeepAlive, site, true)
+        }),
+    }
+}
+
+/// The guard of [`keep_alive`], which has an example.
+#[derive(Debug)]
+#[must_use = "the loop is held only until this is dropped"]
+pub struct KeepAlive {
+    _wait: Wait,
+}

@@ -1,0 +1,14 @@
+//! The functions at the crate's root that put work on the running loop.
+
+mod blocking;
+mod liveness;
+mod spawn;
+mod timer;
+mod yielding;
+
+pub use blocking::spawn_blocking;
+pub(crate) use blocking::start_job;
+pub use liveness::{KeepAlive, Unref, keep_alive, unref};
+pub use spawn::{TaskBuilder, current_task, next_tick, spawn, spawn_eager, spawn_immediate};
+pub use timer::{Timer, set_interval, set_timeout};
+pub use yielding::{Tier, Yield, close, current_phase, yield_now, yield_to};

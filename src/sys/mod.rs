@@ -1,0 +1,21 @@
+//! The operating system, and the raw pointers that safe wrappers around it need.
+
+mod descriptor;
+mod poller;
+pub(crate) mod scoped;
+
+pub(crate) use descriptor::{AsSource, Descriptor, Watched};
+pub(crate) use poller::{Events, Interest, Poller};
+
+/// Asks the allocator to hand freed memory back to the system, which glibc's otherwise
+/// does only for the top of its heap.
+pub(crate) fn release_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        // SAFETY: this is glibc's signature, and the function accepts any argument.
+        unsafe extern "C" {
+            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
+    }
+}

@@ -1,0 +1,34 @@
+//! A thread-local reference that is lent for the length of a call.
+//!
+//! # Ownership
+//! The pointer is null, or comes from the reference given to the innermost [`lend`] that is
+//! running on this thread. [`with`] runs inside that call and cannot let the reference escape.
+
+use std::cell::Cell;
+use std::ptr;
+
+use crate::collections::Defer;
+use crate::shim::LocalKey;
+
+pub(crate) struct Scoped<T>(Cell<*const T>);
+
+impl<T> Scoped<T> {
+    pub(crate) const fn new() -> Self {
+        Self(Cell::new(ptr::null()))
+    }
+}
+
+#[inline]
+pub(crate) fn lend<T, R>(key: &'static LocalKey<Scoped<T>>, value: &T, f: impl FnOnce() -> R) -> R {
+    let outer = key.with(|slot| slot.0.replace(value));
+    let _restore = Defer(|| key.with(|slot| slot.0.set(outer)));
+    f()
+}
+
+#[inline(always)]
+pub(crate) fn with<T, R>(key: &'static LocalKey<Scoped<T>>, f: impl FnOnce(Option<&T>) -> R) -> R {
+    // `f` stays outside the closure so that the access itself is always inlined.
+    let pointer = key.try_with(|slot| slot.0.get()).unwrap_or(ptr::null());
+    // SAFETY: see the ownership rule above.
+    f(unsafe { pointer.as_ref() })
+}

@@ -1,0 +1,49 @@
+use crate::remote::LoopId;
+
+/// Names a task in one word, which is all that its waker holds.
+///
+/// An address owns nothing and is looked up with bounds checks at each use, so a stale one is
+/// harmless. The generation only makes it unlikely (1 in 2^18) to wake a later task needlessly.
+///
+/// From the top: loop index, generation, chunk, block, and a set bit that no pointer has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Address(pub(super) u64);
+
+const BLOCK_BITS: u32 = 9;
+const CHUNK_BITS: u32 = 22;
+const CHUNK_SHIFT: u32 = 1 + BLOCK_BITS;
+const GENERATION_SHIFT: u32 = CHUNK_SHIFT + CHUNK_BITS;
+const LOOP_SHIFT: u32 = u64::BITS - LoopId::INDEX_BITS;
+const GENERATION: u64 = (1 << LOOP_SHIFT) - (1 << GENERATION_SHIFT);
+
+impl Address {
+    /// No loop has index zero.
+    pub(crate) const NONE: Self = Self(0);
+    pub(super) const MAX_BLOCKS: usize = 1 << BLOCK_BITS;
+    pub(super) const MAX_CHUNKS: usize = 1 << CHUNK_BITS;
+
+    pub(super) fn new(loop_index: u16, chunk: usize, block: usize) -> Self {
+        let place = (chunk as u64) << CHUNK_SHIFT | (block as u64) << 1;
+        Self(u64::from(loop_index) << LOOP_SHIFT | place | 1)
+    }
+
+    #[inline(always)]
+    pub(super) fn with_generation(self, generation: u64) -> Self {
+        Self(self.0 & !GENERATION | generation << GENERATION_SHIFT & GENERATION)
+    }
+
+    #[inline(always)]
+    pub(crate) fn loop_index(self) -> u16 {
+        (self.0 >> LOOP_SHIFT) as u16
+    }
+
+    #[inline(always)]
+    pub(super) fn chunk(self) -> usize {
+        (self.0 >> CHUNK_SHIFT) as usize % Self::MAX_CHUNKS
+    }
+
+    #[inline(always)]
+    pub(super) fn block(self) -> usize {
+        (self.0 >> 1) as usize % Self::MAX_BLOCKS
+    }
+}

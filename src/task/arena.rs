@@ -1,0 +1,255 @@
+//! The memory of a loop's tasks: chunks of equal blocks, with a free list for each size.
+//!
+//! # Ownership
+//! - Every block of a chunk always starts with a valid [`Header`], so an [`Address`] from anywhere
+//!   can be checked against it. A vacant block's body holds the next on its free list.
+//! - Only the loop's thread uses the arena. Other threads free a block by sending [`Freed`].
+//! - A chunk is released only when all its blocks are vacant. If handles outlive the loop, the
+//!   chunks go to the loop's `Remote`, which keeps them and the loop's index until the last is freed.
+
+use std::alloc::{self, Layout};
+use std::cell::{Cell, RefCell};
+use std::future::Pending;
+use std::panic::Location;
+use std::ptr::NonNull;
+
+use super::Address;
+use super::cell::{Header, Home, Place, Task, Vtables};
+use crate::driver::current;
+use crate::remote::Message;
+
+/// Sizes rise in steps of 8 bytes up to this, and from there in four steps to each doubling.
+const FINE_LIMIT: usize = 256;
+const CLASSES: usize = FINE_LIMIT / 8 + 4 * (31 - FINE_LIMIT.ilog2() as usize) + 1;
+
+/// Chunks start small, for the sake of short-lived loops, and grow to this.
+const CHUNK_BYTES: usize = 32 * 1024;
+
+#[derive(Clone, Copy)]
+pub(super) struct Class {
+    index: usize,
+    size: usize,
+}
+
+impl Class {
+    /// The size is rounded up to a power-of-two step, so it stays a multiple of the alignment.
+    pub(super) const fn of(layout: Layout) -> Self {
+        let size = layout.size().next_multiple_of(8);
+        if size <= FINE_LIMIT {
+            return Self { index: size / 8, size };
+        }
+        let doubling = (size - 1).ilog2();
+        let step = 1 << (doubling - 2);
+        let steps = size.div_ceil(step);
+        let index = FINE_LIMIT / 8 + 4 * (doubling - FINE_LIMIT.ilog2()) as usize + steps - 4;
+        assert!(index < CLASSES, "a future of over 2 GiB cannot be spawned");
+        Self { index, size: steps * step }
+    }
+}
+
+struct Chunk {
+    /// Dangling if there are no blocks.
+    start: NonNull<u8>,
+    blocks: usize,
+    class: Class,
+}
+
+// SAFETY: a chunk leaves its thread only to be freed, when no future or result is left in it.
+unsafe impl Send for Chunk {}
+
+impl Chunk {
+    const EMPTY: Self =
+        Self { start: NonNull::dangling(), blocks: 0, class: Class { index: 0, size: 0 } };
+
+    /// Aligned for anything whose size could be the class's.
+    fn layout(class: Class, blocks: usize) -> Layout {
+        Layout::from_size_align(class.size * blocks, 1 << class.size.trailing_zeros())
+            .expect("a chunk fits in memory")
+    }
+
+    #[inline(always)]
+    fn get(&self, block: usize) -> Option<Task> {
+        // SAFETY: the block lies within the chunk.
+        (block < self.blocks)
+            .then(|| Task(unsafe { self.start.add(block * self.class.size) }.cast()))
+    }
+
+    fn tasks(&self) -> impl DoubleEndedIterator<Item = Task> {
+        (0..self.blocks).filter_map(|block| self.get(block))
+    }
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        if self.blocks > 0 {
+            // SAFETY: `Arena::grow` allocated it with this layout.
+            unsafe { alloc::dealloc(self.start.as_ptr(), Self::layout(self.class, self.blocks)) };
+        }
+    }
+}
+
+/// Proof that the last reference to the block at this address is gone.
+pub(crate) struct Freed(Address);
+
+/// Gives a block back to its loop, from any thread.
+#[inline]
+pub(super) fn free(task: Task) {
+    let address = task.header().address();
+    // The index is this loop's for as long as the block is taken.
+    current::with(|core| match core {
+        Some(core) if core.id.index() == address.loop_index() => core.tasks.arena.put_back(task),
+        _ => current::send(address.loop_index(), Message::Free(Freed(address))),
+    });
+}
+
+pub(super) struct Arena {
+    loop_index: u16,
+    chunks: RefCell<Vec<Chunk>>,
+    /// The indices of the chunks that were released.
+    gaps: RefCell<Vec<usize>>,
+    used_bytes: Cell<usize>,
+    held_bytes: Cell<usize>,
+    vacant: [Cell<Option<Task>>; CLASSES],
+}
+
+impl Arena {
+    pub(super) fn new(loop_index: u16) -> Self {
+        Self {
+            loop_index,
+            chunks: RefCell::default(),
+            gaps: RefCell::default(),
+            used_bytes: Cell::new(0),
+            held_bytes: Cell::new(0),
+            vacant: [const { Cell::new(None) }; CLASSES],
+        }
+    }
+
+    /// Takes a block, whose header the caller must overwrite with one of this class.
+    #[inline(always)]
+    pub(super) fn take(&self, class: Class) -> Task {
+        let list = &self.vacant[class.index];
+        let task = list.get().unwrap_or_else(|| self.grow(class));
+        // SAFETY: `push_vacant` wrote the link.
+        list.set(unsafe { task.body::<Option<Task>>().read() });
+        self.used_bytes.set(self.used_bytes.get() + class.size);
+        task
+    }
+
+    #[inline(always)]
+    fn push_vacant(&self, task: Task, class: Class) {
+        task.header().place.set(Place::Vacant);
+        // SAFETY: the body is unused, and always has room for a pointer.
+        unsafe { task.body::<Option<Task>>().write(self.vacant[class.index].replace(Some(task))) };
+    }
+
+    #[inline(always)]
+    fn put_back(&self, task: Task) {
+        let Home::Arena(class) = task.header().vtable.home else { unreachable!("not in an arena") };
+        self.used_bytes.set(self.used_bytes.get() - class.size);
+        self.push_vacant(task, class);
+    }
+
+    pub(super) fn reclaim(&self, freed: Freed) {
+        self.put_back(self.find(freed.0).expect("a taken block keeps its chunk"));
+    }
+
+    /// Adds a chunk to the free list, and returns the first of that.
+    #[cold]
+    fn grow(&self, class: Class) -> Task {
+        let mut chunks = self.chunks.borrow_mut();
+        let number = self.gaps.borrow_mut().pop().unwrap_or(chunks.len());
+        assert!(number < Address::MAX_CHUNKS, "this loop has no room for another task");
+        let bytes = self.held_bytes.get().min(CHUNK_BYTES);
+        let blocks = (bytes / class.size).clamp(1, Address::MAX_BLOCKS);
+        let layout = Chunk::layout(class, blocks);
+        // SAFETY: the size is not zero, since a block holds a header.
+        let start = NonNull::new(unsafe { alloc::alloc(layout) })
+            .unwrap_or_else(|| alloc::handle_alloc_error(layout));
+        let chunk = Chunk { start, blocks, class };
+        for (task, block) in chunk.tasks().rev().zip((0..blocks).rev()) {
+            let address = Address::new(self.loop_index, number, block);
+            let header = Header::new(&Vtables::<Pending<()>>::TASK, address, 0, Location::caller());
+            // SAFETY: the block is ours, aligned and large enough.
+            unsafe { task.0.write(header) };
+            self.push_vacant(task, class);
+        }
+        self.held_bytes.set(self.held_bytes.get() + layout.size());
+        match chunks.get_mut(number) {
+            Some(gap) => *gap = chunk,
+            None => chunks.push(chunk),
+        }
+        Task(start.cast())
+    }
+
+    /// The block that has, or last had, this address. Its `place` tells which.
+    #[inline(always)]
+    pub(super) fn find(&self, address: Address) -> Option<Task> {
+        let task = self.chunks.borrow().get(address.chunk())?.get(address.block())?;
+        (task.header().address() == address).then_some(task)
+    }
+
+    /// The tasks whose place is wanted.
+    pub(super) fn select(&self, wanted: impl Fn(Place) -> bool) -> Vec<Task> {
+        if self.used_bytes.get() == 0 {
+            return Vec::new();
+        }
+        let chunks = self.chunks.borrow();
+        chunks
+            .iter()
+            .flat_map(Chunk::tasks)
+            .filter(|task| wanted(task.header().place.get()))
+            .collect()
+    }
+
+    /// The bytes in use, and the bytes held.
+    #[inline]
+    pub(super) fn usage(&self) -> (usize, usize) {
+        (self.used_bytes.get(), self.held_bytes.get())
+    }
+
+    /// Releases every chunk that is wholly vacant.
+    pub(super) fn shrink(&self) {
+        let is_vacant = |task: &Task| task.header().place.get() == Place::Vacant;
+        self.vacant.iter().for_each(|list| list.set(None));
+        for (number, chunk) in self.chunks.borrow_mut().iter_mut().enumerate().rev() {
+            if chunk.blocks > 0 && chunk.tasks().all(|task| is_vacant(&task)) {
+                self.held_bytes.set(self.held_bytes.get() - chunk.blocks * chunk.class.size);
+                self.gaps.borrow_mut().push(number);
+                *chunk = Chunk::EMPTY;
+            }
+            for task in chunk.tasks().rev().filter(is_vacant) {
+                self.push_vacant(task, chunk.class);
+            }
+        }
+    }
+
+    /// Empties the arena of a loop that has no unfinished task. Returns how many blocks handles
+    /// still use, and what must be kept until they have all been freed.
+    pub(super) fn abandon(&self) -> (usize, Option<Box<dyn Send>>) {
+        let taken = self.select(|place| place != Place::Vacant).len();
+        if taken == 0 {
+            return (0, None);
+        }
+        self.vacant.iter().for_each(|list| list.set(None));
+        (taken, Some(Box::new(self.chunks.take())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_class_fits_its_layouts_and_an_index_has_one_size() {
+        let mut sizes = [0; CLASSES];
+        for align in (3..=16).map(|power| 1 << power) {
+            for size in (1..600).map(|multiple| multiple * align) {
+                let class = Class::of(Layout::from_size_align(size, align).unwrap());
+                assert!(class.size >= size && class.size <= size + size / 4);
+                assert!(Chunk::layout(class, 1).align() >= align);
+                let known = std::mem::replace(&mut sizes[class.index], class.size);
+                assert!(known == 0 || known == class.size);
+            }
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Tasks: their memory, wakers, run queues and handles. Nothing here knows of timers or I/O.
+//!
+//! This module's interface is safe. Each file with `unsafe` opens with its ownership rules.
+
+mod address;
+mod arena;
+mod cell;
+mod error;
+mod join;
+mod promise;
+mod scheduler;
+mod spawn;
+mod waker;
+
+pub(crate) use address::Address;
+pub(crate) use arena::Freed;
+pub use error::JoinError;
+pub(crate) use error::{contain, message_of};
+pub use join::{AbortHandle, JoinHandle};
+pub(crate) use promise::Promise;
+pub(crate) use scheduler::{Next, Queue, Scheduler};
+pub(crate) use spawn::Start;
+pub(crate) use waker::address_of;

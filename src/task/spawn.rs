@@ -1,0 +1,149 @@
+//! Puts futures into tasks.
+//!
+//! # Ownership
+//! A spawned future is `'static`. The main future is not, so its task is dropped before
+//! [`Scheduler::with_main`] returns or unwinds.
+
+use std::sync::Arc;
+
+use super::cell::{Header, Task, Vtable, Vtables};
+use super::{Address, JoinHandle, Promise, Queue, Scheduler};
+use crate::collections::Defer;
+use crate::observe::{Event, Site};
+
+/// When a task is first polled.
+#[derive(Clone, Copy)]
+pub(crate) enum Start {
+    Queued(Queue),
+    /// Inside the call that spawns it.
+    Eagerly,
+}
+
+impl Scheduler {
+    /// `vtable` must be one of `F`'s.
+    #[inline(always)]
+    fn allocate<F: Future>(&self, future: F, vtable: &'static Vtable, site: Site) -> Task {
+        let task = self.arena.take(Vtables::<F>::CLASS);
+        let serial = self.next_serial.get();
+        self.next_serial.set(serial + 1);
+        let address = task.header().address().with_generation(serial + self.generation_offset);
+        // SAFETY: the block is vacant, so nothing refers to it, and its class fits `F`.
+        unsafe {
+            task.0.write(Header::new(vtable, address, serial, site));
+            task.body::<F>().write(future);
+        }
+        task
+    }
+
+    #[inline(always)]
+    pub(crate) fn spawn<F>(&self, future: F, site: Site, start: Start) -> JoinHandle<F::Output>
+    where
+        F: Future + 'static,
+    {
+        if self.closing.get() {
+            return self.refuse(future, site);
+        }
+        let task = self.allocate(future, &Vtables::<F>::TASK, site);
+        // SAFETY: the task is new, and its output is `F`'s.
+        let handle = unsafe { JoinHandle::new(task) };
+        if self.observers.any() {
+            self.announce(task);
+        }
+        match start {
+            Start::Queued(queue) => self.enqueue(task, queue),
+            Start::Eagerly => self.run_eagerly(task),
+        }
+        handle
+    }
+
+    /// Like [`Self::spawn`], with a name for reports.
+    pub(crate) fn spawn_named<F>(
+        &self,
+        name: Arc<str>,
+        future: F,
+        site: Site,
+        start: Start,
+    ) -> JoinHandle<F::Output>
+    where
+        F: Future + 'static,
+    {
+        // The name goes when the future does, so that other tasks never pay for names.
+        let serial = self.next_serial.get();
+        self.names.borrow_mut().insert(serial, name);
+        let forget = Defer(move || {
+            crate::driver::current::with(|core| {
+                core.map(|core| core.tasks.names.borrow_mut().remove(&serial))
+            });
+        });
+        self.spawn(Accompanied { future, _guard: forget }, site, start)
+    }
+
+    #[inline(never)]
+    fn run_eagerly(&self, task: Task) {
+        self.run(task);
+    }
+
+    #[cold]
+    fn announce(&self, task: Task) {
+        let info = self.describe(task.header());
+        self.observers.tell(|| Event::Spawn(&info));
+    }
+
+    /// Whether the loop is being dropped.
+    pub(crate) fn is_closing(&self) -> bool {
+        self.closing.get()
+    }
+
+    /// Returns a cancelled handle, and has `work` dropped later.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn refuse<T>(&self, work: impl Sized + 'static, site: Site) -> JoinHandle<T> {
+        self.refused.borrow_mut().push(Box::new(work));
+        Promise::new(site).1
+    }
+
+    /// Makes a task of a future that may borrow, for as long as `drive` runs. Its first poll
+    /// is up to `drive`.
+    pub(crate) fn with_main<F, R>(
+        &self,
+        future: F,
+        site: Site,
+        drive: impl FnOnce(Address) -> R,
+    ) -> R
+    where
+        F: Future<Output = ()>,
+    {
+        assert!(self.running() == Address::NONE, "the loop was run from inside a task");
+        let task = self.allocate(future, &Vtables::<F>::MAIN, site);
+        let address = task.header().address();
+        // SAFETY: the task is new, and its output is `()`. The handle keeps the block, and so the
+        // address, from going to another task before the guard has run.
+        let _handle = unsafe { JoinHandle::<()>::new(task) };
+        let _guard = Defer(|| self.cancel_main(address));
+        if self.observers.any() {
+            self.names.borrow_mut().insert(task.header().id().serial, "main".into());
+            self.announce(task);
+        }
+        drive(address)
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// A future, and a guard that is dropped with it.
+    struct Accompanied<F, G> {
+        #[pin]
+        future: F,
+        _guard: G,
+    }
+}
+
+impl<F: Future, G> Future for Accompanied<F, G> {
+    type Output = F::Output;
+
+    fn poll(
+        self: std::pin::Pin<&mut Self>,
+        cx: &mut std::task::Context<'_>,
+    ) -> std::task::Poll<F::Output> {
+        self.project().future.poll(cx)
+    }
+}

@@ -1,0 +1,78 @@
+//! A task's waker is its [`Address`] and nothing else, so cloning and dropping it are free.
+//!
+//! # Ownership
+//! The data word is never used as a pointer, and owns nothing.
+
+use std::task::Waker;
+
+use super::Address;
+use crate::driver::current;
+use crate::remote::Message;
+
+/// Wakes a task from any thread.
+#[inline(always)]
+pub(super) fn wake(address: Address) {
+    current::with(|core| match core {
+        Some(core) if core.id.index() == address.loop_index() => core.tasks.wake(address),
+        _ => wake_elsewhere(address),
+    });
+}
+
+#[cold]
+fn wake_elsewhere(address: Address) {
+    current::send(address.loop_index(), Message::Wake(address));
+}
+
+#[cfg(target_pointer_width = "64")]
+mod word {
+    use std::ptr;
+    use std::task::{RawWaker, RawWakerVTable};
+
+    use super::{Address, Waker};
+
+    static VTABLE: RawWakerVTable =
+        RawWakerVTable::new(|data| RawWaker::new(data, &VTABLE), wake, wake, |_| ());
+
+    fn wake(data: *const ()) {
+        super::wake(Address(data.addr() as u64));
+    }
+
+    /// Lends the task's waker to `f`.
+    #[inline(always)]
+    pub(in crate::task) fn with_waker<R>(address: Address, f: impl FnOnce(&Waker) -> R) -> R {
+        // SAFETY: each function of the vtable accepts any word, on any thread.
+        let waker = unsafe { Waker::new(ptr::without_provenance(address.0 as usize), &VTABLE) };
+        f(&std::mem::ManuallyDrop::new(waker))
+    }
+
+    /// The task that `waker` wakes, if it is one of ours and not a wrapper.
+    #[inline(always)]
+    pub(crate) fn address_of(waker: &Waker) -> Option<Address> {
+        ptr::eq(waker.vtable(), &VTABLE).then(|| Address(waker.data().addr() as u64))
+    }
+}
+
+/// Where an address does not fit in a pointer, it is allocated.
+#[cfg(not(target_pointer_width = "64"))]
+mod word {
+    use std::sync::Arc;
+
+    use super::{Address, Waker};
+
+    impl std::task::Wake for Address {
+        fn wake(self: Arc<Self>) {
+            super::wake(*self);
+        }
+    }
+
+    pub(in crate::task) fn with_waker<R>(address: Address, f: impl FnOnce(&Waker) -> R) -> R {
+        f(&Arc::new(address).into())
+    }
+
+    pub(crate) fn address_of(_: &Waker) -> Option<Address> {
+        None
+    }
+}
+
+pub(crate) use word::address_of;
+pub(super) use word::with_waker;

@@ -1,0 +1,182 @@
+use std::panic::Location;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use super::Instant;
+use crate::driver::{Core, Wait, current};
+use crate::observe::{Cause, Site};
+
+/// Waits for `duration` from now, or from the first poll if this is outside a loop. It resumes in
+/// the timers phase, even if `duration` is zero.
+///
+/// ```
+/// phaseloop::block_on(phaseloop::time::sleep(std::time::Duration::from_micros(100)));
+/// ```
+#[inline]
+#[track_caller]
+pub fn sleep(duration: Duration) -> Sleep {
+    Sleep::after(duration, Cause::Timer)
+}
+
+/// Waits until `deadline`. It resumes in the timers phase, even if that has passed.
+///
+/// ```
+/// use phaseloop::time::{Duration, Instant, sleep_until};
+///
+/// phaseloop::run(async {
+///     let deadline = Instant::now() + Duration::from_millis(1);
+///     sleep_until(deadline).await;
+///     assert!(Instant::now() >= deadline);
+/// });
+/// ```
+#[inline]
+#[track_caller]
+pub fn sleep_until(deadline: Instant) -> Sleep {
+    Sleep::until(deadline, Cause::Timer)
+}
+
+/// The future of [`sleep`] and [`sleep_until`].
+///
+/// It may move to a loop on another thread. Polling it where no loop is running panics.
+///
+/// ```
+/// use phaseloop::time::{Duration, Instant, sleep};
+///
+/// phaseloop::run(async {
+///     let mut idle = std::pin::pin!(sleep(Duration::from_secs(60)));
+///     idle.as_mut().reset(Instant::now() + Duration::from_millis(1));
+///     idle.await;
+/// });
+/// ```
+#[derive(Debug)]
+#[must_use = "futures do nothing unless awaited"]
+pub struct Sleep {
+    /// While the wait is postponed, this counts from tick zero and not from now.
+    deadline: Instant,
+    wait: Wait,
+}
+
+impl Sleep {
+    #[inline]
+    #[track_caller]
+    pub(super) fn after(duration: Duration, cause: Cause) -> Self {
+        let site = Location::caller();
+        current::with(|core| match core {
+            Some(core) => Self::start_after(core, duration, cause, site),
+            None => Self { deadline: Instant::from_tick(0) + duration, wait: Wait::POSTPONED },
+        })
+    }
+
+    fn start_after(core: &Core, duration: Duration, cause: Cause, site: Site) -> Self {
+        let now = core.clock.now();
+        let deadline = Instant::from_tick(now) + duration;
+        Self { deadline, wait: core.start_timer(cause, site, now, deadline.tick()) }
+    }
+
+    #[track_caller]
+    pub(super) fn until(deadline: Instant, cause: Cause) -> Self {
+        let site = Location::caller();
+        let wait = current::with(|core| Some(Self::start_until(core?, deadline, cause, site)));
+        Self { deadline, wait: wait.unwrap_or_default() }
+    }
+
+    fn start_until(core: &Core, deadline: Instant, cause: Cause, site: Site) -> Wait {
+        core.start_timer(cause, site, core.batch_origin(), deadline.tick())
+    }
+
+    /// When it completes.
+    pub fn deadline(&self) -> Instant {
+        if self.wait.is_postponed() {
+            return Instant::now() + (self.deadline - Instant::from_tick(0));
+        }
+        self.deadline
+    }
+
+    /// Whether it has fired.
+    pub fn is_elapsed(&self) -> bool {
+        self.wait.has_fired()
+    }
+
+    /// Sets a new deadline, whether or not the old one has passed. Among timers with that
+    /// deadline it is now the last.
+    #[track_caller]
+    pub fn reset(self: Pin<&mut Self>, deadline: Instant) {
+        self.get_mut().reset_from(deadline, Location::caller());
+    }
+
+    pub(super) fn reset_from(&mut self, deadline: Instant, site: Site) {
+        self.deadline = deadline;
+        self.wait.with_home(|wait, home| match home {
+            Some(core) => core.restart_timer(wait, core.batch_origin(), deadline.tick()),
+            None => {
+                wait.interrupt();
+                if let Some(started) = current::with(|core| {
+                    Some(Self::start_until(core?, deadline, Cause::Timer, site))
+                }) {
+                    *wait = started;
+                }
+            }
+        });
+    }
+
+    /// Makes it complete with this deadline, without a timer.
+    pub(super) fn complete_at(&mut self, deadline: Instant) {
+        *self = Self { deadline, wait: Wait::DONE };
+    }
+
+    /// Stops holding the loop until the next poll.
+    pub(super) fn let_go(&mut self) {
+        self.wait.with_home(|wait, core| core.map(|core| wait.set_held(core, false)));
+    }
+
+    /// Stops the timer, so that it no longer holds the loop or draws a paused clock on.
+    #[inline]
+    pub(super) fn cancel(&mut self) {
+        self.wait = Wait::DONE;
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn start_if_postponed(&mut self, cause: Cause) {
+        let site = Location::caller();
+        if self.wait.is_postponed() {
+            current::with(|core| core.map(|core| self.start_late(core, cause, site)));
+        }
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn poll_as(&mut self, cause: Cause, cx: &Context<'_>) -> Poll<()> {
+        if self.wait.is_done() {
+            return Poll::Ready(());
+        }
+        let site = Location::caller();
+        current::expect("a timer", |core| {
+            if !self.wait.is_of(core) {
+                self.start_late(core, cause, site);
+            }
+            self.wait.poll(core, cx)
+        })
+    }
+
+    /// It was created outside this loop.
+    #[cold]
+    fn start_late(&mut self, core: &Core, cause: Cause, site: Site) {
+        if self.wait.is_postponed() {
+            *self = Self::start_after(core, self.deadline - Instant::from_tick(0), cause, site);
+        } else {
+            self.wait = Self::start_until(core, self.deadline, cause, site);
+        }
+    }
+}
+
+impl Future for Sleep {
+    type Output = ();
+
+    #[inline]
+    #[track_caller]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        self.get_mut().poll_as(Cause::Timer, cx)
+    }
+}

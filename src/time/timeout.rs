@@ -1,0 +1,112 @@
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+use std::{fmt, io};
+
+use super::{Instant, Sleep};
+use crate::observe::Cause;
+
+/// Gives `future` at most `duration`.
+///
+/// It reports [`Elapsed`] in the timers phase, and only once the loop has polled for I/O at or
+/// after the deadline. So a slow callback cannot time out a reply that has already arrived.
+///
+/// ```
+/// use phaseloop::time::{Duration, timeout};
+///
+/// phaseloop::run(async {
+///     assert_eq!(timeout(Duration::from_secs(1), async { 7 }).await, Ok(7));
+///     let never = std::future::pending::<()>();
+///     assert!(timeout(Duration::from_millis(1), never).await.is_err());
+/// });
+/// ```
+#[inline]
+#[track_caller]
+pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
+    Timeout { future: future.into_future(), limit: Sleep::after(duration, Cause::Timeout) }
+}
+
+/// Gives `future` until `deadline`, in the way of [`timeout`].
+///
+/// ```
+/// use phaseloop::time::{Instant, timeout_at};
+///
+/// phaseloop::run(async {
+///     assert!(timeout_at(Instant::now(), std::future::pending::<()>()).await.is_err());
+/// });
+/// ```
+#[inline]
+#[track_caller]
+pub fn timeout_at<F: IntoFuture>(deadline: Instant, future: F) -> Timeout<F::IntoFuture> {
+    Timeout { future: future.into_future(), limit: Sleep::until(deadline, Cause::Timeout) }
+}
+
+pin_project_lite::pin_project! {
+    /// The future of [`timeout`] and [`timeout_at`], which have examples.
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless awaited"]
+    pub struct Timeout<F> {
+        #[pin]
+        future: F,
+        limit: Sleep,
+    }
+}
+
+impl<F> Timeout<F> {
+    /// The future inside.
+    pub fn get_ref(&self) -> &F {
+        &self.future
+    }
+
+    /// The future inside.
+    pub fn get_mut(&mut self) -> &mut F {
+        &mut self.future
+    }
+
+    /// The future inside, now without a limit.
+    pub fn into_inner(self) -> F {
+        self.future
+    }
+}
+
+impl<F: Future> Future for Timeout<F> {
+    type Output = Result<F::Output, Elapsed>;
+
+    #[inline]
+    #[track_caller]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        this.limit.start_if_postponed(Cause::Timeout);
+        if let Poll::Ready(output) = this.future.poll(cx) {
+            this.limit.cancel();
+            return Poll::Ready(Ok(output));
+        }
+        this.limit.poll_as(Cause::Timeout, cx).map(|()| Err(Elapsed(())))
+    }
+}
+
+/// The error of a [`timeout`] whose time ran out. It converts to an `io::Error` of kind `TimedOut`.
+///
+/// ```
+/// use phaseloop::time::{Duration, timeout};
+///
+/// let elapsed = phaseloop::block_on(timeout(Duration::ZERO, std::future::pending::<()>()));
+/// let error = std::io::Error::from(elapsed.unwrap_err());
+/// assert_eq!(error.kind(), std::io::ErrorKind::TimedOut);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Elapsed(());
+
+impl fmt::Display for Elapsed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("deadline has elapsed")
+    }
+}
+
+impl std::error::Error for Elapsed {}
+
+impl From<Elapsed> for io::Error {
+    fn from(_: Elapsed) -> Self {
+        io::ErrorKind::TimedOut.into()
+    }
+}
