@@ -1,0 +1,138 @@
+//! What a test can ask for.
+
+use std::time::Duration;
+
+use crate::Builder;
+
+/// Whether tasks and timers may outlive a test's body.
+///
+/// ```
+/// use phaseloop::testing::{Leaks, Runner};
+///
+/// Runner::new().leaks(Leaks::Deny).run(|| async { phaseloop::spawn(async {}).await.unwrap() });
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Leaks {
+    /// They are dropped.
+    #[default]
+    Allow,
+    /// They fail the test, which lists them.
+    Deny,
+}
+
+/// The schedules that an exploration may try.
+///
+/// ```
+/// use phaseloop::testing::{Order, Runner};
+///
+/// Runner::new().explore(10).order(Order::Any).run(|| phaseloop::yield_now());
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Order {
+    /// Those that phaseloop can really produce: callbacks take more or less time, and I/O, jobs
+    /// and wakes from other threads land sooner or later.
+    #[default]
+    Node,
+    /// Also those in which any runnable task goes next, as on other runtimes.
+    Any,
+}
+
+/// How an exploration chooses schedules. Without one, it takes turns between all three.
+///
+/// ```
+/// use phaseloop::testing::{Runner, Search};
+///
+/// Runner::new().explore(10).search(Search::Pct).run(|| phaseloop::yield_now());
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Search {
+    /// Each choice is made at random.
+    Random,
+    /// Tasks have random priorities, which change at a few random points. It finds bugs in which
+    /// one task has to fall far behind.
+    Pct,
+    /// Every schedule once, those with the fewest departures from the default order first.
+    Exhaustive,
+}
+
+/// Runs a test as `#[phaseloop::test]` does. Each option of the attribute is a method.
+///
+/// ```
+/// phaseloop::testing::Runner::new().start_paused(true).run(|| async {
+///     phaseloop::time::sleep(std::time::Duration::from_secs(3600)).await;
+/// });
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Runner {
+    pub(super) builder: Builder,
+    pub(super) stall: Duration,
+    pub(super) timeout: Duration,
+    pub(super) leaks: Leaks,
+    pub(super) runs: Option<u64>,
+    pub(super) seed: u64,
+    pub(super) order: Order,
+    pub(super) search: Option<Search>,
+}
+
+impl Default for Runner {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Runner {
+    /// The default options.
+    pub fn new() -> Self {
+        Self {
+            builder: Builder::new(),
+            stall: Duration::from_secs(5),
+            timeout: Duration::from_secs(120),
+            leaks: Leaks::default(),
+            runs: None,
+            seed: 0,
+            order: Order::default(),
+            search: None,
+        }
+    }
+
+    /// Runs on virtual time. An exploration always does.
+    pub fn start_paused(self, paused: bool) -> Self {
+        Self { builder: self.builder.start_paused(paused), ..self }
+    }
+
+    /// Fails after this much real time in which only the body holds the loop. The default is 5 s.
+    pub fn stall_ms(self, milliseconds: u64) -> Self {
+        Self { stall: Duration::from_millis(milliseconds), ..self }
+    }
+
+    /// Fails a run that takes this much real time in all. The default is 120 s.
+    pub fn timeout_ms(self, milliseconds: u64) -> Self {
+        Self { timeout: Duration::from_millis(milliseconds), ..self }
+    }
+
+    /// Whether tasks and timers may outlive the body. By default they may.
+    pub fn leaks(self, leaks: Leaks) -> Self {
+        Self { leaks, ..self }
+    }
+
+    /// Runs the body under up to this many schedules, the default order first.
+    pub fn explore(self, runs: u64) -> Self {
+        Self { runs: Some(runs), ..self }
+    }
+
+    /// The seed of the search and of the random source. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// The schedules that an exploration may try.
+    pub fn order(self, order: Order) -> Self {
+        Self { order, ..self }
+    }
+
+    /// Has an exploration use only this search.
+    pub fn search(self, search: Search) -> Self {
+        Self { search: Some(search), ..self }
+    }
+}
