@@ -22,6 +22,7 @@
 // What users call.
 pub mod hooks;
 pub mod io;
+pub mod prelude;
 mod schedule;
 pub mod testing;
 pub mod time;

@@ -3,9 +3,11 @@
 mod descriptor;
 mod poller;
 pub(crate) mod scoped;
+mod space;
 
 pub(crate) use descriptor::{AsSource, Descriptor, Watched};
 pub(crate) use poller::{Events, Interest, Poller};
+pub(crate) use space::Space;
 
 /// Asks the allocator to hand freed memory back to the system, which glibc's otherwise
 /// does only for the top of its heap.

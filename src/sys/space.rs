@@ -1,0 +1,81 @@
+//! Room to read into, which need not be initialised.
+//!
+//! # Ownership
+//! A [`Space`] is only ever given initialised bytes, so it may stand for a `&mut [u8]`. Its first
+//! `filled` bytes are initialised: only this module moves that mark, after writing them.
+
+use std::io;
+use std::mem::MaybeUninit;
+
+/// The unfilled part of whichever kind of buffer the caller brought.
+pub(crate) struct Space<'a> {
+    bytes: &'a mut [MaybeUninit<u8>],
+    filled: usize,
+}
+
+impl<'a> Space<'a> {
+    #[inline]
+    pub(crate) fn new(bytes: &'a mut [u8]) -> Self {
+        // SAFETY: the layouts are equal, and nothing uninitialised is ever written.
+        let bytes = unsafe { &mut *(std::ptr::from_mut(bytes) as *mut [MaybeUninit<u8>]) };
+        Self { bytes, filled: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn filled(&self) -> usize {
+        self.filled
+    }
+
+    #[inline]
+    pub(crate) fn remaining(&self) -> usize {
+        self.bytes.len() - self.filled
+    }
+
+    /// Copies as much of `data` as fits, and returns how much that was.
+    pub(crate) fn put(&mut self, data: &[u8]) -> usize {
+        let count = data.len().min(self.remaining());
+        for (slot, byte) in self.bytes[self.filled..].iter_mut().zip(data) {
+            slot.write(*byte);
+        }
+        self.filled += count;
+        count
+    }
+
+    /// One `read` call.
+    #[cfg(unix)]
+    #[inline]
+    pub(crate) fn read(&mut self, source: impl std::os::fd::AsFd) -> io::Result<usize> {
+        let count = rustix::io::read(source, &mut self.bytes[self.filled..])?.0.len();
+        self.filled += count;
+        Ok(count)
+    }
+}
+
+#[cfg(feature = "tokio")]
+impl Space<'_> {
+    /// Lets `fill` append to `buffer`.
+    #[inline]
+    pub(crate) fn of_read_buf<R>(
+        buffer: &mut tokio::io::ReadBuf<'_>,
+        fill: impl FnOnce(&mut Space<'_>) -> R,
+    ) -> R {
+        // SAFETY: nothing uninitialised is ever written.
+        let (result, filled) = Self::lend(unsafe { buffer.unfilled_mut() }, fill);
+        // SAFETY: that many bytes have been written.
+        unsafe { buffer.assume_init(filled) };
+        buffer.advance(filled);
+        result
+    }
+
+    #[inline]
+    fn lend<R>(
+        bytes: &mut [MaybeUninit<u8>],
+        fill: impl FnOnce(&mut Space<'_>) -> R,
+    ) -> (R, usize) {
+        let start = bytes.as_ptr();
+        let mut space = Space { bytes, filled: 0 };
+        let result = fill(&mut space);
+        assert!(space.bytes.as_ptr() == start, "the space was swapped for another");
+        (result, space.filled)
+    }
+}
