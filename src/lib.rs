@@ -22,6 +22,9 @@
 // What users call.
 pub mod hooks;
 pub mod io;
+#[cfg(feature = "macros")]
+#[doc(hidden)]
+pub mod macro_support;
 pub mod prelude;
 mod schedule;
 pub mod testing;

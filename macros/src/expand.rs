@@ -1,7 +1,7 @@
 //! The code that the attributes produce.
 //!
-//! The body becomes an async closure. Unlike an async block it can state its return type, which
-//! `?` and type errors rely on; unlike an inner function it still sees `Self` and parameters.
+//! The body becomes an async block, which unlike an inner function still sees `Self` and the
+//! parameters.
 
 use proc_macro::{Span, TokenStream, TokenTree};
 
@@ -34,25 +34,41 @@ fn wrap(attribute: Attribute, options: &Options, function: Function) -> TokenStr
     // Hygienic, so the body cannot see our names, and at the function's name, where errors point.
     let span = Span::mixed_site().located_at(function.name.span());
     let root = crate_path(attribute, options, span);
-    let (marker, run) = if attribute.is_test {
+    let (marker, mut run) = if attribute.is_test {
         let marker = template(span, "#[::core::prelude::v1::test]", []);
         (marker, run_test(options, &root, function.name.span(), span))
     } else {
         (TokenStream::new(), run_main(attribute, options, &root, span))
     };
+    let mut output = function.output.unwrap_or_else(|| template(span, "()", []));
+    if output.to_string() == "!" {
+        // It may not be written as a type argument.
+        output = template(span, "::core::convert::Infallible", []);
+        run = template(span, "match ($) {}", [run]);
+    }
+    // The `match` is there because bare braces would be linted as unused.
     template(
         span,
-        "$ $ $ { $ let body = async move || -> $ $; $ }",
+        "$ $ $ { $ let body = move || async move { $ match () { () => $ } }; $ }",
         [
             stream(&function.attributes),
             marker,
             stream(&function.signature),
             function.inner_attributes,
-            function.output.unwrap_or_else(|| template(span, "()", [])),
+            state_output(output, span),
             function.body.into(),
             run,
         ],
     )
+}
+
+/// An async block cannot state its type, but a first `return` that is never taken settles it.
+/// Coercions, `?` and type errors in the body then work as they do in a function.
+fn state_output(output: TokenStream, span: Span) -> TokenStream {
+    let code = "if let ::core::option::Option::<$>::Some(output) = ::core::option::Option::None {
+        return output;
+    }";
+    template(span, code, [output])
 }
 
 fn crate_path(attribute: Attribute, options: &Options, span: Span) -> TokenStream {

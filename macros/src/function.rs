@@ -13,9 +13,9 @@ pub(crate) struct Function {
     /// From the visibility to the `where` clause, without `async`.
     pub(crate) signature: Vec<TokenTree>,
     pub(crate) name: TokenTree,
-    /// The return type as a closure can state it; `None` if the function states none.
+    /// The return type as the body can state it; `None` if the function states none.
     pub(crate) output: Option<TokenStream>,
-    /// The `#![..]` attributes, which a function's block may have and a closure's may not.
+    /// The `#![..]` attributes, which a function's block may have and an inner one may not.
     pub(crate) inner_attributes: TokenStream,
     pub(crate) body: TokenTree,
     fn_keyword: TokenTree,
