@@ -9,4 +9,5 @@ macro_rules! pages {
 
 pages! {
     readme: "../README.md",
+    order: "../docs/order.md",
 }
