@@ -20,6 +20,7 @@
 #![allow(dead_code, unused_imports)]
 
 // What users call.
+pub mod health;
 pub mod hooks;
 pub mod io;
 #[cfg(feature = "macros")]
@@ -32,6 +33,9 @@ pub mod time;
 
 // The loop.
 mod event_loop;
+
+// What watches it.
+mod inspect;
 
 // Its parts.
 mod driver;

@@ -68,7 +68,7 @@ pub(crate) struct TaskInfo {
 }
 
 /// What a wait is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Cause {
     Timer,
     /// A timer that may fire only after a poll for I/O at or past its deadline.
@@ -107,6 +107,9 @@ impl Cause {
 /// A stretch of the loop's work. Spans nest.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Span<'a> {
+    /// A call of `run`, `block_on`, `enter` or `turn`. It ends even if it panics, and with it the
+    /// spans that the panic cut short.
+    Call,
     Turn,
     /// Reported only if the phase has something to do.
     Phase(Phase),

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub(crate) use readiness::{Direction, Peer, Registered};
 pub(crate) use wait::{Ticket, Wait};
-pub(crate) use waits::WaitKey;
+pub(crate) use waits::{WaitInfo, WaitKey};
 
 use crate::clock::{Clock, Tick};
 use crate::collections::Fifo;

@@ -20,6 +20,7 @@ pub use handle::Handle;
 use crate::clock::{self, NEVER};
 use crate::collections::Defer;
 use crate::driver::{Core, current};
+use crate::observe::{Event, Span};
 
 /// Runs `main` on a new loop, until it has finished and nothing holds the loop, as Node does.
 ///
@@ -221,7 +222,9 @@ impl EventLoop {
             self.main.set(Main::Absent);
             self.core.phase.set(None);
             self.core.alert_host();
+            self.core.tasks.observers.tell(|| Event::Exit(Span::Call));
         });
+        self.core.tasks.observers.tell(|| Event::Enter(Span::Call));
         current::enter(&self.core, f)
     }
 }

@@ -8,6 +8,7 @@ mod cell;
 mod error;
 mod join;
 mod promise;
+mod report;
 mod scheduler;
 mod spawn;
 mod waker;

@@ -18,7 +18,7 @@ use super::cell::{Header, Outcome, Place, Task};
 use super::waker::with_waker;
 use super::{Address, contain};
 use crate::collections::Fifo;
-use crate::observe::{Event, Observers, Span, TaskId, TaskInfo};
+use crate::observe::{Event, Observers, Span};
 use crate::remote::LoopId;
 
 /// The repeat plain wakes that one checkpoint allows.
@@ -28,7 +28,7 @@ const RESUMED_ALLOWANCE: u64 = 64;
 /// The I/O operations that one poll of a task may complete.
 const IO_BUDGET: u32 = 128;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Queue {
     NextTick,
     Microtask,
@@ -86,6 +86,8 @@ pub(crate) struct Scheduler {
     /// Makes this loop's generations differ from those of the last loop with its index.
     pub(super) generation_offset: u64,
     pub(super) names: RefCell<BTreeMap<u64, Arc<str>>>,
+    /// The serial number of the latest main future.
+    pub(super) main: Cell<Option<u64>>,
     pub(super) closing: Cell<bool>,
     /// What was spawned while closing, to be dropped outside `spawn`.
     pub(super) refused: RefCell<Vec<Box<dyn Any>>>,
@@ -109,6 +111,7 @@ impl Scheduler {
             next_serial: Cell::new(0),
             generation_offset: id.serial().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40,
             names: RefCell::default(),
+            main: Cell::new(None),
             closing: Cell::new(false),
             refused: RefCell::default(),
             arena: Arena::new(id.index()),
@@ -188,7 +191,7 @@ impl Scheduler {
 
     /// The task at `address`, unless it has finished.
     #[inline(always)]
-    fn find(&self, address: Address) -> Option<Task> {
+    pub(super) fn find(&self, address: Address) -> Option<Task> {
         let task = self.arena.find(address)?;
         matches!(task.header().place.get(), Place::Idle | Place::Queued(_)).then_some(task)
     }
@@ -393,7 +396,7 @@ impl Scheduler {
         }
     }
 
-    fn unfinished(&self) -> Vec<Task> {
+    pub(super) fn unfinished(&self) -> Vec<Task> {
         let mut tasks = self.arena.select(|place| matches!(place, Place::Idle | Place::Queued(_)));
         tasks.sort_by_cached_key(|task| task.header().id());
         tasks
@@ -411,31 +414,6 @@ impl Scheduler {
                 contain(|| drop(future));
             }
         }
-    }
-
-    pub(super) fn describe(&self, header: &Header) -> TaskInfo {
-        let id = header.id();
-        let name = self.names.borrow().get(&id.serial).filter(|_| id.loop_index != 0).cloned();
-        TaskInfo { id, name, site: header.site }
-    }
-
-    /// The unfinished task at `address`.
-    pub(crate) fn info(&self, address: Address) -> Option<TaskInfo> {
-        self.find(address).map(|task| self.describe(task.header()))
-    }
-
-    /// The unfinished tasks in the order of spawning, each with the queue that it is in.
-    pub(crate) fn list(&self) -> Vec<(TaskInfo, Option<Queue>)> {
-        let queue_of = |header: &Header| match header.place.get() {
-            Place::Queued(queue) => Some(queue),
-            _ => None,
-        };
-        let entry = |task: &Task| (self.describe(task.header()), queue_of(task.header()));
-        self.unfinished().iter().map(entry).collect()
-    }
-
-    pub(crate) fn running_id(&self) -> Option<TaskId> {
-        self.find(self.running()).map(|task| task.header().id())
     }
 
     pub(crate) fn reclaim(&self, freed: Freed) {

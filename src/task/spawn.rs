@@ -120,8 +120,8 @@ impl Scheduler {
         // address, from going to another task before the guard has run.
         let _handle = unsafe { JoinHandle::<()>::new(task) };
         let _guard = Defer(|| self.cancel_main(address));
+        self.main.set(Some(self.next_serial.get() - 1));
         if self.observers.any() {
-            self.names.borrow_mut().insert(task.header().id().serial, "main".into());
             self.announce(task);
         }
         drive(address)
