@@ -20,6 +20,8 @@
 #![allow(dead_code, unused_imports)]
 
 // What users call.
+#[doc(hidden)]
+pub mod facade_support;
 pub mod health;
 pub mod hooks;
 pub mod io;
@@ -60,7 +62,7 @@ pub use observe::{Phase, TaskId};
 #[cfg(feature = "macros")]
 pub use phaseloop_macros::{main, test};
 pub use schedule::{
-    KeepAlive, TaskBuilder, Tier, Timer, Unref, Yield, close, current_phase, current_task,
+    JoinSet, KeepAlive, TaskBuilder, Tier, Timer, Unref, Yield, close, current_phase, current_task,
     keep_alive, next_tick, set_interval, set_timeout, spawn, spawn_blocking, spawn_eager,
     spawn_immediate, unref, yield_now, yield_to,
 };

@@ -23,6 +23,11 @@ pub(crate) fn enter<R>(core: &Core, f: impl FnOnce() -> R) -> R {
     scoped::lend(&RUNNING, core, f)
 }
 
+/// Has no loop be the running one while `f` runs.
+pub(crate) fn leave<R>(f: impl FnOnce() -> R) -> R {
+    scoped::withhold(&RUNNING, f)
+}
+
 #[inline(always)]
 pub(crate) fn with<R>(f: impl FnOnce(Option<&Core>) -> R) -> R {
     scoped::with(&RUNNING, f)

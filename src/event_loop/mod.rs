@@ -3,6 +3,7 @@
 mod builder;
 mod handle;
 mod poll;
+mod relay;
 mod turn;
 
 use std::cell::Cell;
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 pub use builder::{Builder, Checkpoint};
 pub use handle::Handle;
+pub use relay::Relay;
 
 use crate::clock::{self, NEVER};
 use crate::collections::Defer;

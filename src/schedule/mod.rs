@@ -1,6 +1,7 @@
 //! The functions at the crate's root that put work on the running loop.
 
 mod blocking;
+mod join_set;
 mod liveness;
 mod spawn;
 mod timer;
@@ -8,6 +9,7 @@ mod yielding;
 
 pub use blocking::spawn_blocking;
 pub(crate) use blocking::start_job;
+pub use join_set::JoinSet;
 pub use liveness::{KeepAlive, Unref, keep_alive, unref};
 pub use spawn::{TaskBuilder, current_task, next_tick, spawn, spawn_eager, spawn_immediate};
 pub use timer::{Timer, set_interval, set_timeout};

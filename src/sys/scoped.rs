@@ -20,7 +20,21 @@ impl<T> Scoped<T> {
 
 #[inline]
 pub(crate) fn lend<T, R>(key: &'static LocalKey<Scoped<T>>, value: &T, f: impl FnOnce() -> R) -> R {
-    let outer = key.with(|slot| slot.0.replace(value));
+    replace_during(key, value, f)
+}
+
+/// Hides what has been lent while `f` runs.
+pub(crate) fn withhold<T, R>(key: &'static LocalKey<Scoped<T>>, f: impl FnOnce() -> R) -> R {
+    replace_during(key, ptr::null(), f)
+}
+
+#[inline]
+fn replace_during<T, R>(
+    key: &'static LocalKey<Scoped<T>>,
+    pointer: *const T,
+    f: impl FnOnce() -> R,
+) -> R {
+    let outer = key.with(|slot| slot.0.replace(pointer));
     let _restore = Defer(|| key.with(|slot| slot.0.set(outer)));
     f()
 }

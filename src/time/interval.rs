@@ -92,7 +92,7 @@ impl MissedTickBehavior {
 /// The ticks of [`interval`] or [`interval_at`], which have examples. It is also a `Stream`.
 #[derive(Debug)]
 pub struct Interval {
-    next: Sleep,
+    pub(crate) next: Sleep,
     period: Duration,
     behavior: MissedTickBehavior,
     site: Site,
@@ -156,6 +156,11 @@ impl Interval {
     /// Sets what it does after a late tick.
     pub fn set_missed_tick_behavior(&mut self, behavior: MissedTickBehavior) {
         self.behavior = behavior;
+    }
+
+    /// When the next tick is due.
+    pub fn deadline(&self) -> Instant {
+        self.next.deadline()
     }
 
     /// The time between ticks.

@@ -1,0 +1,20 @@
+//! What `phaseloop-tokio` needs to keep tokio's promises. Not part of the public API.
+
+use crate::driver::current;
+pub use crate::event_loop::Relay;
+use crate::time::{Interval, Sleep};
+
+/// Runs `f` as if no loop were running, so that it may run another. The loop stands still.
+pub fn outside_the_loop<R>(f: impl FnOnce() -> R) -> R {
+    current::leave(f)
+}
+
+/// Has the next poll succeed if the deadline has passed, without waiting for the timers phase.
+pub fn expire_if_due(sleep: &mut Sleep) {
+    sleep.expire_if_due();
+}
+
+/// The same for an interval's next tick.
+pub fn expire_tick_if_due(interval: &mut Interval) {
+    interval.next.expire_if_due();
+}
