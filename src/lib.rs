@@ -32,6 +32,7 @@ pub mod prelude;
 mod schedule;
 pub mod testing;
 pub mod time;
+mod wakeup;
 
 // The loop.
 mod event_loop;
@@ -67,3 +68,4 @@ pub use schedule::{
     spawn_immediate, unref, yield_now, yield_to,
 };
 pub use task::{AbortHandle, JoinError, JoinHandle};
+pub use wakeup::{WakeupSender, Wakeups, wakeup};

@@ -6,6 +6,7 @@
 mod callbacks;
 pub(crate) mod current;
 mod host;
+mod mailbox;
 mod readiness;
 mod timers;
 mod wait;
@@ -17,6 +18,7 @@ use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub(crate) use mailbox::{Mailbox, News};
 pub(crate) use readiness::{Direction, Peer, Registered};
 pub(crate) use wait::{Ticket, Wait};
 pub(crate) use waits::{WaitInfo, WaitKey};
