@@ -43,7 +43,10 @@ impl EventLoop {
 
     pub(super) fn turn_by_hand(&self, mut wait: Wait) -> bool {
         self.core.forget_promise();
-        // Tasks may have been woken since the last turn.
+        // Tasks may have been woken since the last turn. The caller may be waiting for just them.
+        if self.core.tasks.needs_checkpoint() {
+            wait = Wait::No;
+        }
         self.core.checkpoint();
         if !self.is_alive() {
             self.quiet_descriptor();
