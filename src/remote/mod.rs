@@ -60,8 +60,9 @@ struct Inbox {
 const FIRST_COMPACTION: usize = 4096;
 
 impl Inbox {
-    /// A thread may wake far faster than a busy loop reads, and memory must not grow with that.
-    #[cold]
+    /// Drops repeated wakes. A thread may wake far faster than a busy loop reads, and neither
+    /// memory nor the number of polls must grow with that.
+    #[inline(never)]
     fn compact(&mut self) {
         let mut seen = HashSet::new();
         self.messages
@@ -137,6 +138,9 @@ impl Remote {
 
     fn empty(&self, inbox: &mut Inbox, take: impl FnMut(Message)) {
         inbox.status = Status::Awake;
+        if inbox.messages.len() > 1 {
+            inbox.compact();
+        }
         if !inbox.messages.is_empty() {
             self.has_mail.store(false, Relaxed);
             inbox.messages.drain(..).for_each(take);
