@@ -11,6 +11,7 @@ use super::spawn::start_eagerly;
 use crate::clock::{self, Tick};
 use crate::driver::{Core, Wait, current};
 use crate::observe::{Cause, Site};
+use crate::task::Address;
 
 const SHORTEST: Duration = Duration::from_millis(1);
 
@@ -73,7 +74,7 @@ struct State {
     /// Whether there is another call to come.
     live: Cell<bool>,
     holds_loop: Cell<bool>,
-    task: Cell<crate::task::Address>,
+    task: Cell<Address>,
 }
 
 impl State {
@@ -116,7 +117,7 @@ impl Timer {
             delay: delay.max(SHORTEST),
             live: Cell::new(true),
             holds_loop: Cell::new(true),
-            task: Cell::new(crate::task::Address::NONE),
+            task: Cell::new(Address::NONE),
         });
         let ending = Ending(state.clone());
         let task = poll_fn(move |cx| {
@@ -144,10 +145,21 @@ impl Timer {
 
     /// Stops the timer, even if it is due in the current phase.
     pub fn cancel(&self) {
-        if self.0.live.replace(false) {
-            self.0.if_armed(|core, _| core.tasks.hasten(self.0.task.get()));
-            self.0.wait.take();
+        if !self.0.live.replace(false) {
+            return;
         }
+        let task = self.0.task.get();
+        self.0.wait.take().with_home(|_, home| match home {
+            // Between turns no checkpoint follows, and a queued task would keep the loop alive.
+            Some(core)
+                if core.tasks.running() == Address::NONE
+                    && current::with(|running| running.is_none()) =>
+            {
+                current::enter(core, || core.tasks.run_now(task));
+            }
+            Some(core) => core.tasks.hasten(task),
+            None => {}
+        });
     }
 
     /// Starts the delay again from now. It does nothing once the timer has been cancelled or has
