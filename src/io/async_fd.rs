@@ -36,9 +36,19 @@ impl<T: AsSource> Async<T> {
         let registered = Registered::new(object, Peer::Outside);
         current::with(|core| {
             core.map_or(Ok(()), |core| registered.watch_now(core, Direction::Read))
-        })?;
+        })
+        .map_err(explain_refusal)?;
         Ok(Self(registered))
     }
+}
+
+/// epoll says only "operation not permitted".
+fn explain_refusal(error: io::Error) -> io::Error {
+    if error.kind() != io::ErrorKind::PermissionDenied {
+        return error;
+    }
+    let cause = "a regular file, a directory or /dev/null cannot be polled: use `fs` instead";
+    io::Error::new(error.kind(), format!("{cause} ({error})"))
 }
 
 impl<T> Async<T> {
