@@ -59,6 +59,11 @@ pub(crate) fn run(main: &Body, checkpoint: Checkpoint, style: Style) -> Vec<Stri
     };
     if style == Style::Stepped {
         event_loop.enter(|| drop(spawn_eager(start())));
+        // A first `turn` that has run overdue timers does not sleep, where `run` would. Only an
+        // unref'd immediate can tell.
+        if event_loop.timeout() == Some(Duration::ZERO) && has_unref_immediate(main) {
+            event_loop.run(async {});
+        }
         while event_loop.is_alive() {
             let alive = event_loop.turn(Wait::Yes);
             assert_eq!(alive, event_loop.is_alive());
@@ -72,6 +77,14 @@ pub(crate) fn run(main: &Body, checkpoint: Checkpoint, style: Style) -> Vec<Stri
     drop(event_loop);
     assert_eq!(Rc::strong_count(&labels), 1, "a task or a timer outlived its loop");
     labels.take()
+}
+
+fn has_unref_immediate(body: &[Op]) -> bool {
+    body.iter().any(|op| match op {
+        Op::Schedule(Callback { source: Source::Immediate, unref: true, .. }) => true,
+        Op::Schedule(callback) => has_unref_immediate(&callback.body),
+        _ => false,
+    })
 }
 
 struct Script {

@@ -149,3 +149,16 @@ mod imported {
         panic!("it ran");
     }
 }
+
+#[phaseloop::test(
+    explore = 2,
+    seed = 7,
+    order = "any",
+    search = "pct",
+    leaks = "deny",
+    stall_ms = 60_000,
+    timeout_ms = 60_000
+)]
+async fn the_real_runner_takes_every_option() {
+    assert_eq!(phaseloop::spawn(async { 7 }).await.unwrap(), 7);
+}

@@ -1,0 +1,26 @@
+//! The core's contract, through the public API.
+#![cfg(unix)]
+
+mod builder;
+mod combinators;
+mod fairness;
+mod hooks;
+mod idle;
+mod liveness;
+mod log;
+mod misuse;
+mod order;
+mod panics;
+mod pool;
+mod random_tasks;
+mod random_timers;
+mod readiness;
+mod scale;
+mod shutdown;
+mod stepping;
+mod support;
+mod tasks;
+mod threads;
+mod timeouts;
+mod timers;
+mod virtual_time;
