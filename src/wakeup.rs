@@ -62,8 +62,7 @@ impl Clone for WakeupSender {
 
 impl Drop for WakeupSender {
     fn drop(&mut self) {
-        // After a model has failed, touching loom again would abort the process.
-        if !(crate::shim::MODEL && std::thread::panicking()) {
+        if !crate::shim::has_failed() {
             self.0.update(|state| state.senders -= 1);
         }
     }

@@ -5,7 +5,7 @@ use std::rc::{Rc, Weak};
 
 use super::Core;
 use crate::remote::{self, LoopId, Message};
-use crate::shim::per_thread;
+use crate::shim::{self, per_thread};
 use crate::sys::scoped::{self, Scoped};
 
 per_thread! {
@@ -20,7 +20,7 @@ per_thread! {
 /// Makes `core` the running loop while `f` runs.
 #[inline]
 pub(crate) fn enter<R>(core: &Core, f: impl FnOnce() -> R) -> R {
-    scoped::lend(&RUNNING, core, f)
+    shim::supervise(|| scoped::lend(&RUNNING, core, f))
 }
 
 /// Has no loop be the running one while `f` runs.

@@ -4,6 +4,9 @@ use std::io;
 use super::{EventLoop, Main};
 use crate::driver::{Core, Settings};
 
+/// A model may start only four threads in all.
+const POOL_THREADS: usize = if crate::shim::MODEL { 2 } else { 512 };
+
 /// When ticks and microtasks run among timers and immediates.
 ///
 /// ```
@@ -55,7 +58,7 @@ impl Builder {
     /// The default settings.
     pub fn new() -> Self {
         Self {
-            settings: Settings { fairness: true, batches: false, pool_threads: 512 },
+            settings: Settings { fairness: true, batches: false, pool_threads: POOL_THREADS },
             start_paused: false,
             immediates_per_turn: usize::MAX,
             io_callbacks_per_turn: usize::MAX,

@@ -23,6 +23,7 @@ use crate::clock::{self, NEVER};
 use crate::collections::Defer;
 use crate::driver::{Core, current};
 use crate::observe::{Event, Span};
+use crate::shim;
 
 /// Runs `main` on a new loop, until it has finished and nothing holds the loop, as Node does.
 ///
@@ -141,6 +142,7 @@ impl EventLoop {
     #[track_caller]
     pub fn run_while<F: Future>(&self, main: F, linger: impl Fn(&F::Output) -> bool) -> F::Output {
         let site = Location::caller();
+        shim::spare_the_stack!(main);
         let mut output = None;
         self.inside(|| {
             let mut main = pin!(Some(main));
@@ -233,8 +235,7 @@ impl EventLoop {
 
 impl Drop for EventLoop {
     fn drop(&mut self) {
-        // After a model has failed, touching loom again would abort the process.
-        if crate::shim::MODEL && std::thread::panicking() {
+        if shim::is_model_unwinding() {
             return std::mem::forget(self.core.clone());
         }
         current::enter(&self.core, || self.core.close());

@@ -171,7 +171,14 @@ impl EventLoop {
                         self.look();
                     }
                 }
-                _ => self.block(None),
+                // A model's sleep times out only when no other thread can run.
+                (true, Some(deadline)) => {
+                    self.block(Some(clock::between(clock.latest(), deadline)));
+                    if !self.has_landed() {
+                        self.jump_to(deadline);
+                    }
+                }
+                (_, None) => self.block(None),
             }
         }
     }

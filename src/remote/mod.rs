@@ -11,7 +11,7 @@ use std::{io, mem};
 pub(crate) use registry::{LoopId, find};
 
 use crate::driver::{Core, Ticket, WaitKey};
-use crate::shim::{AtomicBool, Condvar, Mutex, MutexGuard, lock, unpoison};
+use crate::shim::{self, AtomicBool, Condvar, Mutex, MutexGuard, lock};
 use crate::sys::Poller;
 use crate::task::{Address, Freed};
 
@@ -43,11 +43,14 @@ enum Status {
     Parked,
     /// The loop, or its host, is waiting for the poller.
     Polling,
-    /// Handles may outlive the loop, so its tasks' memory is kept until they have freed it.
-    Closed {
-        unfreed: isize,
-        memory: Option<Box<dyn Send>>,
-    },
+}
+
+/// Handles may outlive their loop, so its tasks' memory is kept until they have freed it.
+#[derive(Default)]
+struct Remains {
+    /// Negative if blocks are freed before the loop has counted them.
+    unfreed: isize,
+    memory: Option<Box<dyn Send>>,
 }
 
 struct Inbox {
@@ -55,8 +58,11 @@ struct Inbox {
     /// The length at which to drop repeated wakes.
     compact_at: usize,
     status: Status,
+    /// Set when the loop closes, and for good.
+    remains: Option<Remains>,
 }
 
+const NO_REAL_IO: &str = "a loom model has no real I/O: use a channel in its place";
 const FIRST_COMPACTION: usize = 4096;
 
 impl Inbox {
@@ -91,6 +97,7 @@ impl Remote {
                 messages: Vec::new(),
                 compact_at: FIRST_COMPACTION,
                 status: Status::Awake,
+                remains: None,
             }),
             unparked: Condvar::new(),
             poller: OnceLock::new(),
@@ -99,8 +106,11 @@ impl Remote {
 
     /// Queues a message for the poll phase, from any thread.
     pub(crate) fn post(&self, message: Message) {
+        if shim::has_failed() {
+            return mem::forget(message);
+        }
         let mut inbox = lock(&self.inbox);
-        if let Status::Closed { .. } = inbox.status {
+        if inbox.remains.is_some() {
             let freed = matches!(message, Message::Free(_));
             self.count_unfreed(inbox, -isize::from(freed), None);
             return message.bounce();
@@ -115,7 +125,7 @@ impl Remote {
         match status {
             Status::Parked => self.unparked.notify_one(),
             Status::Polling => self.ring(),
-            Status::Awake | Status::Closed { .. } => {}
+            Status::Awake => {}
         }
     }
 
@@ -128,6 +138,7 @@ impl Remote {
 
     #[inline]
     pub(crate) fn has_mail(&self) -> bool {
+        shim::note_busy();
         self.has_mail.load(Relaxed)
     }
 
@@ -149,16 +160,11 @@ impl Remote {
         }
     }
 
-    /// Sleeps without a poller, perhaps for less than `timeout`, and then collects.
+    /// Sleeps without a poller, until there is a message or `timeout` has passed, and collects.
     pub(crate) fn park(&self, timeout: Option<Duration>, take: impl FnMut(Message)) {
         let mut inbox = lock(&self.inbox);
-        if inbox.messages.is_empty() {
-            inbox.status = Status::Parked;
-            inbox = match timeout {
-                Some(timeout) => unpoison(self.unparked.wait_timeout(inbox, timeout)).0,
-                None => unpoison(self.unparked.wait(inbox)),
-            };
-        }
+        inbox.status = Status::Parked;
+        inbox = shim::sleep(&self.unparked, inbox, timeout, |inbox| inbox.messages.is_empty());
         self.empty(&mut inbox, take);
     }
 
@@ -178,8 +184,8 @@ impl Remote {
         if let Some(poller) = self.poller.get() {
             return Ok(poller);
         }
-        if crate::shim::MODEL {
-            return Err(io::Error::new(io::ErrorKind::Unsupported, "a loom model has no real I/O"));
+        if shim::MODEL {
+            return Err(io::Error::new(io::ErrorKind::Unsupported, NO_REAL_IO));
         }
         let poller = Arc::new(Poller::new()?);
         Ok(self.poller.get_or_init(|| poller))
@@ -188,7 +194,7 @@ impl Remote {
     /// Refuses further messages, and returns those not yet collected.
     pub(crate) fn close(&self) -> Vec<Message> {
         let mut inbox = lock(&self.inbox);
-        inbox.status = Status::Closed { unfreed: 0, memory: None };
+        inbox.remains = Some(Remains::default());
         mem::take(&mut inbox.messages)
     }
 
@@ -207,7 +213,7 @@ impl Remote {
         change: isize,
         keep: Option<Box<dyn Send>>,
     ) {
-        let Status::Closed { unfreed, memory } = &mut inbox.status else { return };
+        let Some(Remains { unfreed, memory }) = &mut inbox.remains else { return };
         *unfreed += change;
         *memory = memory.take().or(keep);
         if *unfreed == 0 && memory.take().is_some() {

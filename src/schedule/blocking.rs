@@ -49,7 +49,7 @@ pub(crate) fn start_job<T: Send + 'static>(
             contain(|| drop(work));
             None
         } else {
-            Some(shim::catch(work))
+            Some(shim::catch_for_loop(work))
         };
         // The handle completes on the loop, so that it does so only in the poll phase.
         remote.post(Message::Deliver(Box::new(move || {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use super::Tier;
 use crate::driver::{Core, current};
 use crate::observe::{Site, TaskId};
+use crate::shim;
 use crate::task::{JoinHandle, Start};
 
 #[inline(always)]
@@ -14,6 +15,7 @@ fn spawn_in<F: Future + 'static>(
     future: F,
 ) -> JoinHandle<F::Output> {
     let site = Location::caller();
+    shim::spare_the_stack!(future);
     current::expect(what, |core| core.tasks.spawn(future, site, Start::Queued(tier.queue())))
 }
 
@@ -84,6 +86,7 @@ pub fn spawn_immediate<F: Future + 'static>(future: F) -> JoinHandle<F::Output> 
 #[track_caller]
 pub fn spawn_eager<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
     let site = Location::caller();
+    shim::spare_the_stack!(future);
     current::expect("`spawn_eager`", |core| start_eagerly(core, future, site))
 }
 

@@ -34,8 +34,9 @@ fn replace_during<T, R>(
     pointer: *const T,
     f: impl FnOnce() -> R,
 ) -> R {
-    let outer = key.with(|slot| slot.0.replace(pointer));
-    let _restore = Defer(|| key.with(|slot| slot.0.set(outer)));
+    // The slot has no destructor, so only a model's can be gone.
+    let outer = key.try_with(|slot| slot.0.replace(pointer)).unwrap_or(ptr::null());
+    let _restore = Defer(|| _ = key.try_with(|slot| slot.0.set(outer)));
     f()
 }
 

@@ -100,7 +100,7 @@ impl Header {
         }
     }
 
-    /// For the loop's thread.
+    /// For a task in an arena, whose address is constant.
     #[inline(always)]
     pub(super) fn address(&self) -> Address {
         Address(shim::load_own(&self.address))
@@ -109,7 +109,7 @@ impl Header {
     pub(super) fn id(&self) -> TaskId {
         let serial = u64::from(self.serial_high) << 32 | u64::from(self.serial_low);
         let loop_index = match self.vtable.home {
-            Home::Arena(_) => Address(self.address.load(Relaxed)).loop_index(),
+            Home::Arena(_) => self.address().loop_index(),
             Home::Heap(_) => 0,
         };
         TaskId { loop_index, serial }

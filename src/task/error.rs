@@ -57,6 +57,7 @@ pub(super) struct Panic {
 impl Panic {
     #[cold]
     pub(super) fn caught(task: &Header, payload: Payload) -> Box<Self> {
+        let payload = shim::fail_model(payload);
         let taken = report(Some(task), &payload);
         Box::new(Self { payload: Mutex::new(payload), taken })
     }

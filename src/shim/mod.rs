@@ -1,0 +1,27 @@
+//! Everything that threads share comes through here: std's types, or stand-ins that loom can see
+//! under `--cfg loom` or `--cfg phaseloop_loom`. `real.rs` says what each item is for.
+
+#[cfg(any(loom, phaseloop_loom))]
+mod model;
+#[cfg(not(any(loom, phaseloop_loom)))]
+mod real;
+
+#[cfg(any(loom, phaseloop_loom))]
+pub(crate) use model::*;
+#[cfg(not(any(loom, phaseloop_loom)))]
+pub(crate) use real::*;
+
+/// Whether a model is unwinding. What users own is then leaked, as its destructors may use loom.
+#[inline(always)]
+pub(crate) fn is_model_unwinding() -> bool {
+    MODEL && std::thread::panicking()
+}
+
+/// Locks a mutex. No user code runs under our locks, so poison means nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    unpoison(mutex.lock())
+}
+
+pub(crate) fn unpoison<T>(result: std::sync::LockResult<T>) -> T {
+    result.unwrap_or_else(std::sync::PoisonError::into_inner)
+}
