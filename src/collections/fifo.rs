@@ -49,6 +49,10 @@ impl<T> Fifo<T> {
         self.items.borrow().front().copied()
     }
 
+    pub(crate) fn all(&self, accepts: impl FnMut(&T) -> bool) -> bool {
+        self.items.borrow().iter().all(accepts)
+    }
+
     pub(crate) fn replace(&self, position: u32, item: T) {
         let index = position.wrapping_sub(self.front.get());
         self.items.borrow_mut()[index as usize] = item;

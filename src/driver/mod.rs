@@ -5,6 +5,7 @@
 
 mod callbacks;
 pub(crate) mod current;
+mod director;
 mod host;
 mod mailbox;
 mod readiness;
@@ -18,6 +19,7 @@ use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub(crate) use director::{Director, Look, Ready};
 pub(crate) use mailbox::{Mailbox, News};
 pub(crate) use readiness::{Direction, Peer, Registered};
 pub(crate) use wait::{Ticket, Wait};
@@ -68,6 +70,7 @@ pub(crate) struct Core {
     /// Everything that had arrived by this time has been delivered.
     pub(crate) polled_at: Cell<Tick>,
     checkpoint_hook: OnceCell<Box<dyn Fn() -> bool>>,
+    director: OnceCell<Rc<dyn Director>>,
     pub(crate) remote: Arc<Remote>,
     host: host::Host,
     pool: OnceCell<Arc<Pool>>,
@@ -90,6 +93,7 @@ impl Core {
             landed: RefCell::default(),
             polled_at: Cell::new(Tick::MIN),
             checkpoint_hook: OnceCell::new(),
+            director: OnceCell::new(),
             host: host::Host::default(),
             pool: OnceCell::new(),
             tasks: Scheduler::new(remote.id, settings.fairness),

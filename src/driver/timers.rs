@@ -34,6 +34,11 @@ impl Timers {
         self.due.pop().map(|(_, key)| key)
     }
 
+    /// Shows `visit` the rest of the batch, and returns false as soon as it does.
+    pub(super) fn visit_due(&self, mut visit: impl FnMut(WaitKey) -> bool) -> bool {
+        self.due.all(|(_, key)| visit(*key))
+    }
+
     /// Whether the next timer of the batch has the same duration as this one.
     pub(crate) fn is_next_as_long_as(&self, key: WaitKey) -> bool {
         let durations = self.durations.borrow();

@@ -64,6 +64,18 @@ pub(crate) struct WaitInfo {
     pub(crate) holds_loop: bool,
 }
 
+impl Entry {
+    fn info(&self, slot: u32) -> WaitInfo {
+        WaitInfo {
+            key: WaitKey::new(self.stamp, slot),
+            cause: self.cause,
+            site: self.site,
+            task: self.waiter.task,
+            holds_loop: self.held,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Waits {
     entries: RefCell<Pages<Entry>>,
@@ -228,15 +240,14 @@ impl Waits {
         (self.end(&mut entry), is_timer)
     }
 
+    /// `None` if the key is stale.
+    pub(crate) fn info(&self, key: WaitKey) -> Option<WaitInfo> {
+        self.with_live(key, |entry| entry.info(key.slot()))
+    }
+
     /// The waits that have not fired, oldest first.
     pub(crate) fn list(&self) -> Vec<WaitInfo> {
-        let describe = |(slot, entry): (u32, &Entry)| WaitInfo {
-            key: WaitKey::new(entry.stamp, slot),
-            cause: entry.cause,
-            site: entry.site,
-            task: entry.waiter.task,
-            holds_loop: entry.held,
-        };
+        let describe = |(slot, entry): (u32, &Entry)| entry.info(slot);
         let entries = self.entries.borrow();
         let mut list: Vec<_> =
             entries.iter().filter(|(_, entry)| !entry.fired).map(describe).collect();

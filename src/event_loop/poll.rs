@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{EventLoop, Wait};
 use crate::clock::{self, Tick};
-use crate::driver::Line;
+use crate::driver::{Director, Line};
 use crate::observe::{Phase, Span};
 use crate::remote::Message;
 use crate::shim::MODEL;
@@ -48,7 +48,9 @@ impl EventLoop {
         if self.is_stopping() {
             return;
         }
-        if core.landed.borrow().is_empty() {
+        if core.landed.borrow().is_empty()
+            && !core.director().is_some_and(|director| self.gather_by(director))
+        {
             if core.has_work() && !core.waits.is_advancing() {
                 self.look();
             } else {
@@ -58,6 +60,20 @@ impl EventLoop {
         if core.landed.borrow().is_empty() || self.deliver_landed() {
             core.polled_at.set(self.sleeper.looked_at.get());
         }
+    }
+
+    /// Returns false if the director leaves this poll phase to the loop.
+    #[cold]
+    fn gather_by(&self, director: &dyn Director) -> bool {
+        let look = |timeout| match timeout {
+            Some(Duration::ZERO) => self.look(),
+            _ => self.block(timeout),
+        };
+        let has_gathered = director.gather(&self.core, &look);
+        if has_gathered && self.core.clock.is_paused() {
+            self.sleeper.looked_at.set(self.core.clock.latest());
+        }
+        has_gathered
     }
 
     /// Returns whether all was delivered.

@@ -154,6 +154,9 @@ impl EventLoop {
         if self.core.timers.len() == 0 || self.is_stopping() {
             return 0;
         }
+        if let Some(director) = self.core.director() {
+            director.before_timers(&self.core);
+        }
         let count = self.core.take_due_timers();
         if count > 0 {
             self.run_timers(count);

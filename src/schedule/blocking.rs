@@ -59,6 +59,10 @@ pub(crate) fn start_job<T: Send + 'static>(
             }
         })));
     };
-    core.pool().submit(Job { site, mandatory, run: Box::new(run) })?;
+    let mut job = Job { site, mandatory, run: Box::new(run) };
+    if let Some(director) = core.director() {
+        job = director.adopt(core, job);
+    }
+    core.pool().submit(job)?;
     Ok(handle)
 }

@@ -19,6 +19,6 @@ pub use error::JoinError;
 pub(crate) use error::{contain, message_of};
 pub use join::{AbortHandle, JoinHandle};
 pub(crate) use promise::Promise;
-pub(crate) use scheduler::{Next, Queue, Scheduler};
+pub(crate) use scheduler::{Next, Queue, Queued, Scheduler};
 pub(crate) use spawn::Start;
 pub(crate) use waker::address_of;

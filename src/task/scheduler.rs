@@ -18,6 +18,7 @@ use super::cell::{Header, Outcome, Place, Task};
 use super::waker::with_waker;
 use super::{Address, contain};
 use crate::collections::Fifo;
+use crate::driver::current;
 use crate::observe::{Event, Observers, Span};
 use crate::remote::LoopId;
 
@@ -62,6 +63,12 @@ pub(crate) enum Next {
     Gap,
     Ran,
     /// The caller has to deal with what it gave to [`Scheduler::push_ticket`].
+    Ticket(u64),
+}
+
+/// Something that is in a queue.
+pub(crate) enum Queued {
+    Task(Address),
     Ticket(u64),
 }
 
@@ -139,6 +146,11 @@ impl Scheduler {
     #[inline(always)]
     pub(crate) fn running(&self) -> Address {
         self.running.get()
+    }
+
+    /// Counts polls, and wraps.
+    pub(crate) fn polls(&self) -> u32 {
+        self.polls.get()
     }
 
     /// Starts the fairness count afresh, after a checkpoint.
@@ -346,6 +358,7 @@ impl Scheduler {
 
     #[inline(never)]
     fn run_slowly(&self, task: Task, cancel: bool) {
+        let Some((task, cancel)) = self.consult_director(task, cancel) else { return };
         let outcome = if self.observers.any() {
             let info = self.describe(task.header());
             let outcome = self.observers.during(Span::Poll(&info), || self.step(task, cancel));
@@ -356,6 +369,45 @@ impl Scheduler {
         if let Some(outcome) = outcome {
             self.finish(task, outcome);
         }
+    }
+
+    /// Returns the task and whether to cancel it, if it is still to be run.
+    fn consult_director(&self, task: Task, cancel: bool) -> Option<(Task, bool)> {
+        current::with(|core| {
+            let directed = core.and_then(|core| Some((core, core.director()?)));
+            let Some((core, director)) = directed else { return Some((task, cancel)) };
+            if cancel || self.running.get() != Address::NONE {
+                return Some((task, cancel));
+            }
+            let address = task.header().address();
+            // What the director ran meanwhile may have woken, aborted or finished the task.
+            let task = director.admit(core, address).then(|| self.find(address))??;
+            self.dequeue(task);
+            task.header().place.set(Place::Idle);
+            task.header().mark.set(self.polls.get().wrapping_sub(1));
+            Some((task, task.header().is_aborted()))
+        })
+    }
+
+    /// Runs an unfinished task, wherever it is queued.
+    pub(crate) fn run_out_of_turn(&self, address: Address) {
+        self.assert_outermost();
+        if let Some(task) = self.find(address) {
+            self.dequeue(task);
+            self.run(task);
+        }
+    }
+
+    /// Shows `visit` what is queued, most urgent first, and returns false as soon as it does.
+    pub(crate) fn visit_queued(&self, mut visit: impl FnMut(Queued) -> bool) -> bool {
+        use Queue::{Deferred, Immediate, Microtask, NextTick, Summoned};
+        [Summoned, NextTick, Microtask, Immediate, Deferred].into_iter().all(|queue| {
+            self.queues[queue as usize].all(|&job| match job {
+                Job(ticket) if ticket & 1 == 1 => visit(Queued::Ticket(ticket)),
+                Job::RESUME => true,
+                _ => job.task().is_none_or(|task| visit(Queued::Task(task.header().address()))),
+            })
+        })
     }
 
     #[inline(always)]

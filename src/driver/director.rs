@@ -1,0 +1,77 @@
+//! The one seam through which an exploration steers a loop.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::{Core, WaitKey};
+use crate::observe::Site;
+use crate::pool::Job;
+use crate::remote::Message;
+use crate::task::{Address, Queued};
+
+/// Lands what is ready, having waited for that for at most so long. `None` is for ever.
+pub(crate) type Look<'a> = &'a dyn Fn(Option<Duration>);
+
+/// Decides what a loop otherwise leaves to chance. It is asked only on a loop that has observers.
+pub(crate) trait Director {
+    /// A task is about to be polled, and no other is running. The director may run others first.
+    /// If it returns false the task is not polled, and waking it again is up to the director.
+    fn admit(&self, core: &Core, task: Address) -> bool;
+
+    /// Stands in for the poll phase's sleep: leaves in `landed` what the phase is to deliver, and
+    /// moves the clock. Returns false to have the loop do as it usually does.
+    fn gather(&self, core: &Core, look: Look<'_>) -> bool;
+
+    /// The timers phase is about to read the clock.
+    fn before_timers(&self, core: &Core);
+
+    /// Returns the job to give to the pool.
+    fn adopt(&self, core: &Core, job: Job) -> Job;
+
+    /// A number from 0 to `most`.
+    fn draw(&self, core: &Core, most: u64, site: Site) -> u64;
+
+    /// Stops keeping back tasks and events that are ready. Returns whether there were any.
+    fn settle(&self) -> bool;
+}
+
+/// A callback that is waiting for its turn.
+#[derive(Clone, Copy)]
+pub(crate) enum Ready {
+    Task(Address),
+    Wait(WaitKey),
+}
+
+impl Core {
+    pub(crate) fn set_director(&self, director: Rc<dyn Director>) {
+        assert!(self.director.set(director).is_ok(), "a loop has one director");
+    }
+
+    #[inline(always)]
+    pub(crate) fn director(&self) -> Option<&dyn Director> {
+        self.director.get().map(|director| &**director)
+    }
+
+    /// Shows `visit` the callbacks that are ready, most urgent first, until it returns false.
+    pub(crate) fn visit_ready(&self, mut visit: impl FnMut(Ready) -> bool) {
+        let _ = self.tasks.visit_queued(|queued| {
+            visit(match queued {
+                Queued::Task(task) => Ready::Task(task),
+                Queued::Ticket(key) => Ready::Wait(WaitKey(key)),
+            })
+        }) && self.timers.visit_due(|key| visit(Ready::Wait(key)))
+            && self.landed.borrow().iter().all(|message| match *message {
+                Message::Fire(key) => visit(Ready::Wait(key)),
+                Message::Wake(task) => visit(Ready::Task(task)),
+                _ => true,
+            });
+    }
+
+    /// Runs a callback now, whatever is ahead of it.
+    pub(crate) fn run_out_of_turn(&self, ready: Ready) {
+        match ready {
+            Ready::Task(task) => self.tasks.run_out_of_turn(task),
+            Ready::Wait(key) => _ = self.fire(key),
+        }
+    }
+}
