@@ -143,7 +143,8 @@ pub(crate) enum Event<'a> {
     Panic(&'a PanicReport),
 }
 
-/// Is told what a loop does, on the loop's thread. It must not spawn, wake or drop tasks.
+/// Is told what a loop does, on the loop's thread. It may run users' code, such as a tracing
+/// subscriber, so it may wake tasks. Its panic is printed and goes no further.
 pub(crate) trait Observer {
     fn observe(&self, event: Event<'_>);
 }
@@ -186,7 +187,10 @@ impl Observers {
     #[inline(never)]
     fn tell_all(&self, event: Event<'_>) {
         for observer in self.list.borrow().iter() {
-            observer.observe(event);
+            // The scheduler tells of a task in the middle of moving it, and must not unwind there.
+            if let Err(payload) = crate::shim::catch(|| observer.observe(event)) {
+                crate::shim::drop_payload(payload);
+            }
         }
     }
 }

@@ -17,6 +17,13 @@ pub(crate) fn is_model_unwinding() -> bool {
     MODEL && std::thread::panicking()
 }
 
+/// A payload's own destructor may panic, and so on without end.
+pub(crate) fn drop_payload(payload: Box<dyn std::any::Any + Send>) {
+    if let Err(again) = catch(|| drop(payload)) {
+        std::mem::forget(again);
+    }
+}
+
 /// Locks a mutex. No user code runs under our locks, so poison means nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     unpoison(mutex.lock())

@@ -13,8 +13,8 @@ use std::future::Pending;
 use std::panic::Location;
 use std::ptr::NonNull;
 
-use super::Address;
 use super::cell::{Header, Home, Place, Task, Vtables};
+use super::{Address, poison};
 use crate::driver::current;
 use crate::remote::Message;
 
@@ -81,6 +81,9 @@ impl Chunk {
 
 impl Drop for Chunk {
     fn drop(&mut self) {
+        if crate::shim::MODEL {
+            self.tasks().for_each(|task| task.header().body.write());
+        }
         if self.blocks > 0 {
             // SAFETY: `Arena::grow` allocated it with this layout.
             unsafe { alloc::dealloc(self.start.as_ptr(), Self::layout(self.class, self.blocks)) };
@@ -129,6 +132,7 @@ impl Arena {
     pub(super) fn take(&self, class: Class) -> Task {
         let list = &self.vacant[class.index];
         let task = list.get().unwrap_or_else(|| self.grow(class));
+        poison::reveal(task, class.size);
         // SAFETY: `push_vacant` wrote the link.
         list.set(unsafe { task.body::<Option<Task>>().read() });
         self.used_bytes.set(self.used_bytes.get() + class.size);
@@ -137,9 +141,11 @@ impl Arena {
 
     #[inline(always)]
     fn push_vacant(&self, task: Task, class: Class) {
+        poison::reveal(task, class.size);
         task.header().place.set(Place::Vacant);
         // SAFETY: the body is unused, and always has room for a pointer.
         unsafe { task.body::<Option<Task>>().write(self.vacant[class.index].replace(Some(task))) };
+        poison::hide(task, class.size);
     }
 
     #[inline(always)]
@@ -232,6 +238,16 @@ impl Arena {
         }
         self.vacant.iter().for_each(|list| list.set(None));
         (taken, Some(Box::new(self.chunks.take())))
+    }
+}
+
+impl Drop for Arena {
+    /// Blocks are still taken only if closing the loop unwound. Handles and pinned futures may
+    /// then point into them.
+    fn drop(&mut self) {
+        if self.used_bytes.get() > 0 {
+            self.chunks.take().into_iter().for_each(std::mem::forget);
+        }
     }
 }
 

@@ -115,6 +115,13 @@ impl Header {
         TaskId { loop_index, serial }
     }
 
+    /// Makes wakes pass over a task that is about to be queued or run, since an observer that is
+    /// told of it may run any code. The caller sets `place` again afterwards.
+    pub(super) fn set_aside(&self) -> TaskId {
+        self.place.set(Place::Queued(Queue::Summoned));
+        self.id()
+    }
+
     #[inline(always)]
     pub(super) fn is_aborted(&self) -> bool {
         self.references.load(Relaxed) & ABORTED != 0

@@ -27,10 +27,7 @@ pub(crate) fn contain(f: impl FnOnce()) {
 #[cold]
 fn discard(payload: Payload) {
     report(None, &payload);
-    // A payload's own destructor may panic, and so on without end.
-    if let Err(again) = shim::catch(|| drop(payload)) {
-        std::mem::forget(again);
-    }
+    shim::drop_payload(payload);
 }
 
 /// Tells the observers, and returns the flag by which they learn that the panic was taken.

@@ -103,7 +103,8 @@ impl<T> Future for JoinHandle<T> {
         let mut word = self.task.header().joiner.load(Acquire);
         if !is_published(word) {
             let ours = Joiner::encode(cx.waker());
-            if ours == word {
+            // Two boxes are equal only if the task has just freed the first.
+            if ours == word && ours & 1 == 1 {
                 return Poll::Pending;
             }
             let Some(published) = self.replace_joiner(word, ours) else { return Poll::Pending };

@@ -7,6 +7,7 @@ mod arena;
 mod cell;
 mod error;
 mod join;
+mod poison;
 mod promise;
 mod report;
 mod scheduler;

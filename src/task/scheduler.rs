@@ -5,7 +5,7 @@
 //!   before it is published, so queues never hold a pointer to a freed block.
 //! - Queued tasks are run only from the loop's own frames, never from inside a task, and an eager
 //!   task is new. So no future is polled or dropped while it is being polled. `run` checks this.
-//! - No `RefCell` is borrowed while user code runs.
+//! - No `RefCell` is borrowed while user code runs. Observers count as user code.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -226,7 +226,7 @@ impl Scheduler {
         if header.place.get() != Place::Idle {
             return;
         }
-        self.observers.tell(|| Event::Wake(header.id()));
+        self.observers.tell(|| Event::Wake(header.set_aside()));
         if header.was_woken.replace(true) && self.polled_in_this_callback(header) {
             match self.allowance.get() {
                 0 => return self.defer(task),
@@ -271,7 +271,7 @@ impl Scheduler {
             Place::Queued(Queue::Microtask | Queue::Deferred) => self.dequeue(task),
             _ => return None,
         }
-        self.observers.tell(|| Event::Wake(header.id()));
+        self.observers.tell(|| Event::Wake(header.set_aside()));
         Some(task)
     }
 

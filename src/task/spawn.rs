@@ -6,10 +6,11 @@
 
 use std::sync::Arc;
 
-use super::cell::{Header, Task, Vtable, Vtables};
+use super::cell::{Header, Place, Task, Vtables};
 use super::{Address, JoinHandle, Promise, Queue, Scheduler};
 use crate::collections::Defer;
 use crate::observe::{Event, Site};
+use crate::shim;
 
 /// When a task is first polled.
 #[derive(Clone, Copy)]
@@ -20,9 +21,9 @@ pub(crate) enum Start {
 }
 
 impl Scheduler {
-    /// `vtable` must be one of `F`'s.
     #[inline(always)]
-    fn allocate<F: Future>(&self, future: F, vtable: &'static Vtable, site: Site) -> Task {
+    fn allocate<F: Future, const IS_MAIN: bool>(&self, future: F, site: Site) -> Task {
+        let vtable = if IS_MAIN { &Vtables::<F>::MAIN } else { &Vtables::<F>::TASK };
         let task = self.arena.take(Vtables::<F>::CLASS);
         let serial = self.next_serial.get();
         self.next_serial.set(serial + 1);
@@ -43,7 +44,9 @@ impl Scheduler {
         if self.closing.get() {
             return self.refuse(future, site);
         }
-        let task = self.allocate(future, &Vtables::<F>::TASK, site);
+        // The box is also safe to drop again, after a destructor's panic that nothing catches.
+        shim::spare_the_stack!(future);
+        let task = self.allocate::<_, false>(future, site);
         // SAFETY: the task is new, and its output is `F`'s.
         let handle = unsafe { JoinHandle::new(task) };
         if self.observers.any() {
@@ -86,7 +89,9 @@ impl Scheduler {
     #[cold]
     fn announce(&self, task: Task) {
         let info = self.describe(task.header());
+        task.header().set_aside();
         self.observers.tell(|| Event::Spawn(&info));
+        task.header().place.set(Place::Idle);
     }
 
     /// Whether the loop is being dropped.
@@ -114,7 +119,7 @@ impl Scheduler {
         F: Future<Output = ()>,
     {
         assert!(self.running() == Address::NONE, "the loop was run from inside a task");
-        let task = self.allocate(future, &Vtables::<F>::MAIN, site);
+        let task = self.allocate::<F, true>(future, site);
         let address = task.header().address();
         // SAFETY: the task is new, and its output is `()`. The handle keeps the block, and so the
         // address, from going to another task before the guard has run.
