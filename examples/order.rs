@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use phaseloop::io::Async;
 use phaseloop::{
-    close, current_phase, hooks, next_tick, spawn, spawn_eager, spawn_immediate, time,
+    close, current_phase, hooks, next_tick, spawn, spawn_eager, spawn_immediate, time, yield_now,
 };
 
 fn say(what: &str) {
@@ -29,7 +29,11 @@ async fn main() -> io::Result<()> {
     let reader = Async::new(reader)?;
 
     println!("phase    callback");
-    say_after("time::sleep", time::sleep(Duration::from_millis(50)));
+    say_after("time::sleep", async {
+        // A timer that is due before the first turn would run first.
+        yield_now().await;
+        time::sleep(Duration::ZERO).await;
+    });
     say_after("close", close(writer));
     spawn_immediate(async { say("spawn_immediate") });
     say_after("a pipe is readable", async move { reader.readable().await });

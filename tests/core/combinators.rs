@@ -93,6 +93,19 @@ fn select_takes_the_source_that_is_first_in_the_order() {
     });
 }
 
+#[test]
+fn a_source_runs_its_task_through_a_wrapper_that_has_already_passed_on_a_wake() {
+    assert_logs("tick micro", async {
+        let (sender, receiver) = futures::channel::oneshot::channel();
+        let tick = phaseloop::yield_to(phaseloop::Tier::NextTick).then(|()| logs("tick"));
+        let both =
+            FuturesUnordered::from_iter([receiver.map(drop).boxed_local(), tick.boxed_local()]);
+        spawn(logs("micro"));
+        phaseloop::spawn_eager(both.count());
+        sender.send(()).unwrap();
+    });
+}
+
 const MESSAGES: u32 = 5_000;
 
 /// Tests a bounded channel between tasks, to another thread and from another thread.
