@@ -1,0 +1,5 @@
+//! The sampler on the plain system allocator.
+
+fn main() {
+    sampler::main();
+}

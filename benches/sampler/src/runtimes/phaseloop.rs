@@ -1,0 +1,133 @@
+//! phaseloop, with its default settings.
+
+use std::time::Duration;
+
+use phaseloop::testing::Runner;
+use phaseloop::{Builder, Handle, JoinHandle, Tier, Wait, hooks, spawn_blocking, time};
+
+use crate::job::{Job, Report};
+use crate::runtime::*;
+use crate::support::future::map;
+use crate::workloads;
+
+struct Phaseloop;
+
+pub fn sample(job: Job) -> Report {
+    match job.suite {
+        "paused" => workloads::paused::run::<Phaseloop>(job),
+        "entries" => workloads::entries::run::<Phaseloop>(job),
+        "threads" => workloads::threads::run::<Phaseloop>(job),
+        "timers" => workloads::timers::run::<Phaseloop>(job),
+        "memory" => workloads::memory::run::<Phaseloop>(job),
+        "programs" => workloads::programs::run_without_sockets::<Phaseloop>(job),
+        _ => workloads::run_tasks_only::<Phaseloop>(job),
+    }
+}
+
+impl Runtime for Phaseloop {
+    fn block_on<F: Future>(_: &str, needs: Needs, main: F) -> F::Output {
+        match needs {
+            Needs::PausedClock => started(Builder::new().start_paused(true).build()).block_on(main),
+            _ => phaseloop::block_on(main),
+        }
+    }
+
+    fn spawn<F: Future + 'static>(task: F) -> impl Future<Output = F::Output> + 'static {
+        map(phaseloop::spawn(task), Result::unwrap)
+    }
+
+    fn detach(task: impl Future<Output = ()> + 'static) {
+        phaseloop::spawn(task);
+    }
+
+    async fn register_idle_sources() {
+        let socket = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        let socket = phaseloop::io::Async::new(socket).unwrap();
+        phaseloop::spawn_eager(async move { socket.readable().await });
+        phaseloop::spawn_eager(time::sleep(Duration::from_secs(3600)));
+    }
+}
+
+tokio_shaped!(Phaseloop);
+
+impl Extended for Phaseloop {
+    type Handle = Handle;
+
+    fn next_tick(task: impl Future<Output = usize> + 'static) -> impl Future<Output = usize> {
+        map(phaseloop::next_tick(task), Result::unwrap)
+    }
+
+    fn spawn_immediate(task: impl Future<Output = usize> + 'static) -> impl Future<Output = usize> {
+        map(phaseloop::spawn_immediate(task), Result::unwrap)
+    }
+
+    fn spawn_eager(task: impl Future<Output = usize> + 'static) -> impl Future<Output = usize> {
+        map(phaseloop::spawn_eager(task), Result::unwrap)
+    }
+
+    fn spawn_abortable(task: impl Future<Output = ()> + 'static) -> impl Abort {
+        phaseloop::spawn(task)
+    }
+
+    fn yield_to_next_tick() -> impl Future<Output = ()> {
+        phaseloop::yield_to(Tier::NextTick)
+    }
+
+    fn yield_to_microtask() -> impl Future<Output = ()> {
+        phaseloop::yield_to(Tier::Microtask)
+    }
+
+    fn yield_now() -> impl Future<Output = ()> {
+        phaseloop::yield_now()
+    }
+
+    fn hook(hook: Hook) -> impl AsyncFnMut() + 'static {
+        let mut stream = match hook {
+            Hook::Idle => hooks::idle(),
+            Hook::Prepare => hooks::prepare(),
+            Hook::Check => hooks::check(),
+        };
+        async move || stream.tick().await
+    }
+
+    fn resettable_sleep(deadline: time::Instant) -> impl Reset<time::Instant> {
+        time::sleep_until(deadline)
+    }
+
+    fn interval(period: Duration) -> impl AsyncFnMut() + 'static {
+        let mut interval = time::interval(period);
+        async move || _ = interval.tick().await
+    }
+
+    fn set_timeout(delay: Duration, callback: impl FnOnce() + 'static) -> impl FnOnce() {
+        let timer = phaseloop::set_timeout(delay, callback);
+        move || timer.cancel()
+    }
+
+    fn set_interval(period: Duration, callback: impl FnMut() + 'static) -> impl FnOnce() {
+        let timer = phaseloop::set_interval(period, callback);
+        move || timer.cancel()
+    }
+
+    fn handle() -> Handle {
+        Handle::current()
+    }
+
+    fn spawn_through(handle: &Handle, task: impl Future<Output = ()> + Send + 'static) {
+        handle.spawn(task);
+    }
+
+    fn wakeup() -> (impl Fn() + Send + 'static, impl AsyncFnMut()) {
+        (|| (), async || crate::give_up("has no `wakeup` yet"))
+    }
+
+    fn stepped(_: Needs, task: impl Future<Output = ()> + 'static) -> impl FnMut() {
+        let event_loop = started(Builder::new().build());
+        event_loop.enter(|| Self::detach(task));
+        move || _ = event_loop.turn(Wait::No)
+    }
+
+    fn run_test(body: fn()) {
+        Runner::new().run(|| async move { body() });
+    }
+}
