@@ -22,6 +22,8 @@
 // What users call.
 #[doc(hidden)]
 pub mod facade_support;
+#[cfg(feature = "fs")]
+pub mod fs;
 pub mod health;
 pub mod hooks;
 pub mod io;
@@ -29,9 +31,15 @@ pub mod io;
 #[doc(hidden)]
 pub mod macro_support;
 pub mod prelude;
+#[cfg(all(unix, feature = "process"))]
+pub mod process;
 mod schedule;
+#[cfg(all(unix, feature = "signal"))]
+pub mod signal;
 pub mod testing;
 pub mod time;
+#[cfg(all(unix, feature = "stdio"))]
+pub mod tty;
 mod wakeup;
 
 // The loop.

@@ -87,7 +87,6 @@ pub(crate) enum Cause {
     Child,
     Signal,
     Wakeup,
-    Stdin,
     FileChange,
     KeepAlive,
     Hold,

@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 pub(crate) use director::{Director, Look, Ready};
 pub(crate) use mailbox::{Mailbox, News};
-pub(crate) use readiness::{Direction, Peer, Registered};
+pub(crate) use readiness::{Direction, Peer, Registered, with_loop};
 pub(crate) use wait::{Ticket, Wait};
 pub(crate) use waits::{WaitInfo, WaitKey};
 

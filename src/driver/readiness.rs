@@ -26,6 +26,8 @@ pub(crate) enum Direction {
 pub(crate) enum Peer {
     /// Something that takes real time.
     Outside,
+    /// Nothing that is sure to answer, as for a signal.
+    Nobody,
 }
 
 #[derive(Default)]
@@ -155,7 +157,7 @@ impl Drop for Members {
 
 /// Gives `f` the running loop, or fails as I/O does without one.
 #[inline(always)]
-fn with_loop<R>(f: impl FnOnce(&Core) -> Poll<io::Result<R>>) -> Poll<io::Result<R>> {
+pub(crate) fn with_loop<R>(f: impl FnOnce(&Core) -> Poll<io::Result<R>>) -> Poll<io::Result<R>> {
     current::with(|core| {
         f(core.ok_or_else(|| io::Error::other(current::no_loop("waiting for I/O")))?)
     })

@@ -26,7 +26,6 @@ impl Cause {
             Self::Child => "a child process",
             Self::Signal => "a signal",
             Self::Wakeup => "a wakeup",
-            Self::Stdin => "standard input",
             Self::FileChange => "a file change",
             Self::KeepAlive => "a `keep_alive` guard",
             Self::Hold => "a `time::hold` guard",

@@ -111,14 +111,14 @@ macro_rules! impl_write {
 /// `begin_seek(SeekFrom) -> io::Result<()>` and `poll_sought(cx) -> Poll<io::Result<u64>>`.
 #[allow(unused_macros, reason = "only files seek")]
 macro_rules! impl_seek {
-    ($type:ty) => {
+    ($type:ty => .$field:tt) => {
         impl futures_io::AsyncSeek for $type {
             fn poll_seek(
                 self: std::pin::Pin<&mut Self>,
                 cx: &mut std::task::Context<'_>,
                 position: std::io::SeekFrom,
             ) -> std::task::Poll<std::io::Result<u64>> {
-                self.get_mut().poll_seek_to(cx, position)
+                self.get_mut().$field.poll_seek_to(cx, position)
             }
         }
 
@@ -128,14 +128,14 @@ macro_rules! impl_seek {
                 self: std::pin::Pin<&mut Self>,
                 position: std::io::SeekFrom,
             ) -> std::io::Result<()> {
-                self.get_mut().begin_seek(position)
+                self.get_mut().$field.begin_seek(position)
             }
 
             fn poll_complete(
                 self: std::pin::Pin<&mut Self>,
                 cx: &mut std::task::Context<'_>,
             ) -> std::task::Poll<std::io::Result<u64>> {
-                self.get_mut().poll_sought(cx)
+                self.get_mut().$field.poll_sought(cx)
             }
         }
     };

@@ -1,11 +1,18 @@
 //! The operating system, and the raw pointers that safe wrappers around it need.
 
 mod descriptor;
+#[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
+mod exit;
 mod poller;
 pub(crate) mod scoped;
+#[cfg(all(unix, feature = "signal"))]
+pub(crate) mod signal;
 mod space;
+mod unchecked;
 
 pub(crate) use descriptor::{AsSource, Descriptor, Watched};
+#[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
+pub(crate) use exit::at_exit;
 pub(crate) use poller::{Events, Interest, Poller};
 pub(crate) use space::Space;
 

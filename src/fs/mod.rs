@@ -1,0 +1,34 @@
+//! Files and folders. Each request runs on the loop's pool and lands in the poll phase.
+//!
+//! ```
+//! use phaseloop::fs;
+//!
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let path = folder.path().join("note");
+//! phaseloop::run(async {
+//!     fs::write(&path, "hello").await?;
+//!     assert_eq!(fs::metadata(&path).await?.len(), 5);
+//!     assert_eq!(fs::read_to_string(&path).await?, "hello");
+//!     fs::remove_file(&path).await
+//! })
+//! .unwrap();
+//! ```
+//!
+//! Results and errors are those of [`std::fs`]. A request starts at its first poll, and goes on if
+//! its future is dropped.
+
+mod file;
+mod file_io;
+mod options;
+mod paths;
+mod read_dir;
+mod request;
+mod watch;
+
+pub use std::fs::FileTimes;
+
+pub use file::File;
+pub use options::{DirBuilder, OpenOptions};
+pub use paths::*;
+pub use read_dir::{DirEntry, ReadDir, read_dir};
+pub use watch::{Change, ChangeKind, Watch, watch, watch_polling};

@@ -1,0 +1,160 @@
+//! Watching by looking again and again.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, Metadata, Permissions};
+use std::future::poll_fn;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::pin::{Pin, pin};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, SystemTime};
+
+use super::{ChangeKind, Changes, is_missing};
+use crate::driver::{Mailbox, Registered};
+use crate::fs::request::start;
+use crate::io::feed::FeedWait;
+use crate::observe::{Cause, Site};
+use crate::shim::unpoison;
+use crate::task::JoinHandle;
+use crate::time::{Sleep, sleep};
+
+struct Stamp {
+    /// Device and inode, where the system has them.
+    identity: (u64, u64),
+    permissions: Permissions,
+    /// Size, and the times of modification and of status change. A folder has none, since they
+    /// only repeat that its entries have changed.
+    contents: Option<(u64, Option<SystemTime>, (i64, i64))>,
+}
+
+impl Stamp {
+    fn of(data: &Metadata) -> Self {
+        #[cfg(unix)]
+        let (identity, changed) = {
+            use std::os::unix::fs::MetadataExt;
+            ((data.dev(), data.ino()), (data.ctime(), data.ctime_nsec()))
+        };
+        #[cfg(not(unix))]
+        let (identity, changed) = Default::default();
+        let contents = (!data.is_dir()).then(|| (data.len(), data.modified().ok(), changed));
+        Self { identity, permissions: data.permissions(), contents }
+    }
+
+    fn change_since(&self, old: Option<&Self>) -> Option<ChangeKind> {
+        match old.filter(|old| old.identity == self.identity) {
+            None => Some(ChangeKind::Created),
+            Some(old) if (&old.permissions, old.contents) == (&self.permissions, self.contents) => {
+                None
+            }
+            Some(_) => Some(ChangeKind::Modified),
+        }
+    }
+}
+
+/// The path itself, with no name, and its entries.
+type Snapshot = BTreeMap<Option<OsString>, Stamp>;
+
+/// Anything may vanish while we look.
+fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    result.map(Some).or_else(|error| if is_missing(&error) { Ok(None) } else { Err(error) })
+}
+
+fn snapshot(path: &Path) -> io::Result<Snapshot> {
+    let Some(own) = if_there(fs::metadata(path))? else { return Ok(Snapshot::new()) };
+    let mut snapshot = Snapshot::from([(None, Stamp::of(&own))]);
+    if own.is_dir() {
+        for entry in if_there(fs::read_dir(path))?.into_iter().flatten() {
+            let Some(entry) = if_there(entry)? else { break };
+            if let Some(data) = if_there(entry.metadata())? {
+                snapshot.insert(Some(entry.file_name()), Stamp::of(&data));
+            }
+        }
+    }
+    Ok(snapshot)
+}
+
+struct Subject {
+    path: PathBuf,
+    seen: Mutex<Snapshot>,
+}
+
+impl Subject {
+    fn look(&self, changes: &Mailbox<Changes>) {
+        let mut old = unpoison(self.seen.lock());
+        let new = match snapshot(&self.path) {
+            Ok(new) => new,
+            Err(error) => return changes.update(|changes| changes.error = Some(error)),
+        };
+        let removed = old.keys().rev().filter(|name| !new.contains_key(*name));
+        let others =
+            new.iter().filter_map(|(name, stamp)| Some((name, stamp.change_since(old.get(name))?)));
+        let found = Vec::from_iter(removed.map(|name| (name, ChangeKind::Removed)).chain(others));
+        changes.update(|changes| {
+            found.into_iter().for_each(|(name, kind)| changes.push(name.as_deref(), kind));
+        });
+        *old = new;
+    }
+}
+
+enum Step {
+    Resting(Sleep),
+    Looking(JoinHandle<()>),
+}
+
+pub(super) struct Poller {
+    subject: Arc<Subject>,
+    period: Duration,
+    step: Step,
+}
+
+impl Poller {
+    pub(super) fn new(path: PathBuf, period: Duration) -> io::Result<Self> {
+        if period.is_zero() {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "the period must not be zero"));
+        }
+        let subject = Arc::new(Subject { seen: Mutex::new(snapshot(&path)?), path });
+        Ok(Self { subject, period, step: Step::Resting(sleep(period)) })
+    }
+
+    pub(super) fn poll(
+        &mut self,
+        changes: &Arc<Mailbox<Changes>>,
+        wait: &mut FeedWait,
+        cx: &mut Context<'_>,
+        site: Site,
+    ) -> Poll<io::Result<()>> {
+        let source = (&**changes, None::<&Registered<()>>);
+        if let Poll::Ready(result) = wait.poll(cx, source, (Cause::FileChange, site), || Ok(())) {
+            return Poll::Ready(result);
+        }
+        // Only `wait` holds the loop, so that dropping it lets go.
+        let looking = poll_fn(|cx| self.keep_looking(changes, cx, site));
+        let error = ready!(pin!(crate::unref(looking)).poll(cx));
+        *wait = FeedWait::default();
+        Poll::Ready(error)
+    }
+
+    /// Ends only with an error.
+    fn keep_looking(
+        &mut self,
+        changes: &Arc<Mailbox<Changes>>,
+        cx: &mut Context<'_>,
+        site: Site,
+    ) -> Poll<io::Result<()>> {
+        loop {
+            match &mut self.step {
+                Step::Resting(rest) => {
+                    ready!(Pin::new(rest).poll(cx));
+                    let (subject, changes) = (self.subject.clone(), changes.clone());
+                    self.step = Step::Looking(start(site, false, move || subject.look(&changes))?);
+                }
+                Step::Looking(job) => {
+                    let _ = ready!(Pin::new(job).poll(cx));
+                    self.step = Step::Resting(sleep(self.period));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Waiting on a mailbox that is filled by reading a descriptor, which other waiters may share.
+//!
+//! Whichever waiter finds the descriptor readable fills everybody's mailbox. So each waits for
+//! both, and none depends on another's loop being awake.
+
+use std::io;
+use std::task::{Context, Poll, ready};
+
+use crate::driver::{Direction, Mailbox, News, Registered, Wait, with_loop};
+use crate::observe::{Cause, Site};
+
+/// Dropping it lets go of the loop, and loses nothing.
+#[derive(Debug, Default)]
+pub(crate) struct FeedWait {
+    news: Wait,
+    readable: Wait,
+}
+
+impl FeedWait {
+    /// Completes in the next poll phase that finds news. `gather` reads `source` without blocking
+    /// and fills the mailboxes. Without a source, somebody else has to.
+    pub(crate) fn poll<T: News, S>(
+        &mut self,
+        cx: &Context<'_>,
+        (mailbox, source): (&Mailbox<T>, Option<&Registered<S>>),
+        (cause, site): (Cause, Site),
+        mut gather: impl FnMut() -> io::Result<()>,
+    ) -> Poll<io::Result<()>> {
+        let has_news = || mailbox.update(|value| value.is_news());
+        let result = with_loop(|core| {
+            // News goes ahead of descriptors, so a busy socket in the same `select!` cannot hide it.
+            if !self.news.is_of(core) {
+                gather()?;
+            }
+            if mailbox.poll(core, &mut self.news, cx, (cause, site)).is_ready() {
+                return Poll::Ready(Ok(()));
+            }
+            let Some(source) = source else { return Poll::Pending };
+            if !self.readable.is_of(core) && has_news() {
+                return Poll::Pending;
+            }
+            loop {
+                ready!(source.poll_ready(&mut self.readable, cx, (Direction::Read, site)))?;
+                gather()?;
+                if has_news() {
+                    return Poll::Ready(Ok(()));
+                }
+            }
+        });
+        if result.is_ready() {
+            *self = Self::default();
+        }
+        result
+    }
+}

@@ -1,0 +1,130 @@
+use std::collections::VecDeque;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::Mutex;
+use std::task::{Context, Poll, ready};
+use std::{fmt, io};
+
+use super::input::Input;
+use crate::driver::with_loop;
+use crate::observe::Site;
+use crate::schedule::start_job;
+use crate::shim::unpoison;
+use crate::sys::Space;
+use crate::task::JoinHandle;
+
+/// The most that one job reads.
+const CHUNK: usize = 256 << 10;
+
+/// What jobs have read from a file, for whichever handle asks next.
+static UNREAD: Mutex<VecDeque<u8>> = Mutex::new(VecDeque::new());
+
+/// A handle to standard input, be it a terminal, a pipe, a socket or a file.
+///
+/// A read that is abandoned loses no bytes and does not delay the end of the program. It reads the
+/// descriptor, so it does not see what [`std::io::stdin`] has already put in its own buffer.
+///
+/// ```no_run
+/// use phaseloop::prelude::*;
+///
+/// phaseloop::run(async {
+///     let mut text = String::new();
+///     phaseloop::io::stdin().read_to_string(&mut text).await.unwrap();
+///     println!("{} lines", text.lines().count());
+/// });
+/// ```
+#[track_caller]
+pub fn stdin() -> Stdin {
+    Stdin { std: io::stdin(), way: Way::Unknown, site: Location::caller() }
+}
+
+/// The handle of [`stdin`], which has an example.
+pub struct Stdin {
+    std: io::Stdin,
+    way: Way,
+    site: Site,
+}
+
+enum Way {
+    Unknown,
+    Polled(Input),
+    /// The job says whether it found the end.
+    Pooled(Option<JoinHandle<io::Result<bool>>>),
+}
+
+impl Stdin {
+    fn poll_read_into(
+        &mut self,
+        cx: &mut Context<'_>,
+        space: &mut Space<'_>,
+    ) -> Poll<io::Result<()>> {
+        with_loop(|core| {
+            loop {
+                match &mut self.way {
+                    Way::Unknown => {
+                        let input = Input::new(self.std.as_fd(), self.site)?;
+                        self.way = if input.can_poll(core) {
+                            Way::Polled(input)
+                        } else {
+                            Way::Pooled(None)
+                        };
+                    }
+                    Way::Polled(input) => return input.poll_read_into(cx, space),
+                    Way::Pooled(slot) => {
+                        let mut at_end = false;
+                        if let Some(job) = slot {
+                            let result = ready!(Pin::new(job).poll(cx));
+                            *slot = None;
+                            // A job that its loop dropped has read nothing.
+                            at_end = result.unwrap_or(Ok(false))?;
+                        }
+                        let mut unread = unpoison(UNREAD.lock());
+                        let count = space.put(unread.as_slices().0);
+                        unread.drain(..count);
+                        drop(unread);
+                        let wanted = space.remaining().min(CHUNK);
+                        if count > 0 || wanted == 0 || at_end {
+                            return Poll::Ready(Ok(()));
+                        }
+                        *slot = Some(start_job(core, self.site, false, move || refill(wanted))?);
+                    }
+                }
+            }
+        })
+    }
+}
+
+/// Returns whether the input is at its end.
+fn refill(wanted: usize) -> io::Result<bool> {
+    static ONE_READER: Mutex<()> = Mutex::new(());
+    let _turn = unpoison(ONE_READER.lock());
+    if !unpoison(UNREAD.lock()).is_empty() {
+        return Ok(false);
+    }
+    let mut bytes = vec![0; wanted];
+    let count = rustix::io::retry_on_intr(|| rustix::io::read(io::stdin(), &mut bytes[..]))?;
+    bytes.truncate(count);
+    *unpoison(UNREAD.lock()) = bytes.into();
+    Ok(count == 0)
+}
+
+super::traits::impl_read!(Stdin);
+
+impl AsFd for Stdin {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.std.as_fd()
+    }
+}
+
+impl AsRawFd for Stdin {
+    fn as_raw_fd(&self) -> RawFd {
+        self.std.as_raw_fd()
+    }
+}
+
+impl fmt::Debug for Stdin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stdin").finish_non_exhaustive()
+    }
+}

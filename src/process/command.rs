@@ -1,0 +1,136 @@
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{self, ExitStatus, Output, Stdio};
+
+use super::Child;
+
+/// Starts a program, as [`std::process::Command`] does.
+///
+/// ```
+/// use phaseloop::process::Command;
+///
+/// phaseloop::run(async {
+///     let status = Command::new("sh").args(["-c", "exit $CODE"]).env("CODE", "3").status();
+///     assert_eq!(status.await.unwrap().code(), Some(3));
+/// });
+/// ```
+#[derive(Debug)]
+pub struct Command {
+    std: process::Command,
+    kill_on_drop: bool,
+}
+
+macro_rules! setters {
+    ($($(#[$doc:meta])* $name:ident[$($generics:tt)*]($($argument:ident: $type:ty),*);)*) => {$(
+        $(#[$doc])*
+        pub fn $name<$($generics)*>(&mut self, $($argument: $type),*) -> &mut Self {
+            self.std.$name($($argument),*);
+            self
+        }
+    )*};
+}
+
+impl Command {
+    /// A command with no arguments, and with this process's environment, folder and streams.
+    pub fn new<S: AsRef<OsStr>>(program: S) -> Self {
+        process::Command::new(program).into()
+    }
+
+    setters! {
+        /// Adds an argument. No shell sees it.
+        arg[S: AsRef<OsStr>](arg: S);
+        /// Adds several arguments.
+        args[I: IntoIterator<Item = S>, S: AsRef<OsStr>](args: I);
+        /// Sets the name that the program is told it has.
+        arg0[S: AsRef<OsStr>](name: S);
+        /// Sets an environment variable.
+        env[K: AsRef<OsStr>, V: AsRef<OsStr>](key: K, value: V);
+        /// Sets several environment variables.
+        envs[I: IntoIterator<Item = (K, V)>, K: AsRef<OsStr>, V: AsRef<OsStr>](variables: I);
+        /// Leaves out an environment variable.
+        env_remove[K: AsRef<OsStr>](key: K);
+        /// Leaves out every environment variable, inherited or set so far.
+        env_clear[]();
+        /// Sets the working folder.
+        current_dir[P: AsRef<Path>](folder: P);
+        /// Sets standard input. [`Stdio::piped`] fills [`Child::stdin`].
+        stdin[T: Into<Stdio>](stream: T);
+        /// Sets standard output. [`Stdio::piped`] fills [`Child::stdout`].
+        stdout[T: Into<Stdio>](stream: T);
+        /// Sets standard error. [`Stdio::piped`] fills [`Child::stderr`].
+        stderr[T: Into<Stdio>](stream: T);
+        /// Sets the user id.
+        uid[](id: u32);
+        /// Sets the group id.
+        gid[](id: u32);
+        /// Sets the process group. Zero makes a new one, which Ctrl-C does not reach.
+        process_group[](group: i32);
+    }
+
+    /// Whether dropping the [`Child`], or a future that owns it, sends it `SIGKILL`.
+    pub fn kill_on_drop(&mut self, kill_on_drop: bool) -> &mut Self {
+        self.kill_on_drop = kill_on_drop;
+        self
+    }
+
+    /// What [`kill_on_drop`](Self::kill_on_drop) was given, or false.
+    pub fn get_kill_on_drop(&self) -> bool {
+        self.kill_on_drop
+    }
+
+    /// The command inside.
+    pub fn as_std(&self) -> &process::Command {
+        &self.std
+    }
+
+    /// The command inside.
+    pub fn as_std_mut(&mut self) -> &mut process::Command {
+        &mut self.std
+    }
+
+    /// The command inside, which knows nothing of `kill_on_drop`.
+    pub fn into_std(self) -> process::Command {
+        self.std
+    }
+
+    /// Starts the program. The child belongs to no loop, and any may await it.
+    #[track_caller]
+    pub fn spawn(&mut self) -> io::Result<Child> {
+        self.spawn_with(process::Command::spawn)
+    }
+
+    /// Has `start` start the program.
+    #[track_caller]
+    pub fn spawn_with(
+        &mut self,
+        start: impl FnOnce(&mut process::Command) -> io::Result<process::Child>,
+    ) -> io::Result<Child> {
+        Child::new(start(&mut self.std)?, self.kill_on_drop)
+    }
+
+    /// Starts the program now, closes any pipes to it, and waits for its end.
+    #[track_caller]
+    pub fn status(&mut self) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
+        let child = self.spawn();
+        async {
+            let mut child = child?;
+            (child.stdout, child.stderr) = (None, None);
+            child.wait_from(child.site).await
+        }
+    }
+
+    /// Starts the program now, with both outputs piped, and collects them.
+    #[track_caller]
+    pub fn output(&mut self) -> impl Future<Output = io::Result<Output>> + use<> {
+        let child = self.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        async { child?.wait_with_output().await }
+    }
+}
+
+impl From<process::Command> for Command {
+    fn from(std: process::Command) -> Self {
+        Self { std, kill_on_drop: false }
+    }
+}

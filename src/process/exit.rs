@@ -1,0 +1,151 @@
+//! Learning that a child has ended, and reaping it even if nobody asks.
+//!
+//! On Linux a pidfd tells the loop. Without one, a small thread waits for the child.
+
+use std::os::fd::OwnedFd;
+use std::process::{self, ExitStatus};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, ready};
+use std::{io, thread};
+
+use rustix::process::{Pid, WaitId, WaitIdOptions};
+
+use crate::driver::{Mailbox, Peer, Registered};
+use crate::io::feed::FeedWait;
+use crate::observe::{Cause, Site};
+use crate::shim::unpoison;
+
+/// Dropped children for which no thread could be started. Each later drop looks at them.
+static UNATTENDED: Mutex<Vec<process::Child>> = Mutex::new(Vec::new());
+
+/// A child whose status has not been handed out.
+pub(super) struct Running {
+    /// Only the destructor takes it.
+    std: Option<process::Child>,
+    kill_on_drop: bool,
+    has_ended: Arc<Mailbox<bool>>,
+    lookout: Option<Lookout>,
+}
+
+enum Lookout {
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    Pidfd(Registered<OwnedFd>),
+    Thread,
+}
+
+fn start_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    thread::Builder::new().name("phaseloop-child".into()).stack_size(64 << 10).spawn(work).map(drop)
+}
+
+/// Whether the child has ended, or cannot be waited for. This does not reap it, so that its id
+/// stays its own for as long as [`Running::id`] gives it out.
+fn has_ended(child: Pid, options: WaitIdOptions) -> bool {
+    let options = options | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+    let status = rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(child), options));
+    !matches!(status, Ok(None))
+}
+
+impl Lookout {
+    fn new(child: Pid, mailbox: &Arc<Mailbox<bool>>) -> io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        if let Ok(pidfd) = rustix::process::pidfd_open(child, rustix::process::PidfdFlags::empty())
+        {
+            return Ok(Self::Pidfd(Registered::new(pidfd, Peer::Outside)));
+        }
+        Self::thread(child, mailbox.clone())
+    }
+
+    fn thread(child: Pid, mailbox: Arc<Mailbox<bool>>) -> io::Result<Self> {
+        start_thread(move || {
+            has_ended(child, WaitIdOptions::empty());
+            mailbox.update(|has_ended| *has_ended = true);
+        })?;
+        Ok(Self::Thread)
+    }
+}
+
+impl Running {
+    pub(super) fn new(std: process::Child, kill_on_drop: bool) -> Self {
+        Self { std: Some(std), kill_on_drop, has_ended: Arc::default(), lookout: None }
+    }
+
+    fn std(&mut self) -> &mut process::Child {
+        self.std.as_mut().expect("only the destructor takes it")
+    }
+
+    pub(super) fn id(&self) -> Option<u32> {
+        self.std.as_ref().map(process::Child::id)
+    }
+
+    pub(super) fn kill(&mut self) -> io::Result<()> {
+        self.std().kill()
+    }
+
+    pub(super) fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.std().try_wait()
+    }
+
+    pub(super) fn poll_end(
+        &mut self,
+        wait: &mut FeedWait,
+        cx: &Context<'_>,
+        site: Site,
+    ) -> Poll<io::Result<ExitStatus>> {
+        let child = Pid::from_child(self.std());
+        if self.lookout.is_none() {
+            self.lookout = Some(Lookout::new(child, &self.has_ended)?);
+        }
+        let pidfd = match &self.lookout {
+            Some(Lookout::Pidfd(pidfd)) => Some(pidfd),
+            _ => None,
+        };
+        let gather = || {
+            if has_ended(child, WaitIdOptions::NOHANG) {
+                self.has_ended.update(|has_ended| *has_ended = true);
+            }
+            Ok(())
+        };
+        ready!(wait.poll(cx, (&self.has_ended, pidfd), (Cause::Child, site), gather))?;
+        Poll::Ready(self.std().wait())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let is_running = |child: &mut process::Child| matches!(child.try_wait(), Ok(None));
+        unpoison(UNATTENDED.lock()).retain_mut(is_running);
+        let Some(mut child) = self.std.take_if(is_running) else { return };
+        if self.kill_on_drop {
+            let _ = child.kill();
+        }
+        // A thread, because the child may outlive every loop.
+        let id = Pid::from_child(&child);
+        let reap = move || {
+            let options = rustix::process::WaitOptions::empty();
+            let _ = rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(id), options));
+        };
+        if start_thread(reap).is_err() {
+            unpoison(UNATTENDED.lock()).push(child);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_stands_in_for_the_pidfd() {
+        let mut command = process::Command::new("sh");
+        let std = command.args(["-c", "sleep 0.05; exit 4"]).spawn().unwrap();
+        let id = Pid::from_child(&std);
+        let mut running = Running::new(std, false);
+        running.lookout = Some(Lookout::thread(id, running.has_ended.clone()).unwrap());
+        crate::run(async {
+            let (mut wait, site) = (FeedWait::default(), std::panic::Location::caller());
+            let status = std::future::poll_fn(|cx| running.poll_end(&mut wait, cx, site)).await;
+            assert_eq!(status.unwrap().code(), Some(4));
+            assert_eq!(crate::current_phase(), Some(crate::Phase::Poll));
+        });
+    }
+}

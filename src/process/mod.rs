@@ -1,0 +1,21 @@
+//! Child processes. A child's end is a callback of the poll phase.
+//!
+//! ```
+//! phaseloop::run(async {
+//!     let output = phaseloop::process::Command::new("echo").arg("hello").output().await.unwrap();
+//!     assert_eq!(output.stdout, b"hello\n");
+//! });
+//! ```
+//!
+//! A child holds the loop only while it is awaited. One that is dropped runs on, unless
+//! [`Command::kill_on_drop`] says otherwise, and leaves no zombie. Nothing here touches `SIGCHLD`
+//! or waits for a child that it did not start.
+
+mod child;
+mod command;
+mod exit;
+mod pipes;
+
+pub use child::Child;
+pub use command::Command;
+pub use pipes::{ChildStderr, ChildStdin, ChildStdout};

@@ -1,0 +1,98 @@
+//! Our ends of the pipes to a child.
+
+use std::io::{self, IoSlice};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::process::{self, Stdio};
+use std::task::{Context, Poll};
+
+use crate::io::pipe::Pipe;
+use crate::io::traits::{impl_read, impl_write};
+
+/// Writes to a child's standard input. Closing it or dropping it ends that input.
+/// [`Child`](super::Child) has an example.
+#[derive(Debug)]
+pub struct ChildStdin(Option<Pipe>);
+
+/// Reads a child's standard output. [`Child`](super::Child) has an example.
+#[derive(Debug)]
+pub struct ChildStdout(Pipe);
+
+/// Reads a child's standard error, as [`ChildStdout`] reads its output.
+#[derive(Debug)]
+pub struct ChildStderr(Pipe);
+
+fn closed() -> io::Error {
+    io::Error::new(io::ErrorKind::BrokenPipe, "child stdin has been shut down")
+}
+
+impl ChildStdin {
+    fn pipe(&self) -> io::Result<&Pipe> {
+        self.0.as_ref().ok_or_else(closed)
+    }
+
+    fn poll_write_from(&self, cx: &Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
+        self.pipe()?.poll_write_from(cx, data)
+    }
+
+    fn poll_write_slices(&self, cx: &Context<'_>, data: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+        self.pipe()?.poll_write_slices(cx, data)
+    }
+
+    fn poll_flushed(&self, _: &Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_closed(&mut self, _: &Context<'_>) -> Poll<io::Result<()>> {
+        self.0 = None;
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl_write!(ChildStdin);
+impl_read!(ChildStdout => .0, vectored);
+impl_read!(ChildStderr => .0, vectored);
+
+macro_rules! conversions {
+    ($($type:ident),*) => {$(
+        impl $type {
+            /// Takes over a pipe of a child that `std` started.
+            #[track_caller]
+            pub fn from_std(pipe: process::$type) -> io::Result<Self> {
+                Ok(Self(Pipe::new(pipe)?.into()))
+            }
+
+            /// The descriptor, blocking again.
+            pub fn into_owned_fd(self) -> io::Result<OwnedFd> {
+                Option::<Pipe>::from(self.0).ok_or_else(closed)?.into_blocking()
+            }
+        }
+
+        /// For joining one child to another.
+        impl TryFrom<$type> for Stdio {
+            type Error = io::Error;
+
+            fn try_from(pipe: $type) -> io::Result<Self> {
+                pipe.into_owned_fd().map(Self::from)
+            }
+        }
+
+        impl AsFd for $type {
+            #[track_caller]
+            fn as_fd(&self) -> BorrowedFd<'_> {
+                match Option::<&Pipe>::from(&self.0) {
+                    Some(pipe) => pipe.as_fd(),
+                    None => panic!("{}, so it has no descriptor", closed()),
+                }
+            }
+        }
+
+        impl AsRawFd for $type {
+            #[track_caller]
+            fn as_raw_fd(&self) -> RawFd {
+                self.as_fd().as_raw_fd()
+            }
+        }
+    )*};
+}
+
+conversions!(ChildStdin, ChildStdout, ChildStderr);

@@ -1,0 +1,121 @@
+//! The listeners of the whole process, and the one socket that wakes their loops.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ffi::c_int;
+use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, ready};
+
+use crate::driver::{Mailbox, Peer, Registered};
+use crate::io::feed::FeedWait;
+use crate::observe::{Cause, Site};
+use crate::shim::unpoison;
+use crate::sys::signal::{Alarm, Caught};
+
+/// There is one only while there are listeners.
+static HUB: Mutex<Option<Hub>> = Mutex::new(None);
+
+struct Hub {
+    audiences: BTreeMap<c_int, Audience>,
+    /// Declared before the reader, since writing to a closed socket would raise `SIGPIPE`.
+    _alarm: Alarm,
+    reader: Arc<Registered<UnixStream>>,
+}
+
+/// The listeners for one signal.
+struct Audience {
+    caught: Caught,
+    /// The count that they have been told of.
+    told: usize,
+    /// By address.
+    mailboxes: BTreeMap<usize, Arc<Mailbox<bool>>>,
+}
+
+impl Audience {
+    fn catch_up(&mut self) {
+        let count = self.caught.count();
+        if std::mem::replace(&mut self.told, count) != count {
+            self.mailboxes.values().for_each(|mailbox| mailbox.update(|arrived| *arrived = true));
+        }
+    }
+}
+
+impl Hub {
+    fn new() -> io::Result<Self> {
+        let (_alarm, reader) = Alarm::new()?;
+        let reader = Arc::new(Registered::new(reader, Peer::Nobody));
+        Ok(Self { audiences: BTreeMap::new(), _alarm, reader })
+    }
+
+    fn gather(&mut self) {
+        let mut bytes = [0; 128];
+        while self.reader.get().read(&mut bytes).is_ok_and(|count| count == bytes.len()) {}
+        self.audiences.values_mut().for_each(Audience::catch_up);
+    }
+
+    fn add(&mut self, signal: c_int) -> io::Result<Listener> {
+        let audience = match self.audiences.entry(signal) {
+            Entry::Occupied(audience) => audience.into_mut(),
+            Entry::Vacant(vacant) => {
+                let (caught, told) = Caught::new(signal)?;
+                vacant.insert(Audience { caught, told, mailboxes: BTreeMap::new() })
+            }
+        };
+        // What came earlier is not for the newcomer.
+        if !audience.mailboxes.is_empty() {
+            audience.catch_up();
+        }
+        let mailbox = Arc::<Mailbox<bool>>::default();
+        audience.mailboxes.insert(Arc::as_ptr(&mailbox).addr(), mailbox.clone());
+        Ok(Listener { signal, mailbox, reader: self.reader.clone() })
+    }
+}
+
+pub(super) struct Listener {
+    pub(super) signal: c_int,
+    mailbox: Arc<Mailbox<bool>>,
+    reader: Arc<Registered<UnixStream>>,
+}
+
+impl Listener {
+    pub(super) fn new(signal: c_int) -> io::Result<Self> {
+        let mut slot = unpoison(HUB.lock());
+        let mut hub = slot.take().map_or_else(Hub::new, Ok)?;
+        let listener = hub.add(signal);
+        *slot = Some(hub).filter(|hub| !hub.audiences.is_empty());
+        listener
+    }
+
+    pub(super) fn poll(
+        &self,
+        wait: &mut FeedWait,
+        cx: &Context<'_>,
+        site: Site,
+    ) -> Poll<io::Result<()>> {
+        let gather = || {
+            unpoison(HUB.lock()).iter_mut().for_each(Hub::gather);
+            Ok(())
+        };
+        ready!(wait.poll(cx, (&self.mailbox, Some(&self.reader)), (Cause::Signal, site), gather))?;
+        self.mailbox.update(|arrived| *arrived = false);
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        // The hub is dropped under the lock, before another can be made.
+        let mut slot = unpoison(HUB.lock());
+        slot.take_if(|hub| {
+            if let Entry::Occupied(mut audience) = hub.audiences.entry(self.signal) {
+                audience.get_mut().mailboxes.remove(&Arc::as_ptr(&self.mailbox).addr());
+                if audience.get().mailboxes.is_empty() {
+                    audience.remove();
+                }
+            }
+            hub.audiences.is_empty()
+        });
+    }
+}
