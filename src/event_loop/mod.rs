@@ -22,7 +22,7 @@ pub use relay::Relay;
 use crate::clock::{self, NEVER};
 use crate::collections::Defer;
 use crate::driver::{Core, current};
-use crate::observe::{Event, Span};
+use crate::observe::{Event, Site, Span};
 use crate::shim;
 
 /// Runs `main` on a new loop, until it has finished and nothing holds the loop, as Node does.
@@ -141,7 +141,17 @@ impl EventLoop {
     /// ```
     #[track_caller]
     pub fn run_while<F: Future>(&self, main: F, linger: impl Fn(&F::Output) -> bool) -> F::Output {
-        let site = Location::caller();
+        self.run_from(Location::caller(), main, linger)
+    }
+
+    /// [`Self::run_while`] for a main future that was written at `site`.
+    #[track_caller]
+    pub(crate) fn run_from<F: Future>(
+        &self,
+        site: Site,
+        main: F,
+        linger: impl Fn(&F::Output) -> bool,
+    ) -> F::Output {
         shim::spare_the_stack!(main);
         let mut output = None;
         self.inside(|| {

@@ -36,8 +36,13 @@ pub struct Dump {
 
 impl Dump {
     pub(crate) fn of(core: &Core) -> Self {
+        Self::while_running(core, core.tasks.running_id())
+    }
+
+    /// For an observer, which is told of a poll before the task counts as running.
+    pub(crate) fn while_running(core: &Core, running: Option<TaskId>) -> Self {
         let scene = Scene::of(core);
-        Self { holders: scene.holders(), tasks: scene.tasks() }
+        Self { holders: scene.holders(), tasks: scene.tasks(running) }
     }
 
     /// How many things hold the loop.
@@ -185,8 +190,7 @@ impl<'a> Scene<'a> {
         })
     }
 
-    fn tasks(&self) -> List {
-        let running = self.core.tasks.running_id();
+    fn tasks(&self, running: Option<TaskId>) -> List {
         let kind = |(task, queue): &(TaskInfo, Option<Queue>)| {
             let wait = about(&self.waits, task.id).first();
             let wait = wait.map(|(_, wait)| (wait.cause, ptr::from_ref(wait.site)));
