@@ -62,7 +62,7 @@ impl Clone for WakeupSender {
 
 impl Drop for WakeupSender {
     fn drop(&mut self) {
-        if !crate::shim::has_failed() {
+        if !crate::shim::is_model_unwinding() {
             self.0.update(|state| state.senders -= 1);
         }
     }

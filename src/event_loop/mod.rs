@@ -40,6 +40,7 @@ use crate::shim;
 /// If `main` does, or if a loop is already running on this thread.
 #[track_caller]
 pub fn run<F: Future>(main: F) -> F::Output {
+    shim::spare_the_stack!(main);
     default_loop().run(main)
 }
 
@@ -54,6 +55,7 @@ pub fn run<F: Future>(main: F) -> F::Output {
 /// If `main` does, or if a loop is already running on this thread.
 #[track_caller]
 pub fn block_on<F: Future>(main: F) -> F::Output {
+    shim::spare_the_stack!(main);
     default_loop().block_on(main)
 }
 
@@ -118,6 +120,7 @@ impl EventLoop {
     /// Runs until `main` has finished and nothing holds the loop. See [`run`].
     #[track_caller]
     pub fn run<F: Future>(&self, main: F) -> F::Output {
+        shim::spare_the_stack!(main);
         self.run_while(main, |_| true)
     }
 
@@ -125,6 +128,7 @@ impl EventLoop {
     /// for the next call. See [`block_on`].
     #[track_caller]
     pub fn block_on<F: Future>(&self, main: F) -> F::Output {
+        shim::spare_the_stack!(main);
         self.run_while(main, |_| false)
     }
 

@@ -106,7 +106,7 @@ impl Remote {
 
     /// Queues a message for the poll phase, from any thread.
     pub(crate) fn post(&self, message: Message) {
-        if shim::has_failed() {
+        if shim::is_model_unwinding() {
             return mem::forget(message);
         }
         let mut inbox = lock(&self.inbox);

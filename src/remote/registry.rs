@@ -5,7 +5,7 @@ use std::io;
 use std::sync::{Arc, RwLock};
 
 use super::Remote;
-use crate::shim::{per_process, unpoison};
+use crate::shim::{Access, note_entry, per_process, unpoison};
 
 /// A serial number whose low bits, the index, are not zero and are no other live loop's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +54,7 @@ pub(super) fn register(create: impl FnOnce(LoopId) -> Remote) -> io::Result<Arc<
             .map(LoopId)
             .find(|id| id.index() != 0 && !registry.loops.contains_key(&id.index()))
             .expect("an index is free");
+        note_entry(id.index(), Access::Insert);
         let remote = Arc::new(create(id));
         registry.last_serial = id.0;
         registry.loops.insert(id.index(), remote.clone());
@@ -62,9 +63,11 @@ pub(super) fn register(create: impl FnOnce(LoopId) -> Remote) -> io::Result<Arc<
 }
 
 pub(super) fn unregister(id: LoopId) {
+    note_entry(id.index(), Access::Remove);
     drop(with_registry(|registry| unpoison(registry.write()).loops.remove(&id.index())));
 }
 
 pub(crate) fn find(index: u16) -> Option<Arc<Remote>> {
+    note_entry(index, Access::Read);
     with_registry(|registry| unpoison(registry.read()).loops.get(&index).cloned())
 }

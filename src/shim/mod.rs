@@ -11,7 +11,15 @@ pub(crate) use model::*;
 #[cfg(not(any(loom, phaseloop_loom)))]
 pub(crate) use real::*;
 
-/// Whether a model is unwinding. What users own is then leaked, as its destructors may use loom.
+/// What is about to be done with an entry of a table.
+pub(crate) enum Access {
+    Insert,
+    Read,
+    Remove,
+}
+
+/// Whether a model is unwinding. Cleanup that would take a lock or drop what users own is then
+/// skipped: the lock may never be released, and their destructors may use loom.
 #[inline(always)]
 pub(crate) fn is_model_unwinding() -> bool {
     MODEL && std::thread::panicking()

@@ -52,13 +52,6 @@ pub(crate) fn fail_model(payload: Box<dyn Any + Send>) -> Box<dyn Any + Send> {
     payload
 }
 
-/// Whether a model has failed in a way that leaves loom unusable. A destructor that touched it
-/// would abort the process. The types here know that, but a lock may never be released.
-#[inline(always)]
-pub(crate) fn has_failed() -> bool {
-    false
-}
-
 /// Runs a loop. If that fails a model, the other threads get to finish first.
 #[inline(always)]
 pub(crate) fn supervise<R>(run: impl FnOnce() -> R) -> R {
@@ -81,6 +74,10 @@ pub(crate) fn sleep<'a, T>(
 /// Notes that a loop looks for other threads without sleeping. A model has to let them run.
 #[inline(always)]
 pub(crate) fn note_busy() {}
+
+/// Notes a use of this entry of a [`per_process`] table, so that a model tries it in each order.
+#[inline(always)]
+pub(crate) fn note_entry(_: u16, _: super::Access) {}
 
 /// Reads an atomic that nobody writes while it is shared.
 #[inline(always)]

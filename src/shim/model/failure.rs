@@ -23,7 +23,7 @@ pub(super) fn step<R>(operation: impl FnOnce() -> R) -> R {
 }
 
 /// Loom is still usable while a failed assertion unwinds. There is no way to ask it but to try.
-pub(crate) fn has_failed() -> bool {
+pub(super) fn has_failed() -> bool {
     IS_BROKEN.set(panicking() && (IS_BROKEN.get() || catch_unwind(loom::thread::current).is_err()));
     IS_BROKEN.get()
 }

@@ -12,11 +12,12 @@ pub(crate) mod thread;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-pub(crate) use atomic::{AtomicBool, AtomicU32, AtomicU64, load_own};
-pub(crate) use failure::{catch, catch_for_loop, fail_model, has_failed, supervise};
+pub(crate) use atomic::{AtomicBool, AtomicU32, AtomicU64, load_own, note_entry};
+pub(crate) use failure::{catch, catch_for_loop, fail_model, supervise};
 pub(crate) use sync::{Condvar, Mutex, MutexGuard, note_busy, sleep};
 pub(crate) use thread::LocalKey;
 
+use self::failure::has_failed;
 use super::is_model_unwinding;
 
 pub(crate) const MODEL: bool = true;
@@ -32,8 +33,8 @@ macro_rules! per_thread {
 }
 pub(crate) use per_thread;
 
-/// All of a model's threads share one real thread. Loom does not see the value, so it adds no
-/// branches, and no ordering between threads that could hide a bug.
+/// All of a model's threads share one real thread. A lock that loom saw would order every waker
+/// with every other, which could hide a bug, so it sees only [`note_entry`].
 macro_rules! per_process {
     (fn $with:ident: $type:ty = $value:expr;) => {
         fn $with<R>(f: impl FnOnce(&$type) -> R) -> R {

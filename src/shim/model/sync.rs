@@ -3,12 +3,11 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{self, Arc, LockResult, TryLockError};
 use std::time::Duration;
 
 use super::failure::step;
-use super::{AtomicBool, has_failed, per_thread};
+use super::{has_failed, per_thread};
 use crate::shim::{lock, unpoison};
 
 /// A yield runs any other thread that can run. After this many, with nothing heard, none can.
@@ -16,7 +15,7 @@ pub(super) const PATIENCE: usize = 64;
 /// The same for a sleep with a timeout, which must end before another loop gives up on it.
 const TIMEOUT: usize = 16;
 /// How often a loop may look for other threads, without sleeping, before it yields to them.
-const BUSY_LOOKS: usize = 48;
+const BUSY_LOOKS: usize = 16;
 
 std::thread_local! {
     /// Counts the locks taken, by which a sleeping loop knows that others are at work.
@@ -79,9 +78,8 @@ impl<T> DerefMut for MutexGuard<'_, T> {
 }
 
 /// Loom's own keeps the guard on its stack while it waits, and drops it when the model fails.
+/// This one also takes no branches: the mutex already orders a wait and its notification.
 pub(crate) struct Condvar {
-    /// Written by each wait and notification, so that loom tries them in every order.
-    order: AtomicBool,
     waiters: sync::Mutex<VecDeque<Waiter>>,
 }
 
@@ -101,7 +99,7 @@ impl NeverTimedOut {
 
 impl Condvar {
     pub(crate) fn new() -> Self {
-        Self { order: AtomicBool::new(false), waiters: Default::default() }
+        Self { waiters: Default::default() }
     }
 
     /// Unlocks, and returns the mutex and a test of whether a notification has yet to come.
@@ -110,7 +108,6 @@ impl Condvar {
         guard: MutexGuard<'a, T>,
         parked: Option<loom::thread::Thread>,
     ) -> (&'a Mutex<T>, impl Fn() -> bool + use<T>) {
-        self.order.store(true, Relaxed);
         let token = Arc::new(());
         unpoison(self.waiters.lock()).push_back(Waiter { _token: token.clone(), parked });
         (guard.mutex, move || Arc::strong_count(&token) > 1)
@@ -138,7 +135,6 @@ impl Condvar {
 
     fn notify(&self, count: usize) {
         if !has_failed() {
-            self.order.store(true, Relaxed);
             let mut waiters = unpoison(self.waiters.lock());
             let count = count.min(waiters.len());
             waiters.drain(..count).filter_map(|waiter| waiter.parked).for_each(|one| one.unpark());
