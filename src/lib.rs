@@ -30,6 +30,8 @@ pub mod io;
 #[cfg(feature = "macros")]
 #[doc(hidden)]
 pub mod macro_support;
+#[cfg(feature = "net")]
+pub mod net;
 pub mod prelude;
 #[cfg(all(unix, feature = "process"))]
 pub mod process;

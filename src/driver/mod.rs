@@ -21,6 +21,8 @@ use std::sync::Arc;
 
 pub(crate) use director::{Director, Look, Ready};
 pub(crate) use mailbox::{Mailbox, News};
+#[cfg(feature = "net")]
+pub(crate) use readiness::Link;
 pub(crate) use readiness::{Direction, Peer, Registered, with_loop};
 pub(crate) use wait::{Ticket, Wait};
 pub(crate) use waits::{WaitInfo, WaitKey};

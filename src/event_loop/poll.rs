@@ -48,6 +48,7 @@ impl EventLoop {
         if self.is_stopping() {
             return;
         }
+        core.readiness.begin_round();
         if core.landed.borrow().is_empty()
             && !core.director().is_some_and(|director| self.gather_by(director))
         {

@@ -2,13 +2,15 @@ use std::future::poll_fn;
 use std::panic::Location;
 use std::{fmt, io};
 
-use crate::driver::{Direction, Peer, Registered, Wait, current};
+use super::evented::{Evented, Plain};
+use crate::driver::{Direction, Peer, Wait, current};
 use crate::sys::AsSource;
 
 /// Waits for any descriptor that the system can poll: libuv's `uv_poll_t`.
 ///
-/// It does not make the descriptor non-blocking. A paused clock keeps real time while one of
-/// these is awaited.
+/// A paused clock keeps real time while one of these is awaited. On Unix it is also an
+/// `AsyncRead` and an `AsyncWrite`, which call `read` and `write` on the descriptor itself. Only
+/// the first use of those makes the descriptor non-blocking.
 ///
 /// ```
 /// use std::io::{Read, Write};
@@ -24,7 +26,14 @@ use crate::sys::AsSource;
 /// })
 /// .unwrap();
 /// ```
-pub struct Async<T>(Registered<T>);
+pub struct Async<T>(Evented<Plain<T>>);
+
+impl<T> Unpin for Async<T> {}
+
+#[cfg(unix)]
+super::traits::impl_read!([T: AsSource] Async<T> => .0, vectored);
+#[cfg(unix)]
+super::traits::impl_write!([T: AsSource] Async<T> => .0);
 
 impl<T: AsSource> Async<T> {
     /// Takes an object that has a descriptor (`AsFd`), or on Windows a socket.
@@ -32,13 +41,14 @@ impl<T: AsSource> Async<T> {
     /// # Errors
     /// If it cannot be polled, as a regular file cannot, or if this loop already watches the
     /// same descriptor. Outside a loop, the first wait gives that error instead.
+    #[track_caller]
     pub fn new(object: T) -> io::Result<Self> {
-        let registered = Registered::new(object, Peer::Outside);
+        let io = Evented::of(Plain::new(object), Peer::Outside, Location::caller());
         current::with(|core| {
-            core.map_or(Ok(()), |core| registered.watch_now(core, Direction::Read))
+            core.map_or(Ok(()), |core| io.registered.watch_now(core, Direction::Read))
         })
         .map_err(explain_refusal)?;
-        Ok(Self(registered))
+        Ok(Self(io))
     }
 }
 
@@ -54,12 +64,12 @@ fn explain_refusal(error: io::Error) -> io::Error {
 impl<T> Async<T> {
     /// The object inside.
     pub fn get_ref(&self) -> &T {
-        self.0.get()
+        &self.0.get().object
     }
 
     /// Stops watching the object, and returns it.
     pub fn into_inner(self) -> T {
-        self.0.into_inner()
+        self.0.registered.into_inner().object
     }
 
     /// Resumes in the next poll phase that finds the descriptor readable, hung up or failed.
@@ -77,7 +87,7 @@ impl<T> Async<T> {
     #[track_caller]
     fn ready(&self, direction: Direction) -> impl Future<Output = io::Result<()>> {
         let (mut wait, site) = (Wait::IDLE, Location::caller());
-        poll_fn(move |cx| self.0.poll_ready(&mut wait, cx, (direction, site)))
+        poll_fn(move |cx| self.0.registered.poll_ready(&mut wait, cx, (direction, site)))
     }
 
     /// Calls `read` now, and again whenever the descriptor is readable, until it gives anything
@@ -106,8 +116,7 @@ impl<T> Async<T> {
         direction: Direction,
         mut operation: impl FnMut(&T) -> io::Result<R>,
     ) -> impl Future<Output = io::Result<R>> {
-        let (mut wait, site) = (Wait::IDLE, Location::caller());
-        poll_fn(move |cx| self.0.poll_io(&mut wait, cx, (direction, site), &mut operation))
+        self.0.retry((direction, Location::caller()), move |plain| operation(&plain.object))
     }
 }
 

@@ -3,93 +3,103 @@
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::panic::Location;
-use std::task::{Context, Poll};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use crate::driver::{Direction, Peer, Registered};
-use crate::observe::Site;
-use crate::sys::Space;
+use super::evented::{ByteIo, Evented, Plain};
+use crate::driver::Peer;
+use crate::sys::{AsSource, Space, probe};
 
 /// It has the methods that `impl_read!` and `impl_write!` need.
-pub(crate) struct Pipe {
-    io: Registered<OwnedFd>,
-    site: Site,
-}
+pub(crate) type Pipe = Evented<Plain<OwnedFd>>;
 
+#[allow(dead_code, reason = "each feature that has pipes uses some of these")]
 impl Pipe {
-    /// Makes `end` non-blocking, for every process that shares it.
+    /// Takes an end whose peer is another process. Makes it non-blocking, for all who share it.
     #[track_caller]
     pub(crate) fn new(end: impl Into<OwnedFd>) -> io::Result<Self> {
         let end = end.into();
         rustix::io::ioctl_fionbio(&end, true)?;
-        Ok(Self { io: Registered::new(end, Peer::Outside), site: Location::caller() })
+        Ok(Self::of(
+            Plain { is_nonblocking: true.into(), ..Plain::new(end) },
+            Peer::Outside,
+            Location::caller(),
+        ))
     }
 
     pub(crate) fn into_blocking(self) -> io::Result<OwnedFd> {
-        let end = self.io.into_inner();
+        let end = self.registered.into_inner().object;
         rustix::io::ioctl_fionbio(&end, false)?;
         Ok(end)
-    }
-
-    fn poll<R>(
-        &self,
-        cx: &Context<'_>,
-        direction: Direction,
-        operation: impl FnMut(&OwnedFd) -> io::Result<R>,
-    ) -> Poll<io::Result<R>> {
-        self.io.with_shared_wait(direction, |wait| {
-            self.io.poll_io(wait, cx, (direction, self.site), operation)
-        })
-    }
-
-    pub(crate) fn poll_read_into(
-        &self,
-        cx: &Context<'_>,
-        space: &mut Space<'_>,
-    ) -> Poll<io::Result<()>> {
-        self.poll(cx, Direction::Read, |end| space.read(end).map(drop))
-    }
-
-    pub(crate) fn poll_read_slices(
-        &self,
-        cx: &Context<'_>,
-        buffers: &mut [IoSliceMut<'_>],
-    ) -> Poll<io::Result<usize>> {
-        self.poll(cx, Direction::Read, |end| Ok(rustix::io::readv(end, buffers)?))
-    }
-
-    pub(crate) fn poll_write_from(&self, cx: &Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
-        self.poll(cx, Direction::Write, |end| Ok(rustix::io::write(end, data)?))
-    }
-
-    pub(crate) fn poll_write_slices(
-        &self,
-        cx: &Context<'_>,
-        data: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        self.poll(cx, Direction::Write, |end| Ok(rustix::io::writev(end, data)?))
-    }
-
-    pub(crate) fn poll_flushed(&self, _: &Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    /// Only dropping closes a pipe.
-    pub(crate) fn poll_closed(&self, cx: &Context<'_>) -> Poll<io::Result<()>> {
-        self.poll_flushed(cx)
-    }
-}
-
-impl AsFd for Pipe {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.io.get().as_fd()
-    }
-}
-
-impl std::fmt::Debug for Pipe {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.io.get().fmt(f)
     }
 }
 
 super::traits::impl_read!(Pipe, vectored);
 super::traits::impl_write!(Pipe);
+
+impl AsFd for Pipe {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.get().as_fd()
+    }
+}
+
+impl std::fmt::Debug for Pipe {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.get().object.fmt(f)
+    }
+}
+
+impl<T: AsSource> AsFd for Plain<T> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.object.source()
+    }
+}
+
+impl<T: AsSource> Plain<T> {
+    #[inline]
+    fn nonblocking(&self) -> io::Result<BorrowedFd<'_>> {
+        if !self.is_nonblocking.load(Relaxed) {
+            rustix::io::ioctl_fionbio(self, true)?;
+            self.is_nonblocking.store(true, Relaxed);
+        }
+        Ok(self.as_fd())
+    }
+
+    /// A named pipe that no sender has opened yet reads as ended, though it is not readable.
+    fn unless_early(&self, count: usize, had_room: bool) -> io::Result<usize> {
+        if count == 0
+            && had_room
+            && self.is_pipe
+            && !probe(self.as_fd(), [true, false], Duration::ZERO).is_any()
+        {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        Ok(count)
+    }
+}
+
+impl<T: AsSource> ByteIo for Plain<T> {
+    const SHORT_MEANS_DRY: bool = false;
+
+    fn read_into(&self, space: &mut Space<'_>) -> io::Result<usize> {
+        self.unless_early(space.read(self.nonblocking()?)?, space.remaining() > 0)
+    }
+
+    fn read_slices(&self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+        let has_room = buffers.iter().any(|buffer| !buffer.is_empty());
+        self.unless_early(rustix::io::readv(self.nonblocking()?, buffers)?, has_room)
+    }
+
+    fn write_from(&self, data: &[u8]) -> io::Result<usize> {
+        Ok(rustix::io::write(self.nonblocking()?, data)?)
+    }
+
+    fn write_slices(&self, data: &[IoSlice<'_>]) -> io::Result<usize> {
+        Ok(rustix::io::writev(self.nonblocking()?, data)?)
+    }
+
+    /// Only dropping closes it.
+    fn stop_writing(&self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -7,9 +7,13 @@
 
 use std::io;
 #[cfg(unix)]
-use std::os::fd::{AsRawFd, BorrowedFd as Borrowed, RawFd as Raw};
+pub(crate) use std::os::fd::BorrowedFd as Borrowed;
+#[cfg(unix)]
+use std::os::fd::{AsRawFd, RawFd as Raw};
 #[cfg(windows)]
-use std::os::windows::io::{AsRawSocket, BorrowedSocket as Borrowed, RawSocket as Raw};
+pub(crate) use std::os::windows::io::BorrowedSocket as Borrowed;
+#[cfg(windows)]
+use std::os::windows::io::{AsRawSocket, RawSocket as Raw};
 use std::sync::{Arc, Mutex, Weak};
 
 pub(crate) use polling::AsSource;
@@ -84,6 +88,13 @@ impl Descriptor {
 
     pub(crate) fn is_open(&self) -> bool {
         unpoison(self.state.lock()).open
+    }
+
+    /// Lends `f` the descriptor, unless it has been closed. `f` must not borrow another.
+    pub(crate) fn with_open<R>(&self, f: impl FnOnce(Borrowed<'_>) -> R) -> Option<R> {
+        let state = unpoison(self.state.lock());
+        // SAFETY: the descriptor stays open while we hold the lock.
+        state.open.then(|| f(unsafe { Borrowed::borrow_raw(self.raw) }))
     }
 
     /// Has `poller` report this descriptor for as long as it is ready for `interest`.

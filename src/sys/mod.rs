@@ -4,16 +4,23 @@ mod descriptor;
 #[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
 mod exit;
 mod poller;
+mod probe;
 pub(crate) mod scoped;
 #[cfg(all(unix, feature = "signal"))]
 pub(crate) mod signal;
+#[cfg(feature = "net")]
+pub(crate) mod socket;
 mod space;
 mod unchecked;
 
-pub(crate) use descriptor::{AsSource, Descriptor, Watched};
+pub(crate) use descriptor::{AsSource, Borrowed, Descriptor, Watched};
 #[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
 pub(crate) use exit::at_exit;
 pub(crate) use poller::{Events, Interest, Poller};
+#[cfg(feature = "net")]
+pub(crate) use probe::Conditions;
+#[cfg(any(unix, feature = "net"))]
+pub(crate) use probe::probe;
 pub(crate) use space::Space;
 
 /// Asks the allocator to hand freed memory back to the system, which glibc's otherwise

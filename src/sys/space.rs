@@ -51,8 +51,48 @@ impl<'a> Space<'a> {
     }
 }
 
+#[cfg(feature = "net")]
+impl Space<'_> {
+    /// One `recv` call.
+    #[inline]
+    pub(crate) fn receive(&mut self, socket: &socket2::Socket, peek: bool) -> io::Result<usize> {
+        let rest = &mut self.bytes[self.filled..];
+        let count = if peek { socket.peek(rest) } else { socket.recv(rest) }?.min(rest.len());
+        self.filled += count;
+        Ok(count)
+    }
+
+    /// One `recvfrom` call.
+    #[inline]
+    pub(crate) fn receive_from(
+        &mut self,
+        socket: &socket2::Socket,
+        peek: bool,
+    ) -> io::Result<(usize, socket2::SockAddr)> {
+        let rest = &mut self.bytes[self.filled..];
+        let (count, sender) = if peek { socket.peek_from(rest) } else { socket.recv_from(rest) }?;
+        let count = count.min(rest.len());
+        self.filled += count;
+        Ok((count, sender))
+    }
+}
+
 #[cfg(feature = "tokio")]
 impl Space<'_> {
+    /// Lets `fill` append to `buffer`.
+    #[cfg(feature = "net")]
+    pub(crate) fn of_buf_mut<R>(
+        buffer: &mut impl bytes::BufMut,
+        fill: impl FnOnce(&mut Space<'_>) -> R,
+    ) -> R {
+        // SAFETY: nothing uninitialised is ever written.
+        let (result, filled) =
+            Self::lend(unsafe { buffer.chunk_mut().as_uninit_slice_mut() }, fill);
+        // SAFETY: that many bytes have been written.
+        unsafe { buffer.advance_mut(filled) };
+        result
+    }
+
     /// Lets `fill` append to `buffer`.
     #[inline]
     pub(crate) fn of_read_buf<R>(

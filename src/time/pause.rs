@@ -26,7 +26,10 @@ use crate::observe::Cause;
 #[track_caller]
 pub fn pause() {
     assert!(!is_paused(), "time is already frozen: `pause` needs a clock that is running");
-    current::expect("`time::pause`", |core| core.clock.pause());
+    current::expect("`time::pause`", |core| {
+        core.clock.pause();
+        core.retake_census();
+    });
 }
 
 /// Lets a paused clock run on from the time that it shows.

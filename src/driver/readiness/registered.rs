@@ -1,132 +1,16 @@
-//! Waits that fire when a descriptor is ready.
-//!
-//! Descriptors are watched level-triggered, so no readiness can be lost. One enters the poller
-//! when it is first waited for, and leaves when it is reported and nobody waits any more.
+//! The handle by which an object waits for its descriptor.
 
-use std::cell::{Cell, RefCell};
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
-use super::{Core, Line, Wait, WaitKey, current};
+use super::hints::Hint;
+use super::{Direction, Peer, Source};
+use crate::driver::{Core, Line, Wait, current};
 use crate::observe::{Cause, Site};
-use crate::remote::{LoopId, Message};
+use crate::remote::{self, LoopId, Message};
 use crate::shim::unpoison;
-use crate::sys::{AsSource, Descriptor, Events, Interest, Watched};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Direction {
-    Read,
-    Write,
-}
-
-/// What is behind a descriptor, which decides whether a paused clock waits for it.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Peer {
-    /// Something that takes real time.
-    Outside,
-    /// Nothing that is sure to answer, as for a signal.
-    Nobody,
-}
-
-#[derive(Default)]
-struct Side {
-    /// Some may be stale.
-    waiting: Vec<WaitKey>,
-    /// The wait of `poll_*` methods, which have no future to keep one in.
-    shared: Wait,
-}
-
-/// What one loop knows of a descriptor.
-struct Source {
-    descriptor: Arc<Descriptor>,
-    peer: Peer,
-    watched: Interest,
-    sides: [Side; 2],
-}
-
-#[derive(Default)]
-pub(crate) struct Readiness {
-    /// By the descriptors' keys.
-    sources: RefCell<Vec<Option<Source>>>,
-    /// How many are in the poller.
-    watched: Cell<usize>,
-    events: RefCell<Events>,
-}
-
-impl Readiness {
-    #[inline(always)]
-    pub(crate) fn is_watching(&self) -> bool {
-        self.watched.get() > 0
-    }
-
-    pub(super) fn clear(&self) {
-        drop(self.sources.take());
-    }
-
-    /// Drops what is known of a descriptor that has been closed.
-    fn forget(&self, key: usize) {
-        let closed = |source: &mut Source| !source.descriptor.is_open();
-        let source = self.sources.borrow_mut().get_mut(key).and_then(|slot| slot.take_if(closed));
-        if source.is_some_and(|source| source.watched.contains(&true)) {
-            self.watched.set(self.watched.get() - 1);
-        }
-    }
-}
-
-impl Core {
-    fn watch(&self, source: &mut Source, direction: Direction, on: bool) -> io::Result<()> {
-        let mut interest = source.watched;
-        interest[direction as usize] = on;
-        if interest != source.watched {
-            source.descriptor.set_interest(self.remote.poller()?, interest)?;
-            let count = |interest: Interest| usize::from(interest.contains(&true));
-            let watched = &self.readiness.watched;
-            watched.set(watched.get() + count(interest) - count(source.watched));
-            source.watched = interest;
-        }
-        Ok(())
-    }
-
-    /// Waits on the poller, and lands the waits of each ready descriptor.
-    #[inline]
-    pub(crate) fn poll_descriptors(&self, timeout: Option<Duration>) -> io::Result<()> {
-        let readiness = &self.readiness;
-        let land = |key: usize, ready: Interest| {
-            let mut sources = readiness.sources.borrow_mut();
-            let Some(Some(source)) = sources.get_mut(key) else { return };
-            let mut landed = self.landed.borrow_mut();
-            for direction in [Direction::Read, Direction::Write] {
-                if !ready[direction as usize] {
-                    continue;
-                }
-                let before = landed.len();
-                let waiting = source.sides[direction as usize].waiting.drain(..);
-                landed.extend(waiting.filter(|key| self.waits.is_live(*key)).map(Message::Fire));
-                if landed.len() == before {
-                    // This fails only for a descriptor that was closed behind our back.
-                    let _ = self.watch(source, direction, false);
-                }
-            }
-        };
-        let events = &mut readiness.events.borrow_mut();
-        self.remote.poller()?.wait(events, readiness.watched.get(), timeout, land)
-    }
-
-    /// Whether a paused clock has to wait in real time.
-    #[inline]
-    pub(crate) fn awaits_real_work(&self) -> bool {
-        self.waits.has_real_work() || self.readiness.is_watching() && self.awaits_outside_peer()
-    }
-
-    fn awaits_outside_peer(&self) -> bool {
-        self.readiness.sources.borrow().iter().flatten().any(|source| {
-            let mut waiting = source.sides.iter().flat_map(|side| &side.waiting);
-            matches!(source.peer, Peer::Outside) && waiting.any(|key| self.waits.is_live(*key))
-        })
-    }
-}
+use crate::sys::{AsSource, Descriptor, Watched};
 
 /// A non-blocking object that can be waited for. It joins each loop that it is used on.
 pub(crate) struct Registered<T> {
@@ -134,6 +18,7 @@ pub(crate) struct Registered<T> {
     watched: Watched<T>,
     members: Members,
     peer: Peer,
+    pub(super) hints: [Hint; 2],
 }
 
 /// The loops that know a descriptor.
@@ -167,7 +52,7 @@ impl<T: AsSource> Registered<T> {
     pub(crate) fn new(object: T, peer: Peer) -> Self {
         let watched = Watched::new(object);
         let members = Members { key: watched.descriptor().key(), loops: Mutex::default() };
-        Self { watched, members, peer }
+        Self { watched, members, peer, hints: Default::default() }
     }
 }
 
@@ -175,6 +60,10 @@ impl<T> Registered<T> {
     #[inline]
     pub(crate) fn get(&self) -> &T {
         self.watched.get()
+    }
+
+    pub(super) fn descriptor(&self) -> &Descriptor {
+        self.watched.descriptor()
     }
 
     pub(crate) fn into_inner(self) -> T {
@@ -214,15 +103,44 @@ impl<T> Registered<T> {
             peer: self.peer,
             watched: [false; 2],
             sides: Default::default(),
+            has_left: false,
+            standing: None,
         });
-        let mut loops = unpoison(self.members.loops.lock());
-        if !loops.is_empty() {
-            loops.retain(|id| {
-                crate::remote::find(id.index()).is_some_and(|remote| remote.id == *id)
-            });
-        }
-        loops.push(core.id);
+        drop(sources);
+        core.note_activity(key);
+        self.leave_other_loops(core);
         Ok(())
+    }
+
+    fn leave_other_loops(&self, core: &Core) {
+        let mut loops = unpoison(self.members.loops.lock());
+        let exists = |id: &LoopId| remote::find(id.index()).is_some_and(|remote| remote.id == *id);
+        loops.retain(|id| *id != core.id && exists(id));
+        let others = loops.clone();
+        loops.push(core.id);
+        drop(loops);
+        for other in others {
+            let descriptor = self.watched.descriptor().clone();
+            let hand_over = move |core: &Core| core.hand_over(&descriptor);
+            current::send(other.index(), Message::Call(Box::new(hand_over)));
+        }
+    }
+
+    /// Makes it the running loop's, if there is one, ahead of any use.
+    pub(crate) fn adopt(&self) -> io::Result<()> {
+        current::with(|core| core.map_or(Ok(()), |core| self.with_source(core, |_| ())))
+    }
+
+    /// Tells a paused clock that data may now be on its way to the peer.
+    #[inline]
+    pub(crate) fn note_sent(&self) {
+        current::with(|core| {
+            if let Some(core) = core.filter(|core| core.clock.is_paused())
+                && self.with_source(core, |_| ()).is_ok()
+            {
+                core.note_activity(self.members.key);
+            }
+        });
     }
 
     /// Enters the poller ahead of any wait, which shows whether it can.
@@ -230,7 +148,12 @@ impl<T> Registered<T> {
         self.with_source(core, |source| core.watch(source, direction, true))?
     }
 
-    fn start_wait(&self, core: &Core, direction: Direction, site: Site) -> io::Result<Wait> {
+    pub(crate) fn start_wait(
+        &self,
+        core: &Core,
+        direction: Direction,
+        site: Site,
+    ) -> io::Result<Wait> {
         let cause = [Cause::Readable, Cause::Writable][direction as usize];
         let (wait, key) = Wait::start(core, cause, site);
         self.with_source(core, |source| {
@@ -242,6 +165,7 @@ impl<T> Registered<T> {
             waiting.push(key);
             core.watch(source, direction, true)
         })??;
+        core.note_activity(self.members.key);
         Ok(wait)
     }
 
@@ -280,6 +204,7 @@ impl<T> Registered<T> {
                 }
                 match operation(self.get()) {
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                        self.hints[direction as usize].set_dry(core);
                         *wait = self.start_wait(core, direction, site)?;
                     }
                     Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

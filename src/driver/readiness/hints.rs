@@ -1,0 +1,109 @@
+//! What was last seen of a descriptor's readiness, which saves system calls and turns.
+//!
+//! These are only hints. One that wrongly says ready costs a `WouldBlock`; one that wrongly says
+//! dry costs a wait, which the next poll phase ends.
+
+use std::io;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, ready};
+
+use super::{Direction, Registered, with_loop};
+use crate::driver::{Core, Wait, current};
+use crate::observe::Site;
+
+const UNKNOWN: u32 = 0;
+const READY: u32 = 2;
+
+/// Code that fills a send buffer by hand expects `writable` to stay ready until it is full, which
+/// can take thousands of writes. So only one answer in this many is charged to the budget.
+const WRITABLES_PER_CHARGE: u32 = 32;
+
+/// `UNKNOWN`, `READY`, or an odd number for the round in which the descriptor ran dry.
+#[derive(Default)]
+pub(super) struct Hint(AtomicU32);
+
+#[inline]
+fn dry_now(core: &Core) -> u32 {
+    core.readiness.round.get() << 1 | 1
+}
+
+impl Hint {
+    #[inline]
+    pub(super) fn set_dry(&self, core: &Core) {
+        self.0.store(dry_now(core), Relaxed);
+    }
+}
+
+impl<T> Registered<T> {
+    pub(crate) fn assume_ready(&self, direction: Direction) {
+        self.hints[direction as usize].0.store(READY, Relaxed);
+    }
+
+    /// Says that the next attempt would block.
+    #[inline]
+    pub(crate) fn note_dry(&self, direction: Direction) {
+        let hint = current::with(|core| core.map_or(UNKNOWN, dry_now));
+        self.hints[direction as usize].0.store(hint, Relaxed);
+    }
+
+    /// Whether it has run dry since the loop last polled.
+    #[inline]
+    pub(crate) fn is_dry(&self, core: &Core, direction: Direction) -> bool {
+        self.hints[direction as usize].0.load(Relaxed) == dry_now(core)
+    }
+
+    /// Once true, this stays true until [`Self::note_dry`].
+    pub(crate) fn seems_ready(&self, direction: Direction) -> bool {
+        if self.hints[direction as usize].0.load(Relaxed) == READY {
+            return true;
+        }
+        let is_dry = current::with(|core| core.is_some_and(|core| self.is_dry(core, direction)));
+        !is_dry && self.ask_system(direction)
+    }
+
+    fn ask_system(&self, direction: Direction) -> bool {
+        let interest = [direction == Direction::Read, direction == Direction::Write];
+        let is_ready = self.descriptor().is_ready(interest);
+        if is_ready {
+            self.assume_ready(direction);
+        }
+        is_ready
+    }
+
+    /// Completes at once if it [seems ready](Self::seems_ready), or else in the poll phase that
+    /// finds it so.
+    pub(crate) fn poll_seems_ready(
+        &self,
+        wait: &mut Wait,
+        cx: &Context<'_>,
+        (direction, site): (Direction, Site),
+    ) -> Poll<io::Result<()>> {
+        with_loop(|core| {
+            if !wait.is_of(core) && self.seems_ready(direction) && core.spend_on_ready(direction) {
+                return Poll::Ready(Ok(()));
+            }
+            loop {
+                ready!(self.poll_ready(wait, cx, (direction, site)))?;
+                // A paused clock fires waits to learn whether they are still wanted.
+                if !core.clock.is_paused() || self.ask_system(direction) {
+                    self.assume_ready(direction);
+                    return Poll::Ready(Ok(()));
+                }
+            }
+        })
+    }
+}
+
+impl Core {
+    fn spend_on_ready(&self, direction: Direction) -> bool {
+        if direction == Direction::Write {
+            let count = &self.readiness.writable_at_once;
+            count.set((count.get() + 1) % WRITABLES_PER_CHARGE);
+            if count.get() > 0 {
+                return true;
+            }
+        }
+        self.tasks.spend_io_budget()
+    }
+}

@@ -1,0 +1,162 @@
+//! What sockets, pipes and [`Async`](super::Async) share: operations that wait for a descriptor.
+#![cfg_attr(not(any(unix, feature = "net")), allow(dead_code, reason = "only sockets are read"))]
+
+use std::future::poll_fn;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::sync::atomic::AtomicBool;
+use std::task::{Context, Poll};
+
+use crate::driver::{Direction, Peer, Registered, Wait, with_loop};
+use crate::observe::Site;
+use crate::sys::{AsSource, Space};
+
+/// A non-blocking object whose operations can be awaited.
+pub(crate) struct Evented<T> {
+    pub(crate) registered: Registered<T>,
+    /// Where it was made. Reports name this for the waits of `poll_*` methods.
+    pub(crate) site: Site,
+}
+
+/// Something that carries bytes. No call blocks.
+pub(crate) trait ByteIo {
+    /// Whether a transfer that falls short means that the next would block. It does not for a
+    /// pipe, which may hold packets.
+    const SHORT_MEANS_DRY: bool;
+
+    fn read_into(&self, space: &mut Space<'_>) -> io::Result<usize>;
+    fn read_slices(&self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize>;
+    fn write_from(&self, data: &[u8]) -> io::Result<usize>;
+    fn write_slices(&self, data: &[IoSlice<'_>]) -> io::Result<usize>;
+    fn stop_writing(&self) -> io::Result<()>;
+}
+
+impl<T: AsSource> Evented<T> {
+    pub(crate) fn of(object: T, peer: Peer, site: Site) -> Self {
+        Self { registered: Registered::new(object, peer), site }
+    }
+}
+
+impl<T> Evented<T> {
+    #[inline]
+    pub(crate) fn get(&self) -> &T {
+        self.registered.get()
+    }
+
+    /// Calls `operation` until it gives anything but `WouldBlock`. Many can be awaited at once.
+    #[inline]
+    pub(crate) fn retry<R>(
+        &self,
+        origin: (Direction, Site),
+        mut operation: impl FnMut(&T) -> io::Result<R>,
+    ) -> impl Future<Output = io::Result<R>> {
+        let mut wait = Wait::IDLE;
+        poll_fn(move |cx| self.registered.poll_io(&mut wait, cx, origin, &mut operation))
+    }
+}
+
+/// The methods that `impl_read!` and `impl_write!` need.
+impl<T: ByteIo> Evented<T> {
+    /// `operation` moves at most `size` bytes.
+    #[inline]
+    fn poll_transfer(
+        &self,
+        cx: &Context<'_>,
+        (direction, size): (Direction, usize),
+        operation: impl FnMut(&T) -> io::Result<usize>,
+    ) -> Poll<io::Result<usize>> {
+        let Self { registered, site } = self;
+        let result = registered.with_shared_wait(direction, |wait| {
+            with_loop(|core| {
+                if T::SHORT_MEANS_DRY && !wait.is_of(core) && registered.is_dry(core, direction) {
+                    *wait = registered.start_wait(core, direction, site)?;
+                }
+                registered.poll_io(wait, cx, (direction, site), operation)
+            })
+        });
+        if let Poll::Ready(Ok(count @ 1..)) = result {
+            if T::SHORT_MEANS_DRY && count < size {
+                registered.note_dry(direction);
+            }
+            if direction == Direction::Write {
+                registered.note_sent();
+            }
+        }
+        result
+    }
+
+    #[inline]
+    pub(crate) fn poll_read_into(
+        &self,
+        cx: &Context<'_>,
+        space: &mut Space<'_>,
+    ) -> Poll<io::Result<()>> {
+        match space.remaining() {
+            0 => Poll::Ready(Ok(())),
+            size => self
+                .poll_transfer(cx, (Direction::Read, size), |io| io.read_into(space))
+                .map_ok(drop),
+        }
+    }
+
+    /// Only some of the slices may be used, so a vectored transfer is never taken to be short.
+    pub(crate) fn poll_read_slices(
+        &self,
+        cx: &Context<'_>,
+        buffers: &mut [IoSliceMut<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let Some(first) = buffers.iter().position(|buffer| !buffer.is_empty()) else {
+            return Poll::Ready(Ok(0));
+        };
+        self.poll_transfer(cx, (Direction::Read, 0), |io| io.read_slices(&mut buffers[first..]))
+    }
+
+    #[inline]
+    pub(crate) fn poll_write_from(&self, cx: &Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_transfer(cx, (Direction::Write, data.len()), |io| io.write_from(data))
+    }
+
+    pub(crate) fn poll_write_slices(
+        &self,
+        cx: &Context<'_>,
+        data: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let first = data.iter().position(|slice| !slice.is_empty()).unwrap_or(0);
+        self.poll_transfer(cx, (Direction::Write, 0), |io| io.write_slices(&data[first..]))
+    }
+
+    #[inline]
+    pub(crate) fn poll_flushed(&self, _: &Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    pub(crate) fn poll_closed(&self, _: &Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(self.close_for_writing())
+    }
+
+    pub(crate) fn close_for_writing(&self) -> io::Result<()> {
+        self.registered.note_sent();
+        self.get().stop_writing()
+    }
+}
+
+/// An object that is read with `read` and written with `write`.
+#[cfg_attr(not(unix), allow(dead_code, reason = "only Unix has those calls"))]
+pub(crate) struct Plain<T> {
+    pub(crate) object: T,
+    pub(crate) is_nonblocking: AtomicBool,
+    /// It is known to be a pipe. A terminal, say, is not readable after it has given its end.
+    pub(crate) is_pipe: bool,
+}
+
+impl<T> Plain<T> {
+    pub(crate) fn new(object: T) -> Self {
+        Self { object, is_nonblocking: false.into(), is_pipe: false }
+    }
+}
+
+#[cfg(windows)]
+impl<T: AsSource> std::os::windows::io::AsSocket for Plain<T> {
+    fn as_socket(&self) -> crate::sys::Borrowed<'_> {
+        self.object.source()
+    }
+}

@@ -1,0 +1,69 @@
+//! Socket options, for types that have a `socket` method.
+
+/// Each row gives a getter and a setter, then `socket2`'s names for them.
+macro_rules! options {
+    ($($(#[$meta:meta])* $option:literal: $type:ty, $get:ident $set:ident = $inner_get:ident $inner_set:ident;)*) => {$(
+        #[doc = concat!("Reads `", $option, "`.")]
+        $(#[$meta])*
+        pub fn $get(&self) -> std::io::Result<$type> {
+            self.socket().$inner_get().map(|value| value as _)
+        }
+
+        #[doc = concat!("Sets `", $option, "`.")]
+        $(#[$meta])*
+        pub fn $set(&self, value: $type) -> std::io::Result<()> {
+            self.socket().$inner_set(value as _)
+        }
+    )*};
+}
+
+macro_rules! tcp_options {
+    () => {
+        $crate::net::methods::options::options! {
+            "TCP_NODELAY": bool, nodelay set_nodelay = tcp_nodelay set_tcp_nodelay;
+        }
+
+        /// Reads `SO_LINGER`.
+        pub fn linger(&self) -> std::io::Result<Option<std::time::Duration>> {
+            self.socket().linger()
+        }
+
+        /// Sets `SO_LINGER`.
+        #[deprecated = "lingering blocks the loop when the socket is dropped; see `set_zero_linger`"]
+        pub fn set_linger(&self, time: Option<std::time::Duration>) -> std::io::Result<()> {
+            self.socket().set_linger(time)
+        }
+
+        /// Makes dropping the socket reset the connection, and discard what has not been sent.
+        pub fn set_zero_linger(&self) -> std::io::Result<()> {
+            self.socket().set_linger(Some(std::time::Duration::ZERO))
+        }
+    };
+}
+
+macro_rules! routing_options {
+    () => {
+        $crate::net::methods::options::options! {
+            "IP_TOS": u32, tos_v4 set_tos_v4 = tos_v4 set_tos_v4;
+            #[deprecated = "the name now ends in `_v4`"]
+            #[doc(hidden)]
+            "IP_TOS": u32, tos set_tos = tos_v4 set_tos_v4;
+            #[cfg(any(target_os = "linux", target_os = "android", target_os = "macos", target_os = "freebsd"))]
+            "IPV6_TCLASS": u32, tclass_v6 set_tclass_v6 = tclass_v6 set_tclass_v6;
+        }
+
+        /// Reads `SO_BINDTODEVICE`.
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        pub fn device(&self) -> std::io::Result<Option<Vec<u8>>> {
+            self.socket().device()
+        }
+
+        /// Sets `SO_BINDTODEVICE`.
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        pub fn bind_device(&self, interface: Option<&[u8]>) -> std::io::Result<()> {
+            self.socket().bind_device(interface)
+        }
+    };
+}
+
+pub(crate) use {options, routing_options, tcp_options};

@@ -1,0 +1,67 @@
+//! Asks about one descriptor, without the poller.
+#![cfg_attr(not(feature = "net"), allow(dead_code, reason = "the details are for sockets"))]
+
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::{Borrowed, Descriptor, Interest};
+
+#[cfg(target_os = "linux")]
+const PEER_DONE: PollFlags = PollFlags::RDHUP;
+#[cfg(not(target_os = "linux"))]
+const PEER_DONE: PollFlags = PollFlags::empty();
+
+/// Windows refuses a request for it.
+const URGENT: PollFlags = if cfg!(windows) { PollFlags::empty() } else { PollFlags::PRI };
+
+/// What `poll(2)` said.
+#[derive(Clone, Copy)]
+pub(crate) struct Conditions(PollFlags);
+
+impl Conditions {
+    pub(crate) fn is_any(self) -> bool {
+        !self.0.is_empty()
+    }
+
+    pub(crate) fn is_readable(self) -> bool {
+        self.0.contains(PollFlags::IN)
+    }
+
+    pub(crate) fn is_writable(self) -> bool {
+        self.0.contains(PollFlags::OUT)
+    }
+
+    pub(crate) fn is_read_closed(self) -> bool {
+        self.0.intersects(PollFlags::HUP | PEER_DONE)
+    }
+
+    pub(crate) fn is_hung_up(self) -> bool {
+        self.0.contains(PollFlags::HUP)
+    }
+
+    pub(crate) fn is_urgent(self) -> bool {
+        self.0.intersects(URGENT)
+    }
+
+    pub(crate) fn is_failed(self) -> bool {
+        self.0.intersects(PollFlags::ERR | PollFlags::NVAL)
+    }
+}
+
+/// Blocks for at most `patience`. If the call fails, nothing is ready.
+pub(crate) fn probe(source: Borrowed<'_>, interest: Interest, patience: Duration) -> Conditions {
+    let mut wanted = PollFlags::empty();
+    wanted.set(PollFlags::IN | URGENT | PEER_DONE, interest[0]);
+    wanted.set(PollFlags::OUT, interest[1]);
+    let mut request = [PollFd::from_borrowed_fd(source, wanted)];
+    let _ = poll(&mut request, Some(&Timespec::try_from(patience).unwrap_or_default()));
+    Conditions(request[0].revents())
+}
+
+impl Descriptor {
+    /// Whether the poller would report it now.
+    pub(crate) fn is_ready(&self, interest: Interest) -> bool {
+        self.with_open(|source| probe(source, interest, Duration::ZERO).is_any()) == Some(true)
+    }
+}

@@ -1,0 +1,150 @@
+//! The socket calls that differ between systems, or that `socket2` lacks.
+//!
+//! # Ownership
+//! Each foreign call is given a descriptor that is borrowed for its length, and pointers to
+//! locals of the type that the call documents.
+
+use std::io;
+#[cfg(unix)]
+use std::os::fd::AsRawFd;
+
+use socket2::{Domain, SockAddr, Socket, Type};
+
+/// For every send, so that a closed peer gives an error and no signal.
+#[cfg(unix)]
+pub(crate) const NO_SIGPIPE: i32 = libc::MSG_NOSIGNAL;
+#[cfg(not(unix))]
+pub(crate) const NO_SIGPIPE: i32 = 0;
+
+/// Every system cuts this down to its own limit.
+pub(crate) const LARGEST_BACKLOG: i32 = i32::MAX;
+
+/// A vectored call with more slices is refused.
+pub(crate) const MOST_SLICES: usize = 1024;
+
+#[cfg(any(target_os = "linux", target_os = "android", target_os = "freebsd"))]
+mod flagged {
+    use super::{Domain, SockAddr, Socket, Type, io};
+
+    pub(crate) fn open(domain: Domain, kind: Type) -> io::Result<Socket> {
+        Socket::new(domain, kind.nonblocking(), None)
+    }
+
+    pub(crate) fn open_pair(kind: Type) -> io::Result<(Socket, Socket)> {
+        Socket::pair(Domain::UNIX, kind.nonblocking(), None)
+    }
+
+    pub(crate) fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
+        listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)
+    }
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "android", target_os = "freebsd")))]
+mod flagged {
+    use super::{Domain, SockAddr, Socket, Type, io, nonblocking};
+
+    pub(crate) fn open(domain: Domain, kind: Type) -> io::Result<Socket> {
+        nonblocking(Socket::new(domain, kind, None)?)
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn open_pair(kind: Type) -> io::Result<(Socket, Socket)> {
+        let (first, second) = Socket::pair(Domain::UNIX, kind, None)?;
+        Ok((nonblocking(first)?, nonblocking(second)?))
+    }
+
+    pub(crate) fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
+        let (socket, address) = listener.accept()?;
+        Ok((nonblocking(socket)?, address))
+    }
+}
+
+/// These give sockets that are non-blocking and that children do not inherit.
+pub(crate) use flagged::*;
+
+pub(crate) fn nonblocking(socket: impl Into<Socket>) -> io::Result<Socket> {
+    let socket = socket.into();
+    socket.set_nonblocking(true)?;
+    Ok(socket)
+}
+
+/// Succeeds if the connection is made or under way.
+pub(crate) fn start_connect(socket: &Socket, address: &SockAddr) -> io::Result<()> {
+    match socket.connect(address) {
+        #[cfg(unix)]
+        Err(error) if matches!(error.raw_os_error(), Some(libc::EINPROGRESS | libc::EINTR)) => {
+            Ok(())
+        }
+        #[cfg(windows)]
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(()),
+        result => result,
+    }
+}
+
+/// Whether the peer has yet to acknowledge something that was written.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+pub(crate) fn has_unacknowledged(socket: super::Borrowed<'_>) -> bool {
+    let mut count: libc::c_int = 0;
+    // SAFETY: see the ownership rule above.
+    unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut count) };
+    count > 0
+}
+
+/// The user, the group and perhaps the process at the other end.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+pub(crate) fn peer_credentials(socket: &Socket) -> io::Result<(u32, u32, Option<i32>)> {
+    let blank = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    // SAFETY: the option is a `ucred`.
+    let peer = unsafe { option(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, blank)? };
+    // A process in another namespace has no number in ours.
+    Ok((peer.uid, peer.gid, Some(peer.pid).filter(|pid| *pid > 0)))
+}
+
+#[cfg(all(unix, not(any(target_os = "linux", target_os = "android"))))]
+pub(crate) fn peer_credentials(socket: &Socket) -> io::Result<(u32, u32, Option<i32>)> {
+    let (mut user, mut group) = (0, 0);
+    // SAFETY: see the ownership rule above.
+    if unsafe { libc::getpeereid(socket.as_raw_fd(), &raw mut user, &raw mut group) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    #[cfg(target_vendor = "apple")]
+    // SAFETY: the option is a `pid_t`.
+    let process = unsafe { option(socket, libc::SOL_LOCAL, libc::LOCAL_PEEREPID, 0_i32).ok() };
+    #[cfg(not(target_vendor = "apple"))]
+    let process = None;
+    Ok((user, group, process))
+}
+
+/// # Safety
+/// The option's value must be a `T`.
+#[cfg(any(target_os = "linux", target_os = "android", target_vendor = "apple"))]
+unsafe fn option<T>(socket: &Socket, level: i32, name: i32, mut value: T) -> io::Result<T> {
+    let (place, mut size) = ((&raw mut value).cast(), size_of::<T>() as libc::socklen_t);
+    // SAFETY: the call writes at most `size` bytes, which make a `T`.
+    match unsafe { libc::getsockopt(socket.as_raw_fd(), level, name, place, &raw mut size) } {
+        0 => Ok(value),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Gives a type with a `Socket` as its only field the trait whose method is unsafe.
+macro_rules! impl_from_raw {
+    ($type:ident) => {
+        #[cfg(unix)]
+        impl std::os::fd::FromRawFd for $type {
+            unsafe fn from_raw_fd(raw: std::os::fd::RawFd) -> Self {
+                // SAFETY: the caller gives the descriptor away.
+                Self(unsafe { socket2::Socket::from_raw_fd(raw) })
+            }
+        }
+
+        #[cfg(windows)]
+        impl std::os::windows::io::FromRawSocket for $type {
+            unsafe fn from_raw_socket(raw: std::os::windows::io::RawSocket) -> Self {
+                // SAFETY: the caller gives the socket away.
+                Self(unsafe { socket2::Socket::from_raw_socket(raw) })
+            }
+        }
+    };
+}
+pub(crate) use impl_from_raw;
