@@ -15,7 +15,12 @@
 //! ```
 //!
 //! Results and errors are those of [`std::fs`]. A request starts at its first poll, and goes on if
-//! its future is dropped.
+//! its future is dropped. A path that is passed by value lives until the request ends:
+//!
+//! ```
+//! let deleted_on_drop = tempfile::NamedTempFile::new().unwrap();
+//! assert_eq!(phaseloop::run(phaseloop::fs::read(deleted_on_drop)).unwrap(), b"");
+//! ```
 
 mod file;
 mod file_io;

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::File;
-use super::request::request;
+use super::request::{keeping, request};
 
 /// How to open a [`File`], as [`std::fs::OpenOptions`] says it.
 ///
@@ -82,8 +82,8 @@ impl OpenOptions {
     /// Opens a file with these options.
     #[track_caller]
     pub fn open<P: AsRef<Path>>(&self, path: P) -> impl Future<Output = io::Result<File>> + use<P> {
-        let (options, path, site) = (self.0.clone(), path.as_ref().to_owned(), Location::caller());
-        let opened = request(move || options.open(path));
+        let (options, owned, site) = (self.0.clone(), path.as_ref().to_owned(), Location::caller());
+        let opened = keeping(path, request(move || options.open(owned)));
         async move { Ok(File::new(opened.await?, site)) }
     }
 }
@@ -137,12 +137,12 @@ impl DirBuilder {
     /// Makes the folder.
     #[track_caller]
     pub fn create<P: AsRef<Path>>(&self, path: P) -> impl Future<Output = io::Result<()>> + use<P> {
-        let (mut builder, path) = (fs::DirBuilder::new(), path.as_ref().to_owned());
+        let (mut builder, owned) = (fs::DirBuilder::new(), path.as_ref().to_owned());
         builder.recursive(self.recursive);
         #[cfg(unix)]
         if let Some(mode) = self.mode {
             builder.mode(mode);
         }
-        request(move || builder.create(path))
+        keeping(path, request(move || builder.create(owned)))
     }
 }

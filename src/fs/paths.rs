@@ -5,7 +5,7 @@ use std::io;
 use std::panic::Location;
 use std::path::{Path, PathBuf};
 
-use super::request::{request, start};
+use super::request::{keeping, request, start};
 
 macro_rules! requests {
     ($($(#[$attribute:meta])* $name:ident($($path:ident),*) -> $output:ty = $call:path;)*) => {$(
@@ -14,8 +14,11 @@ macro_rules! requests {
         /// The [module](crate::fs) has an example.
         #[track_caller]
         pub fn $name($($path: impl AsRef<Path>),*) -> impl Future<Output = io::Result<$output>> {
-            $(let $path = $path.as_ref().to_owned();)*
-            request(move || $call($($path),*))
+            let call = {
+                $(let $path = $path.as_ref().to_owned();)*
+                move || $call($($path),*)
+            };
+            keeping(($($path,)*), request(call))
         }
     )*};
 }
@@ -68,8 +71,8 @@ pub fn set_permissions(
     path: impl AsRef<Path>,
     permissions: Permissions,
 ) -> impl Future<Output = io::Result<()>> {
-    let path = path.as_ref().to_owned();
-    request(move || fs::set_permissions(path, permissions))
+    let owned = path.as_ref().to_owned();
+    keeping(path, request(move || fs::set_permissions(owned, permissions)))
 }
 
 /// Creates or replaces a file. Once polled, it is carried out even if the loop is dropped.
@@ -79,7 +82,7 @@ pub fn write(
     path: impl AsRef<Path>,
     contents: impl AsRef<[u8]>,
 ) -> impl Future<Output = io::Result<()>> {
-    let (path, contents) = (path.as_ref().to_owned(), contents.as_ref().to_owned());
+    let (owned, contents) = (path.as_ref().to_owned(), contents.as_ref().to_owned());
     let site = Location::caller();
-    async move { start(site, true, move || fs::write(path, contents))?.await? }
+    keeping(path, async move { start(site, true, move || fs::write(owned, contents))?.await? })
 }

@@ -9,7 +9,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
-use super::request::{request, start};
+use super::request::{keeping, request, start};
 use crate::observe::Site;
 use crate::shim::unpoison;
 use crate::task::JoinHandle;
@@ -33,14 +33,15 @@ type Batch = VecDeque<io::Result<DirEntry>>;
 /// ```
 #[track_caller]
 pub fn read_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<ReadDir>> {
-    let (path, site) = (path.as_ref().to_owned(), Location::caller());
-    request(move || {
+    let (owned, site) = (path.as_ref().to_owned(), Location::caller());
+    let opened = request(move || {
         let mut folder = ReadDir { ready: Batch::new(), rest: None, job: None, site };
-        let rest = Arc::new(Mutex::new(fs::read_dir(path)?));
+        let rest = Arc::new(Mutex::new(fs::read_dir(owned)?));
         folder.ready = fetch(&rest);
         folder.rest = Some(rest).filter(|_| folder.ready.len() == BATCH);
         Ok(folder)
-    })
+    });
+    keeping(path, opened)
 }
 
 fn fetch(rest: &Mutex<fs::ReadDir>) -> Batch {

@@ -69,3 +69,11 @@ pub(super) fn request<T: Send + 'static>(
     let site = Location::caller();
     async move { start(site, false, call)?.await? }
 }
+
+/// Keeps the caller's `paths` until `request` ends, since one may own its file, as a temporary
+/// file's guard does.
+pub(super) async fn keeping<T>(paths: impl Sized, request: impl Future<Output = T>) -> T {
+    let output = request.await;
+    drop(paths);
+    output
+}
