@@ -10,12 +10,23 @@ pin_project_lite::pin_project! {
     /// Runs a future for a `JoinHandle` that was made before its task. Dropping it cancels that.
     #[allow(missing_debug_implementations)]
     pub struct Relay<F: Future> {
-        // Declared first, so that it is gone before the handle is cancelled.
         #[pin]
         future: Option<F>,
         promise: Option<Promise<F::Output>>,
         // The task that aborts wake.
         runner: Address,
+    }
+
+    impl<F: Future> PinnedDrop for Relay<F> {
+        // The future goes before the handle is cancelled, and its panic reaches that.
+        fn drop(this: Pin<&mut Self>) {
+            let mut this = this.project();
+            if let Err(payload) = shim::catch(|| this.future.set(None))
+                && let Some(promise) = this.promise.take()
+            {
+                promise.fulfil(Err(payload));
+            }
+        }
     }
 }
 
