@@ -47,16 +47,20 @@ fn wrap(attribute: Attribute, options: &Options, function: Function) -> TokenStr
         run = template(span, "match ($) {}", [run]);
     }
     // The `match` is there because bare braces would be linted as unused.
+    let body = [state_output(output, span), function.body.into()];
+    let mut body = template(span, "async move { $ match () { () => $ } }", body);
+    if attribute.is_tokio {
+        body = as_tokio_root(attribute, options, body, span);
+    }
     template(
         span,
-        "$ $ $ { $ let body = move || async move { $ match () { () => $ } }; $ }",
+        "$ $ $ { $ let body = move || $; $ }",
         [
             stream(&function.attributes),
             marker,
             stream(&function.signature),
             function.inner_attributes,
-            state_output(output, span),
-            function.body.into(),
+            body,
             run,
         ],
     )
@@ -71,14 +75,33 @@ fn state_output(output: TokenStream, span: Span) -> TokenStream {
     template(span, code, [output])
 }
 
+/// Tells the facade which of tokio's runtimes the loop stands for.
+fn as_tokio_root(
+    attribute: Attribute,
+    options: &Options,
+    body: TokenStream,
+    span: Span,
+) -> TokenStream {
+    let default = if attribute.is_test { "current_thread" } else { "multi_thread" };
+    let flavor = options.get("flavor").map_or(default.into(), |flavor| flavor.value.to_string());
+    let name = match options.get("name") {
+        Some(name) => template(span, "::core::option::Option::Some($)", [name.value.clone()]),
+        None => template(span, "::core::option::Option::None", []),
+    };
+    let facade = named_crate(options, "::tokio", span);
+    template(span, &format!("$ ::__root({flavor:?}, $, $)"), [facade, name, body])
+}
+
 fn crate_path(attribute: Attribute, options: &Options, span: Span) -> TokenStream {
-    let given = options.get("crate").map(|setting| setting.value.clone());
     if attribute.is_tokio {
-        let facade = given.unwrap_or_else(|| template(span, "::tokio", []));
-        template(span, "$ ::__phaseloop", [facade])
+        template(span, "$ ::__phaseloop", [named_crate(options, "::tokio", span)])
     } else {
-        given.unwrap_or_else(|| template(span, "::phaseloop", []))
+        named_crate(options, "::phaseloop", span)
     }
+}
+
+fn named_crate(options: &Options, default: &str, span: Span) -> TokenStream {
+    options.get("crate").map_or_else(|| template(span, default, []), |given| given.value.clone())
 }
 
 fn run_main(

@@ -66,8 +66,9 @@ pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::expand(attribute, options, item)
 }
 
-/// `main` for a tokio facade, which must export phaseloop as `__phaseloop`. It never lingers, and
-/// as in tokio a function that is not called `main` may have parameters.
+/// `main` for a tokio facade, which must export phaseloop as `__phaseloop`, and a function
+/// `__root(flavor, name, body)` that wraps the body. It never lingers, and as in tokio a function
+/// that is not called `main` may have parameters.
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn tokio_main(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -75,7 +76,7 @@ pub fn tokio_main(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::expand(attribute, options, item)
 }
 
-/// `test` for a tokio facade, which must export phaseloop as `__phaseloop`.
+/// `test` for a tokio facade, which must export the same.
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn tokio_test(options: TokenStream, item: TokenStream) -> TokenStream {

@@ -33,7 +33,7 @@ const TEST: &[Spec] = &[
     ("order", Kind::Word(&["any", "node"])),
     ("search", Kind::Word(&["random", "pct", "exhaustive"])),
 ];
-/// Checked and then ignored: every flavor runs on one thread.
+/// For the facade, where every flavor runs on one thread.
 const TOKIO: &[Spec] = &[
     ("flavor", Kind::Word(&["current_thread", "multi_thread", "local"])),
     ("worker_threads", Kind::Count),

@@ -11,8 +11,12 @@ use std::time::Duration;
 use phaseloop::time::{Instant, sleep};
 use phaseloop_macros::tokio_main;
 
-mod facade {
+pub(crate) mod facade {
     pub(crate) use phaseloop as __phaseloop;
+
+    pub(crate) fn __root<F>(_flavor: &str, _name: Option<&str>, body: F) -> F {
+        body
+    }
 }
 
 thread_local! {

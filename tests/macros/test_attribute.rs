@@ -9,6 +9,7 @@ use phaseloop_macros::tokio_test;
 /// Takes the place of the crate, to show which `Runner` calls an attribute makes.
 pub(crate) mod spy {
     pub(crate) use super::spy as __phaseloop;
+    pub(crate) use crate::entry::facade::__root;
 
     pub(crate) mod testing {
         use std::cell::{Cell, RefCell};

@@ -1,8 +1,11 @@
 #![allow(dead_code)]
 
-// The tokio attributes look for `::tokio::__phaseloop`.
+// The tokio attributes look for `::tokio::__phaseloop` and `::tokio::__root`.
 extern crate self as tokio;
 use phaseloop as __phaseloop;
+fn __root<F>(_: &str, _: Option<&str>, body: F) -> F {
+    body
+}
 
 mod types {
     #[phaseloop_macros::tokio_main]
