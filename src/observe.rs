@@ -116,7 +116,7 @@ pub(crate) enum Span<'a> {
     Checkpoint,
     /// The thread is blocked in the operating system.
     Sleep,
-    /// One poll of a task, or the dropping of a cancelled one.
+    /// One poll of a task, or the dropping of a cancelled one, and telling its `JoinHandle`.
     Poll(&'a TaskInfo),
 }
 
@@ -144,6 +144,7 @@ pub(crate) enum Event<'a> {
 
 /// Is told what a loop does, on the loop's thread. It may run users' code, such as a tracing
 /// subscriber, so it may wake tasks. Its panic is printed and goes no further.
+/// One that joins a running loop may hear of the end of spans whose start it missed.
 pub(crate) trait Observer {
     fn observe(&self, event: Event<'_>);
 }
@@ -159,6 +160,13 @@ impl Observers {
     pub(crate) fn add(&self, observer: Rc<dyn Observer>) {
         self.list.borrow_mut().push(observer);
         self.any.set(true);
+    }
+
+    /// Takes off the observer at this address.
+    pub(crate) fn remove(&self, address: usize) {
+        let mut list = self.list.borrow_mut();
+        list.retain(|observer| Rc::as_ptr(observer).addr() != address);
+        self.any.set(!list.is_empty());
     }
 
     #[inline(always)]

@@ -49,7 +49,10 @@ impl Core {
     /// A turn ends the sleep that the last promise was for.
     #[inline]
     pub(crate) fn forget_promise(&self) {
-        self.host.promised.set(None);
+        if self.host.promised.take().is_some_and(|promised| promised != NEVER) {
+            // The coming look for I/O then counts for a timeout that has fallen due.
+            self.clock.now();
+        }
     }
 
     /// To be called whenever control goes back to the host after the loop may have changed.
@@ -63,8 +66,8 @@ impl Core {
     fn ring_host_if_needed(&self) {
         let is_sooner =
             self.host.promised.get().is_some_and(|promised| self.next_turn() < promised);
+        // The promise stands after a ring, which a `block_on` may use up before the host sleeps.
         if !self.remote.begin_polling() || is_sooner {
-            self.forget_promise();
             self.remote.ring();
         }
     }

@@ -255,6 +255,12 @@ impl Waits {
         list
     }
 
+    /// How many timers have yet to fire.
+    pub(crate) fn count_timers(&self) -> usize {
+        let is_timer = |entry: &Entry| matches!(entry.cause, Cause::Timer | Cause::Timeout);
+        self.entries.borrow().iter().filter(|(_, entry)| !entry.fired && is_timer(entry)).count()
+    }
+
     /// Returns whether there were any.
     pub(super) fn drop_wakers(&self) -> bool {
         if self.usage().0 == 0 {

@@ -1,8 +1,10 @@
 use std::cell::Cell;
 use std::io;
+use std::path::Path;
 
 use super::{EventLoop, Main};
 use crate::driver::{Core, Settings};
+use crate::inspect::Trace;
 
 /// A model may start only four threads in all.
 const POOL_THREADS: usize = if crate::shim::MODEL { 2 } else { 512 };
@@ -46,6 +48,8 @@ pub struct Builder {
     start_paused: bool,
     immediates_per_turn: usize,
     io_callbacks_per_turn: usize,
+    /// `None` leaves it to the environment.
+    trace: Option<Trace>,
 }
 
 impl Default for Builder {
@@ -62,6 +66,7 @@ impl Builder {
             start_paused: false,
             immediates_per_turn: usize::MAX,
             io_callbacks_per_turn: usize::MAX,
+            trace: None,
         }
     }
 
@@ -106,10 +111,22 @@ impl Builder {
         self
     }
 
+    /// Traces the loop, whatever `PHASELOOP_TRACE` says. It takes the same values: the path of a
+    /// file for Perfetto or Chrome, `"stderr"` for a readable timeline, or `"off"`.
+    ///
+    /// ```
+    /// phaseloop::Builder::new().trace("stderr").build()?.run(phaseloop::yield_now());
+    /// # std::io::Result::Ok(())
+    /// ```
+    pub fn trace(mut self, target: impl AsRef<Path>) -> Self {
+        self.trace = Some(Trace::parse(target.as_ref()));
+        self
+    }
+
     /// Creates the loop, which makes no system call until it sleeps or watches a descriptor.
     ///
     /// # Errors
-    /// If a limit is zero, or if 16,383 loops already exist.
+    /// If a limit is zero, if the trace file cannot be written, or if 16,383 loops already exist.
     pub fn build(&self) -> io::Result<EventLoop> {
         let limits = [
             ("immediates_per_turn", self.immediates_per_turn),
@@ -125,13 +142,20 @@ impl Builder {
         if self.start_paused || crate::shim::MODEL {
             core.clock.pause();
         }
-        Ok(EventLoop {
+        let event_loop = EventLoop {
             core,
             immediates_per_turn: self.immediates_per_turn,
             io_callbacks_per_turn: self.io_callbacks_per_turn,
             main: Cell::new(Main::Absent),
             started: Cell::new(false),
             sleeper: Default::default(),
-        })
+            #[cfg(feature = "tracing")]
+            spans: Default::default(),
+        };
+        self.trace
+            .as_ref()
+            .unwrap_or_else(|| Trace::from_environment())
+            .attach(&event_loop.core)?;
+        Ok(event_loop)
     }
 }

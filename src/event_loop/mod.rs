@@ -1,6 +1,7 @@
 //! Building a loop, and the ways to run it.
 
 mod builder;
+mod embed;
 mod handle;
 mod poll;
 mod relay;
@@ -13,15 +14,14 @@ use std::panic::Location;
 use std::pin::pin;
 use std::rc::Rc;
 use std::task::{Poll, ready};
-use std::time::Duration;
 
 pub use builder::{Builder, Checkpoint};
 pub use handle::Handle;
 pub use relay::Relay;
 
-use crate::clock::{self, NEVER};
 use crate::collections::Defer;
 use crate::driver::{Core, current};
+use crate::inspect::Dump;
 use crate::observe::{Event, Site, Span};
 use crate::shim;
 
@@ -61,7 +61,10 @@ pub fn block_on<F: Future>(main: F) -> F::Output {
 
 #[track_caller]
 fn default_loop() -> EventLoop {
-    Builder::new().build().expect("phaseloop could not create an event loop")
+    match Builder::new().build() {
+        Ok(event_loop) => event_loop,
+        Err(error) => panic!("phaseloop could not create an event loop: {error}"),
+    }
 }
 
 /// Whether [`EventLoop::turn`] may sleep.
@@ -114,6 +117,8 @@ pub struct EventLoop {
     /// Whether the timers phase that precedes the first turn has run.
     started: Cell<bool>,
     sleeper: poll::Sleeper,
+    #[cfg(feature = "tracing")]
+    spans: crate::inspect::SpanSwitch,
 }
 
 impl EventLoop {
@@ -195,37 +200,21 @@ impl EventLoop {
         self.main.get() == Main::Running || self.core.is_alive()
     }
 
-    /// How long a host may sleep on [`fd`](Self::fd) before the next [`turn`](Self::turn).
-    /// `None` means for ever. If work is added afterwards, the descriptor becomes readable.
-    ///
-    /// ```
-    /// use std::time::Duration;
-    ///
-    /// let event_loop = phaseloop::Builder::new().start_paused(true).build()?;
-    /// assert_eq!(event_loop.timeout(), None);
-    /// event_loop.enter(|| phaseloop::set_timeout(Duration::from_secs(3), || ()));
-    /// assert_eq!(event_loop.timeout(), Some(Duration::from_secs(3)));
-    /// # std::io::Result::Ok(())
-    /// ```
-    pub fn timeout(&self) -> Option<Duration> {
-        let next = self.core.promise_next_turn();
-        (next != NEVER).then(|| clock::between(self.core.clock.now(), next))
-    }
-
-    /// A descriptor that is readable when the loop needs a [`turn`](Self::turn) before its
-    /// [`timeout`](Self::timeout).
-    #[cfg(unix)]
-    pub fn fd(&self) -> std::io::Result<std::os::fd::BorrowedFd<'_>> {
-        let poller = self.core.remote.poller()?;
-        if !self.core.has_host() {
-            self.core.note_host();
-        }
-        Ok(std::os::fd::AsFd::as_fd(&**poller))
+    /// What holds the loop, and what each task waits for. See [`health::dump`](crate::health::dump).
+    pub fn dump(&self) -> Dump {
+        Dump::of(&self.core)
     }
 
     /// A handle through which other threads can spawn.
     pub fn handle(&self) -> Handle {
         Handle::of(&self.core)
+    }
+
+    /// A `tracing` subscriber is usually installed inside `main`, when the loop already runs.
+    #[inline(always)]
+    fn notice_subscriber(&self) {
+        #[cfg(feature = "tracing")]
+        self.spans.turn_on_if_wanted(&self.core);
     }
 
     /// Makes this the thread's running loop for `f`.
@@ -242,6 +231,7 @@ impl EventLoop {
             self.core.alert_host();
             self.core.tasks.observers.tell(|| Event::Exit(Span::Call));
         });
+        self.notice_subscriber();
         self.core.tasks.observers.tell(|| Event::Enter(Span::Call));
         current::enter(&self.core, f)
     }

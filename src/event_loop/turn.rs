@@ -11,6 +11,7 @@ const PENDING_ROUNDS: usize = 8;
 impl EventLoop {
     #[inline]
     fn run_turn(&self, wait: Wait) {
+        self.notice_subscriber();
         self.core.tasks.observers.during(Span::Turn, || {
             self.serve(Phase::Pending, Line::Pending);
             self.serve(Phase::Idle, Line::Idle);
@@ -27,6 +28,7 @@ impl EventLoop {
     pub(super) fn run_main(&self, main: Address) {
         self.main.set(Main::Running);
         self.core.tasks.run_now(main);
+        self.notice_subscriber();
         self.core.checkpoint();
         if !self.should_go_on() {
             return;

@@ -1,11 +1,11 @@
 //! The operating system, and the raw pointers that safe wrappers around it need.
 
 mod descriptor;
-#[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
 mod exit;
 mod poller;
 mod probe;
 pub(crate) mod scoped;
+pub(crate) mod sharing;
 #[cfg(all(unix, feature = "signal"))]
 pub(crate) mod signal;
 #[cfg(feature = "net")]
@@ -14,7 +14,6 @@ mod space;
 mod unchecked;
 
 pub(crate) use descriptor::{AsSource, Borrowed, Descriptor, Watched};
-#[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
 pub(crate) use exit::at_exit;
 pub(crate) use poller::{Events, Interest, Poller};
 #[cfg(feature = "net")]

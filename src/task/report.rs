@@ -45,6 +45,10 @@ impl Scheduler {
         self.id_at(self.running())
     }
 
+    pub(crate) fn count(&self) -> usize {
+        self.arena.select(|place| matches!(place, Place::Idle | Place::Queued(_))).len()
+    }
+
     /// Each task that awaits the `JoinHandle` of an unfinished task, and that task.
     pub(crate) fn joins(&self) -> Vec<(TaskId, TaskId)> {
         let join = |task: &Task| {

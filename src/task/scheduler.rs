@@ -359,15 +359,16 @@ impl Scheduler {
     #[inline(never)]
     fn run_slowly(&self, task: Task, cancel: bool) {
         let Some((task, cancel)) = self.consult_director(task, cancel) else { return };
-        let outcome = if self.observers.any() {
-            let info = self.describe(task.header());
-            let outcome = self.observers.during(Span::Poll(&info), || self.step(task, cancel));
-            outcome.inspect(|_| self.observers.tell(|| Event::Finish(info.id)))
-        } else {
-            self.step(task, cancel)
+        let info = self.observers.any().then(|| self.describe(task.header()));
+        let run = || {
+            if let Some(outcome) = self.step(task, cancel) {
+                info.iter().for_each(|info| self.observers.tell(|| Event::Finish(info.id)));
+                self.finish(task, outcome);
+            }
         };
-        if let Some(outcome) = outcome {
-            self.finish(task, outcome);
+        match &info {
+            Some(info) => self.observers.during(Span::Poll(info), run),
+            None => run(),
         }
     }
 

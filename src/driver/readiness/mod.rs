@@ -91,6 +91,11 @@ impl Readiness {
         self.round.set(self.round.get().wrapping_add(1));
     }
 
+    /// How many open descriptors the loop knows.
+    pub(crate) fn count(&self) -> usize {
+        self.sources.borrow().iter().flatten().filter(|source| source.descriptor.is_open()).count()
+    }
+
     pub(super) fn clear(&self) {
         drop(self.sources.take());
     }

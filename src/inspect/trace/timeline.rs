@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use std::fmt::{self, Write};
 use std::rc::{Rc, Weak};
 
-use super::words::{Named, Quoted};
 use crate::clock::{self, Tick};
 use crate::driver::Core;
+use crate::inspect::words::{Named, Quoted};
 use crate::observe::{Event, Observer, Span};
 
 pub(crate) struct Timeline {
@@ -171,7 +171,7 @@ mod tests {
             "100000.000 ms    timers phase",
             "100000.000 ms      ready: a timer",
             "100000.000 ms      run task 0 \"main\"",
-            "100000.000 ms      task 0 ends",
+            "100000.000 ms        task 0 ends",
         ];
         assert_eq!(lines, expected);
     }
