@@ -2,6 +2,8 @@
 
 use crate::driver::current;
 pub use crate::event_loop::Relay;
+#[cfg(all(unix, feature = "net"))]
+pub use crate::net::duplicate::Duplicate;
 use crate::time::{Interval, Sleep};
 
 /// Runs `f` as if no loop were running, so that it may run another. The loop stands still.
@@ -17,4 +19,10 @@ pub fn expire_if_due(sleep: &mut Sleep) {
 /// The same for an interval's next tick.
 pub fn expire_tick_if_due(interval: &mut Interval) {
     interval.next.expire_if_due();
+}
+
+/// Has making a socket on this loop panic, as it does on a tokio runtime without I/O.
+#[cfg(feature = "net")]
+pub fn refuse_sockets(event_loop: &crate::EventLoop) {
+    event_loop.core.refuses_sockets.set(true);
 }

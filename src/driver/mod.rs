@@ -63,6 +63,9 @@ pub(crate) struct Core {
     pub(crate) phase: Cell<Option<Phase>>,
     /// Whether the code that is running is inside `unref`.
     pub(crate) unref: Cell<bool>,
+    /// Whether it stands for a tokio runtime that was built without I/O.
+    #[cfg(feature = "net")]
+    pub(crate) refuses_sockets: Cell<bool>,
     pub(crate) waits: waits::Waits,
     pub(crate) timers: timers::Timers,
     pub(crate) readiness: readiness::Readiness,
@@ -88,6 +91,8 @@ impl Core {
             clock: Clock::default(),
             phase: Cell::new(None),
             unref: Cell::new(false),
+            #[cfg(feature = "net")]
+            refuses_sockets: Cell::new(false),
             waits: waits::Waits::default(),
             timers: timers::Timers::default(),
             readiness: readiness::Readiness::default(),

@@ -29,6 +29,7 @@ pub(super) struct Acceptor {
 }
 
 impl Acceptor {
+    #[track_caller]
     pub(super) fn new(listener: Socket, [own, streams]: [Peer; 2], site: Site) -> io::Result<Self> {
         // The poller needs descriptors too, and must have them before connections take them all.
         current::with(|core| core.map(|core| core.remote.poller().map(drop))).transpose()?;

@@ -31,6 +31,8 @@ mod methods;
 
 // What is behind them.
 mod acceptor;
+#[cfg(unix)]
+pub(crate) mod duplicate;
 mod identity;
 mod readiness;
 mod socket;

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::clock;
-use crate::driver::{Direction, Peer, Wait, with_loop};
+use crate::driver::{Direction, Peer, Wait, current, with_loop};
 use crate::io::evented::Evented;
 use crate::io::{Interest, Ready};
 use crate::observe::{Cause, Site};
@@ -54,7 +54,13 @@ fn readiness(found: Conditions) -> Ready {
 
 impl<T: AsSource> Evented<T> {
     /// From now on it belongs to the running loop, if there is one.
+    #[track_caller]
     pub(super) fn adopt(object: T, peer: Peer, site: Site) -> io::Result<Self> {
+        assert!(
+            !current::with(|core| core.is_some_and(|core| core.refuses_sockets.get())),
+            "IO is disabled on this runtime, but {site} needs it: call `enable_io` or \
+             `enable_all` on its builder"
+        );
         let io = Self::of(object, peer, site);
         io.registered.adopt()?;
         Ok(io)

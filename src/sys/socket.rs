@@ -148,3 +148,13 @@ macro_rules! impl_from_raw {
     };
 }
 pub(crate) use impl_from_raw;
+
+/// A new descriptor for whatever `raw` stands for now.
+#[cfg(unix)]
+pub(crate) fn duplicate(raw: std::os::fd::RawFd) -> io::Result<std::os::fd::OwnedFd> {
+    if raw < 0 {
+        return Err(rustix::io::Errno::BADF.into());
+    }
+    // SAFETY: the number is not -1, and goes to one system call, which fails if it is not open.
+    unsafe { std::os::fd::BorrowedFd::borrow_raw(raw) }.try_clone_to_owned()
+}

@@ -73,6 +73,7 @@ macro_rules! impl_datagram {
             }
 
             impl $type {
+                #[track_caller]
                 pub(in crate::net) fn adopt(socket: Socket, site: $crate::observe::Site) -> io::Result<Self> {
                     Io::adopt(socket, $crate::driver::Peer::Nobody, site).map(Self)
                 }

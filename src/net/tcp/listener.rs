@@ -33,6 +33,7 @@ impl TcpListener {
         })
     }
 
+    #[track_caller]
     pub(super) fn adopt(socket: Socket, site: Site) -> io::Result<Self> {
         Acceptor::new(socket, identity::TCP_LISTENER, site).map(Self)
     }

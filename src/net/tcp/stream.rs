@@ -49,6 +49,7 @@ impl TcpStream {
         Io::connected(dialled, site).await.map(Self)
     }
 
+    #[track_caller]
     fn adopt(socket: Socket, site: Site) -> io::Result<Self> {
         Io::adopt(socket, TCP_STREAM, site).map(Self)
     }

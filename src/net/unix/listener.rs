@@ -41,6 +41,7 @@ impl UnixListener {
         Self::listen(&address.to_system()?, Location::caller())
     }
 
+    #[track_caller]
     fn listen(address: &SockAddr, site: Site) -> io::Result<Self> {
         let socket = open(Domain::UNIX, Type::STREAM)?;
         socket.bind(address)?;
@@ -48,6 +49,7 @@ impl UnixListener {
         Self::adopt(socket, site)
     }
 
+    #[track_caller]
     pub(super) fn adopt(socket: Socket, site: Site) -> io::Result<Self> {
         Acceptor::new(socket, identity::UNIX_LISTENER, site).map(Self)
     }

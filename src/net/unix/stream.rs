@@ -65,6 +65,7 @@ impl UnixStream {
         ))
     }
 
+    #[track_caller]
     fn adopt(socket: Socket, site: Site) -> io::Result<Self> {
         Io::adopt(socket, UNIX_STREAM, site).map(Self)
     }
