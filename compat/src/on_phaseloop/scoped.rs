@@ -1,0 +1,106 @@
+//! The wrapper that gives a future the context in which tokio would poll and drop it.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use super::context::{self, Entered, RUNTIME, TASK, Task};
+use super::real;
+use super::runtime::Handle;
+
+/// A spawn is a microtask, and a chain of those would starve the loop. So each task of a chain's
+/// 61st generation starts in the check phase: tokio looks at its timers as often.
+const CHAIN_LENGTH: u64 = 61;
+
+/// What a future belongs to: a runtime or a `LocalSet`.
+pub(super) trait Owner: Unpin {
+    fn around<R>(&mut self, f: impl FnOnce() -> R) -> R;
+
+    /// Whether the future must not be polled again.
+    fn has_ended(&self) -> bool {
+        false
+    }
+}
+
+impl Owner for Option<Entered> {
+    fn around<R>(&mut self, f: impl FnOnce() -> R) -> R {
+        context::lend(&RUNTIME, self, f)
+    }
+}
+
+/// A runtime, for as long as it counts a task as alive.
+pub(super) struct Member {
+    runtime: Handle,
+    entered: Option<Entered>,
+}
+
+impl Member {
+    pub(super) fn of(runtime: &Handle) -> Self {
+        runtime.count_tasks(1);
+        Self { runtime: runtime.clone(), entered: runtime.entered() }
+    }
+}
+
+impl Owner for Member {
+    fn around<R>(&mut self, f: impl FnOnce() -> R) -> R {
+        self.entered.around(f)
+    }
+
+    // A loop finishes the checkpoint in which its main future ends, but tokio stops at once.
+    fn has_ended(&self) -> bool {
+        self.runtime.has_shut_down()
+    }
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        self.runtime.count_tasks(-1);
+    }
+}
+
+pub(super) struct Scoped<F, O: Owner> {
+    /// Boxed, so that a large future is not copied down the stack.
+    future: Option<Pin<Box<F>>>,
+    owner: O,
+    task: Option<Task>,
+    first: Option<phaseloop::Yield>,
+}
+
+impl<F> Scoped<F, Option<Entered>> {
+    /// The future of a `block_on`, which is not a task.
+    pub(super) fn root(runtime: &Handle, future: Pin<Box<F>>) -> Self {
+        Self { future: Some(future), owner: runtime.entered(), task: None, first: None }
+    }
+}
+
+impl<F, O: Owner> Scoped<F, O> {
+    #[track_caller]
+    pub(super) fn task(owner: O, future: F) -> (Self, Task) {
+        let task = Task::new();
+        let first = task.generation.is_multiple_of(CHAIN_LENGTH).then(phaseloop::yield_now);
+        (Self { future: Some(Box::pin(future)), owner, task: Some(task.clone()), first }, task)
+    }
+}
+
+impl<F: Future, O: Owner> Future for Scoped<F, O> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let Self { future, owner, task, first } = self.get_mut();
+        let Some(future) = future.as_mut().filter(|_| !owner.has_ended()) else {
+            return Poll::Pending;
+        };
+        if let Some(first) = first {
+            ready!(Pin::new(first).poll(cx));
+        }
+        owner.around(|| {
+            context::lend(&TASK, task, || real::as_one_poll(|| future.as_mut().poll(cx)))
+        })
+    }
+}
+
+impl<F, O: Owner> Drop for Scoped<F, O> {
+    fn drop(&mut self) {
+        let _real = real::enter();
+        self.owner.around(|| context::lend(&TASK, &mut self.task, || drop(self.future.take())));
+    }
+}
