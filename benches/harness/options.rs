@@ -116,7 +116,9 @@ fn clean(text: &str) -> String {
 }
 
 fn count(args: &mut lexopt::Parser) -> Result<usize, lexopt::Error> {
-    args.value()?.parse_with(|n| n.trim().parse().map(std::num::NonZero::get))
+    args.value()?.parse_with(|n| {
+        n.trim().parse().map(std::num::NonZero::get).map_err(|_| "expected a count of 1 or more")
+    })
 }
 
 fn runtimes(list: &str) -> Result<Vec<&'static str>, String> {

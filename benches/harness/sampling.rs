@@ -95,21 +95,23 @@ fn sample_job(row: &Row, samplers: &Samplers, options: &Options) -> Vec<Contende
         if round >= options.samples.unwrap_or(by_default) {
             break;
         }
-        if round >= 2 || slow {
-            drop_outclassed(&mut contenders, row);
+        match round {
+            1 if slow => drop_outclassed(&mut contenders, row, 1.0),
+            1 => {}
+            _ => drop_outclassed(&mut contenders, row, 1.25),
         }
     }
     contenders
 }
 
-/// Saves time on a variant whose best sample is far behind that of another of its runtime.
-fn drop_outclassed(contenders: &mut Vec<Contender>, row: &Row) {
+/// Saves time on a variant whose best sample is `margin` times behind a sibling's.
+fn drop_outclassed(contenders: &mut Vec<Contender>, row: &Row, margin: f64) {
     let bests: Vec<_> =
         contenders.iter().map(|each| (each.runtime.name, each.best_value(row))).collect();
     contenders.retain(|contender| {
         let siblings = bests.iter().filter(|(name, _)| *name == contender.runtime.name);
         let mut pairs = siblings.filter_map(|(_, best)| best.zip(contender.best_value(row)));
-        !pairs.any(|(sibling, own)| row.unit.ratio(sibling, own) > 1.25)
+        !pairs.any(|(sibling, own)| row.unit.ratio(sibling, own) > margin)
     });
 }
 
