@@ -2,11 +2,9 @@
 
 #[cfg(any(feature = "phaseloop", feature = "tokio", feature = "smol", feature = "glommio"))]
 #[macro_use]
-#[allow(unused_macros)]
 mod borrowing_net;
 #[cfg(any(feature = "phaseloop", feature = "tokio"))]
 #[macro_use]
-#[allow(unused_macros)]
 mod tokio_shaped;
 
 #[cfg(feature = "compio")]

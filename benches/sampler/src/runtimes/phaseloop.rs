@@ -1,9 +1,13 @@
 //! phaseloop, with its default settings.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
+use phaseloop::net::{TcpListener, TcpStream, UdpSocket};
+use phaseloop::prelude::{AsyncReadExt, AsyncWriteExt};
+use phaseloop::process::Command;
 use phaseloop::testing::Runner;
-use phaseloop::{Builder, Handle, JoinHandle, Tier, Wait, hooks, spawn_blocking, time};
+use phaseloop::{Builder, Handle, JoinHandle, Tier, Wait, fs, hooks, spawn_blocking, time};
 
 use crate::job::{Job, Report};
 use crate::runtime::*;
@@ -17,10 +21,8 @@ pub fn sample(job: Job) -> Report {
         "paused" => workloads::paused::run::<Phaseloop>(job),
         "entries" => workloads::entries::run::<Phaseloop>(job),
         "threads" => workloads::threads::run::<Phaseloop>(job),
-        "timers" => workloads::timers::run::<Phaseloop>(job),
-        "memory" => workloads::memory::run::<Phaseloop>(job),
-        "programs" => workloads::programs::run_without_sockets::<Phaseloop>(job),
-        _ => workloads::run_tasks_only::<Phaseloop>(job),
+        "system" => workloads::system::run::<Phaseloop>(job),
+        _ => workloads::run_common::<Phaseloop>(job),
     }
 }
 
@@ -41,10 +43,7 @@ impl Runtime for Phaseloop {
     }
 
     async fn register_idle_sources() {
-        let socket = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
-        let socket = phaseloop::io::Async::new(socket).unwrap();
-        phaseloop::spawn_eager(async move { socket.readable().await });
-        phaseloop::spawn_eager(time::sleep(Duration::from_secs(3600)));
+        workloads::net::register_idle_sources::<Self>().await;
     }
 }
 
@@ -118,7 +117,8 @@ impl Extended for Phaseloop {
     }
 
     fn wakeup() -> (impl Fn() + Send + 'static, impl AsyncFnMut()) {
-        (|| (), async || crate::give_up("has no `wakeup` yet"))
+        let (sender, mut wakeups) = phaseloop::wakeup();
+        (move || sender.send(), async move || wakeups.recv().await.unwrap())
     }
 
     fn stepped(_: Needs, task: impl Future<Output = ()> + 'static) -> impl FnMut() {

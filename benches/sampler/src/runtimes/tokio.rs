@@ -71,7 +71,6 @@ impl Runtime for Tokio {
 }
 
 tokio_shaped!(Tokio);
-tokio_shaped_io!(Tokio);
 
 impl Extended for Tokio {
     type Handle = Handle;

@@ -50,11 +50,7 @@ macro_rules! tokio_shaped {
                 map(spawn_blocking(job), Result::unwrap)
             }
         }
-    };
-}
 
-macro_rules! tokio_shaped_io {
-    ($runtime:ty) => {
         impl System for $runtime {
             async fn read_file(path: std::path::PathBuf) -> Vec<u8> {
                 fs::read(path).await.unwrap()

@@ -18,12 +18,6 @@ use crate::support::process;
 pub fn run<R: Net + Timers>(job: Job) -> Report {
     match job.workload {
         "server" => drive::<R>(job, Needs::Io, server::<R>(job)),
-        _ => run_without_sockets::<R>(job),
-    }
-}
-
-pub fn run_without_sockets<R: Timers>(job: Job) -> Report {
-    match job.workload {
         "retry" => drive::<R>(job, Needs::Timers, retry::<R>(job)),
         _ => run_without_io::<R>(job),
     }
