@@ -10,4 +10,5 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     order: "../docs/order.md",
+    watchers: "../docs/watchers.md",
 }

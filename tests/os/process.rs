@@ -1,0 +1,174 @@
+use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+use std::time::Duration;
+
+use phaseloop::prelude::*;
+use phaseloop::process::{Child, Command};
+use phaseloop::time::timeout;
+
+use crate::support::*;
+
+fn shell(script: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", script]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    command
+}
+
+fn sleeper() -> Child {
+    shell("exec sleep 100").kill_on_drop(true).spawn().unwrap()
+}
+
+/// A zombie still exists.
+fn exists(id: u32) -> bool {
+    // SAFETY: it takes no pointers, and signal zero is not sent.
+    unsafe { libc::kill(id as i32, 0) == 0 }
+}
+
+#[test]
+fn output_and_exit_land_in_poll() {
+    run(async {
+        let mut child = shell("read line; echo $line; read line; exit 3").spawn()?;
+        let (mut input, mut output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        let mut line = [0; 3];
+        let (read, written) = futures::join!(in_poll(output.read_exact(&mut line)), async {
+            phaseloop::yield_now().await;
+            input.write_all(b"hi\n").await
+        });
+        read.and(written)?;
+        assert_eq!(&line, b"hi\n");
+        assert_eq!(child.try_wait()?, None);
+
+        input.close().await?;
+        assert_eq!(input.write(b"x").await.unwrap_err().kind(), ErrorKind::BrokenPipe);
+        assert_eq!(in_poll(child.wait()).await?.code(), Some(3));
+        assert_eq!((child.id(), child.wait().await?.code()), (None, Some(3)));
+        child.kill().await?;
+
+        // Also for a child that ended before it was awaited.
+        let mut early = shell("exit 5").spawn()?;
+        early.stdout.take().unwrap().read_to_end(&mut Vec::new()).await?;
+        std::thread::sleep(Duration::from_millis(20));
+        assert_eq!(in_poll(early.wait()).await?.code(), Some(5));
+        Ok(())
+    });
+}
+
+#[test]
+fn holds_the_loop_only_while_awaited() {
+    check_holds(|| async { sleeper().wait().await });
+    check_holds(|| async { sleeper().stdout.as_mut().unwrap().read(&mut [0]).await });
+
+    let mut child = sleeper();
+    check_lets_go(abandon(child.wait()));
+    child.start_kill().unwrap();
+    assert_eq!(run(child.wait()).signal(), Some(libc::SIGKILL));
+}
+
+#[test]
+fn a_paused_clock_waits_for_a_child_and_its_output() {
+    paused().block_on(async {
+        let limit = Duration::from_secs(30);
+        assert!(timeout(limit, shell("sleep 0.02").status()).await.unwrap().unwrap().success());
+        let output = timeout(limit, shell("sleep 0.02; echo late").output()).await;
+        assert_eq!(output.unwrap().unwrap().stdout, b"late\n");
+        assert!(timeout(Duration::from_millis(20), sleeper().wait()).await.is_err());
+    });
+}
+
+#[test]
+fn large_streams_do_not_deadlock() {
+    let data = noise(1 << 20);
+    run(async {
+        let mut first = shell("cat").spawn()?;
+        let between: Stdio = first.stdout.take().unwrap().try_into()?;
+        let second = shell("head -c 300000 /dev/zero >&2; cat").stdin(between).output();
+        let mut input = first.stdin.take().unwrap();
+        let feed = async { input.write_all(&data).await.and(input.close().await) };
+        let (output, ()) = futures::try_join!(second, feed)?;
+        assert!(output.stdout == data && output.stderr.len() == 300_000);
+        assert!(first.wait().await?.success());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_busy_descriptor_in_the_same_select_cannot_hide_the_exit() {
+    run(async {
+        let (reader, mut writer) = std::io::pipe()?;
+        std::io::Write::write_all(&mut writer, b"x")?;
+        let busy = phaseloop::io::Async::new(reader)?;
+        let mut child = shell("sleep 0.02").spawn()?;
+        loop {
+            tokio::select! {
+                biased;
+                ready = busy.readable() => ready?,
+                status = child.wait() => return status.map(drop),
+            }
+        }
+    });
+}
+
+#[test]
+fn each_of_many_children_keeps_its_status() {
+    run(async {
+        let mut by_std = std::process::Command::new("sh").args(["-c", "exit 77"]).spawn()?;
+        drop(shell("exit 0").spawn()?);
+        let all = (0..40).map(|code| shell(&format!("exit {code}")).status());
+        let statuses = futures::future::try_join_all(all).await?;
+        assert!(statuses.iter().map(|status| status.code().unwrap()).eq(0..40));
+        assert_eq!(by_std.wait()?.code(), Some(77));
+        Ok(())
+    });
+}
+
+#[test]
+fn dropped_children_leave_no_zombies() {
+    let killed = run(async { Ok(sleeper().id().unwrap()) });
+    eventually(|| !exists(killed));
+
+    let (id, input) = run(async {
+        let mut child = shell("read line").spawn()?;
+        let input = child.stdin.take();
+        abandon(child.wait()).await;
+        Ok((child.id().unwrap(), input))
+    });
+    // It outlives its loop, and no other is ever made.
+    assert!(exists(id));
+    drop(input);
+    eventually(|| !exists(id));
+}
+
+#[test]
+fn settings_reach_the_child() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = shell("echo $0 $A $B; pwd -P");
+    command.arg0("name").envs([("A", "a"), ("B", "b")]).env_remove("B").current_dir(&folder);
+    // SAFETY: `write` is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(_ = libc::write(1, b"> ".as_ptr().cast(), 2))) };
+    let expected = format!("> name a\n{}\n", folder.path().canonicalize().unwrap().display());
+    assert_eq!(run(command.output()).stdout, expected.as_bytes());
+}
+
+#[test]
+fn bad_input_is_an_error() {
+    let folder = tempfile::tempdir().unwrap();
+    run(async {
+        let missing = folder.path().join("missing");
+        assert_eq!(Command::new(&missing).status().await.unwrap_err().kind(), ErrorKind::NotFound);
+        assert_eq!(Command::new("a\0b").spawn().unwrap_err().kind(), ErrorKind::InvalidInput);
+        assert!(Command::new(folder.path()).output().await.is_err());
+        assert!(shell("true").current_dir(&missing).spawn().is_err());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_status_that_the_system_threw_away_is_an_error_and_no_hang() {
+    isolated(|| {
+        // SAFETY: it takes no pointers.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+        let error = phaseloop::run(shell("sleep 0.02").status()).unwrap_err();
+        assert_eq!(error.raw_os_error(), Some(libc::ECHILD));
+    });
+}
