@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use phaseloop::io::Async;
+use phaseloop::net::TcpStream;
 use phaseloop::{
     close, current_phase, hooks, next_tick, spawn, spawn_eager, spawn_immediate, time, yield_now,
 };
@@ -39,6 +40,7 @@ async fn main() -> io::Result<()> {
     say_after("a pipe is readable", async move { reader.readable().await });
     say_after("hooks::prepare", async { hooks::prepare().next().await });
     say_after("hooks::idle", async { hooks::idle().next().await });
+    say_after("a connect that fails at once", TcpStream::connect("no address"));
     spawn(async { say("spawn") });
     next_tick(async { say("next_tick") });
     say("main");

@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     readme: "../README.md",
+    sockets: "../docs/sockets.md",
     order: "../docs/order.md",
     watchers: "../docs/watchers.md",
 }

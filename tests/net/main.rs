@@ -1,0 +1,24 @@
+//! Sockets and pipes, through the public API.
+#![cfg(all(unix, feature = "net"))]
+
+mod api;
+mod bad_input;
+#[cfg(target_os = "linux")]
+mod limits;
+#[cfg(target_os = "linux")]
+mod load;
+mod pairs;
+#[cfg(target_os = "linux")]
+mod paused;
+mod phases;
+mod readiness;
+mod threads;
+#[cfg(feature = "tokio")]
+mod tokio_traits;
+
+#[allow(dead_code, reason = "shared with the core's tests")]
+#[path = "../core/log.rs"]
+mod log;
+#[allow(dead_code, reason = "shared with the core's tests")]
+#[path = "../core/support.rs"]
+mod support;

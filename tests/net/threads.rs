@@ -1,0 +1,80 @@
+//! Sockets away from the loop that made them.
+
+use std::thread;
+
+use futures::FutureExt;
+use phaseloop::net::{TcpListener, TcpStream, UdpSocket, UnixDatagram, UnixStream, lookup_host};
+use phaseloop::prelude::{AsyncReadExt, AsyncWriteExt};
+use phaseloop::spawn_blocking;
+
+use crate::pairs::*;
+
+#[test]
+fn sockets_and_their_futures_are_send_and_sync() {
+    fn shareable(_: impl Send + Sync) {}
+    check(async {
+        let (listener, (stream, _), udp) = (listener().await, tcp_pair().await, udp().await);
+        shareable((
+            TcpListener::bind(""),
+            TcpStream::connect(""),
+            UdpSocket::bind(""),
+            lookup_host(""),
+        ));
+        shareable((
+            listener.accept(),
+            stream.readable(),
+            stream.peek(&mut []),
+            udp.send_to(b"", ""),
+        ));
+        shareable((udp.recv_from(&mut []), UnixStream::connect(""), UnixDatagram::pair()));
+        shareable((listener, stream.into_split(), udp, phaseloop::net::unix::pipe::pipe()));
+    });
+}
+
+#[test]
+fn a_stream_that_has_waited_here_works_on_another_loop() {
+    check(async {
+        for (mut writer, mut reader) in every_stream().await {
+            assert!(reader.read(&mut [0]).now_or_never().is_none());
+            let there = spawn_blocking(move || {
+                check(async move { reader.read_to_end(&mut Vec::new()).await.unwrap() })
+            });
+            writer.write_all(&vec![1; 1 << 20]).await.unwrap();
+            drop(writer);
+            assert_eq!(there.await.unwrap(), 1 << 20);
+        }
+    });
+}
+
+#[test]
+fn the_halves_of_a_stream_work_on_two_loops_at_once() {
+    const SIZE: usize = 8 << 20;
+    check(async {
+        let (client, mut server) = tcp_pair().await;
+        let (mut reader, mut writer) = client.into_split();
+        let there = thread::spawn(move || check(writer.write_all(&vec![7; SIZE])).unwrap());
+        phaseloop::spawn(async move {
+            let (reader, mut writer) = server.split();
+            futures::io::copy(reader, &mut writer).await
+        });
+        assert_eq!(reader.read_to_end(&mut Vec::new()).await.unwrap(), SIZE);
+        there.join().unwrap();
+    });
+}
+
+#[test]
+fn without_a_loop_waiting_fails_and_trying_works() {
+    let (listener, (mut client, server)) = check(async { (listener().await, tcp_pair().await) });
+    let errors = [
+        listener.accept().now_or_never().unwrap().unwrap_err(),
+        client.read(&mut [0]).now_or_never().unwrap().unwrap_err(),
+        client.readable().now_or_never().unwrap().unwrap_err(),
+        TcpStream::connect(listener.local_addr().unwrap()).now_or_never().unwrap().unwrap_err(),
+        TcpListener::bind("localhost:0").now_or_never().unwrap().unwrap_err(),
+    ];
+    for error in errors {
+        assert!(error.to_string().contains("needs a phaseloop event loop"), "{error}");
+    }
+    assert_eq!(server.try_write(b"x").unwrap(), 1);
+    assert_eq!(check(client.read(&mut [0; 8])).unwrap(), 1);
+}
