@@ -33,6 +33,7 @@ impl EventLoop {
     /// If the process has no descriptor to spare.
     #[cfg(unix)]
     pub fn fd(&self) -> std::io::Result<std::os::fd::BorrowedFd<'_>> {
+        crate::shim::allow_real_io()?;
         let poller = self.core.remote.poller()?;
         if !self.core.has_host() {
             self.core.note_host();

@@ -8,7 +8,7 @@ use crate::clock::{self, Tick};
 use crate::driver::{Director, Line};
 use crate::observe::{Phase, Span};
 use crate::remote::Message;
-use crate::shim::MODEL;
+use crate::shim::Stopwatch;
 
 const MICROSECOND: Tick = 1_000;
 const MILLISECOND: Tick = 1_000_000;
@@ -179,8 +179,8 @@ impl EventLoop {
         while !self.has_landed() && deadline.is_none_or(|deadline| clock.latest() < deadline) {
             match (core.awaits_real_work(), deadline) {
                 (false, Some(deadline)) => self.jump_to(deadline),
-                (true, _) if !MODEL => {
-                    let began = std::time::Instant::now();
+                (true, _) => {
+                    let began = Stopwatch::now();
                     self.block(deadline.map(|deadline| clock::between(clock.latest(), deadline)));
                     let woke = clock::after(clock.latest(), began.elapsed());
                     clock.jump_to(deadline.map_or(woke, |deadline| woke.min(deadline)));
@@ -188,14 +188,7 @@ impl EventLoop {
                         self.look();
                     }
                 }
-                // A model's sleep times out only when no other thread can run.
-                (true, Some(deadline)) => {
-                    self.block(Some(clock::between(clock.latest(), deadline)));
-                    if !self.has_landed() {
-                        self.jump_to(deadline);
-                    }
-                }
-                (_, None) => self.block(None),
+                (false, None) => self.block(None),
             }
         }
     }

@@ -62,7 +62,6 @@ struct Inbox {
     remains: Option<Remains>,
 }
 
-const NO_REAL_IO: &str = "a loom model has no real I/O: use a channel in its place";
 const FIRST_COMPACTION: usize = 4096;
 
 impl Inbox {
@@ -183,9 +182,6 @@ impl Remote {
     pub(crate) fn poller(&self) -> io::Result<&Arc<Poller>> {
         if let Some(poller) = self.poller.get() {
             return Ok(poller);
-        }
-        if shim::MODEL {
-            return Err(io::Error::new(io::ErrorKind::Unsupported, NO_REAL_IO));
         }
         let poller = Arc::new(Poller::new()?);
         Ok(self.poller.get_or_init(|| poller))

@@ -27,12 +27,23 @@ pub fn spawn_blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> JoinHandle<T> {
     let site = Location::caller();
-    current::expect("`spawn_blocking`", |core| start_job(core, site, false, work))
+    current::expect("`spawn_blocking`", |core| submit(core, site, false, work))
         .expect("phaseloop could not start a thread for a blocking job")
 }
 
-/// A `mandatory` job runs even if the loop is dropped first, or is being dropped.
+/// Starts a job that does I/O. A `mandatory` one runs even if the loop is dropped first, or is
+/// being dropped.
 pub(crate) fn start_job<T: Send + 'static>(
+    core: &Core,
+    site: Site,
+    mandatory: bool,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
+    shim::allow_real_io()?;
+    submit(core, site, mandatory, work)
+}
+
+fn submit<T: Send + 'static>(
     core: &Core,
     site: Site,
     mandatory: bool,

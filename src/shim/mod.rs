@@ -25,6 +25,16 @@ pub(crate) fn is_model_unwinding() -> bool {
     MODEL && std::thread::panicking()
 }
 
+/// Fails in a model, which cannot see real I/O and must do the same in every run.
+#[inline(always)]
+pub(crate) fn allow_real_io() -> std::io::Result<()> {
+    if MODEL {
+        let message = "a loom model has no real I/O: use a channel in its place";
+        return Err(std::io::Error::new(std::io::ErrorKind::Unsupported, message));
+    }
+    Ok(())
+}
+
 /// A payload's own destructor may panic, and so on without end.
 pub(crate) fn drop_payload(payload: Box<dyn std::any::Any + Send>) {
     if let Err(again) = catch(|| drop(payload)) {

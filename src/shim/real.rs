@@ -7,6 +7,8 @@ pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 pub(crate) use std::sync::{Condvar, Mutex, MutexGuard};
 pub(crate) use std::thread::{self, LocalKey};
 use std::time::Duration;
+/// Measures [`sleep`]s. In a model only one that times out takes any time.
+pub(crate) use std::time::Instant as Stopwatch;
 
 use super::unpoison;
 

@@ -81,6 +81,7 @@ pub(super) struct Listener {
 
 impl Listener {
     pub(super) fn new(signal: c_int) -> io::Result<Self> {
+        crate::shim::allow_real_io()?;
         let mut slot = unpoison(HUB.lock());
         let mut hub = slot.take().map_or_else(Hub::new, Ok)?;
         let listener = hub.add(signal);

@@ -20,7 +20,7 @@ pub(crate) use polling::AsSource;
 use polling::{Event, PollMode};
 
 use super::{Interest, Poller};
-use crate::shim::unpoison;
+use crate::shim::{allow_real_io, unpoison};
 
 /// An open object, and the descriptor by which pollers know it.
 pub(crate) struct Watched<T> {
@@ -100,6 +100,7 @@ impl Descriptor {
     /// Has `poller` report this descriptor for as long as it is ready for `interest`.
     /// With no interest it leaves the poller, which would still report a hang-up.
     pub(crate) fn set_interest(&self, poller: &Arc<Poller>, interest: Interest) -> io::Result<()> {
+        allow_real_io()?;
         let mut state = unpoison(self.state.lock());
         if !state.open {
             return Ok(());

@@ -2,6 +2,7 @@
 
 mod descriptor;
 mod exit;
+#[cfg_attr(any(loom, phaseloop_loom), path = "model_poller.rs")]
 mod poller;
 mod probe;
 pub(crate) mod scoped;

@@ -173,6 +173,7 @@ impl Watch {
         path: &Path,
         start: impl FnOnce(PathBuf, &Arc<Mailbox<Changes>>) -> io::Result<Source>,
     ) -> io::Result<Self> {
+        crate::shim::allow_real_io()?;
         let changes = Changes { root: path.to_owned(), queue: VecDeque::new(), error: None };
         let changes = Arc::new(Mailbox::new(changes));
         // Absolute, so that a change of working folder does not move the watch.

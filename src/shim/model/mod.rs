@@ -14,7 +14,7 @@ use std::task::{Context, Poll};
 
 pub(crate) use atomic::{AtomicBool, AtomicU32, AtomicU64, load_own, note_entry};
 pub(crate) use failure::{catch, catch_for_loop, fail_model, supervise};
-pub(crate) use sync::{Condvar, Mutex, MutexGuard, note_busy, sleep};
+pub(crate) use sync::{Condvar, Mutex, MutexGuard, Stopwatch, note_busy, sleep};
 pub(crate) use thread::LocalKey;
 
 use self::failure::has_failed;

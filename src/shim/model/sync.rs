@@ -26,6 +26,22 @@ per_thread! {
     static LOOKS: Cell<usize> = Cell::new(0);
 }
 
+per_thread! {
+    static SLEPT: Cell<Duration> = Cell::new(Duration::ZERO);
+}
+
+pub(crate) struct Stopwatch(Duration);
+
+impl Stopwatch {
+    pub(crate) fn now() -> Self {
+        Self(SLEPT.try_with(Cell::get).unwrap_or_default())
+    }
+
+    pub(crate) fn elapsed(&self) -> Duration {
+        Self::now().0 - self.0
+    }
+}
+
 pub(crate) struct Mutex<T> {
     turn: Option<loom::sync::Mutex<()>>,
     data: sync::Mutex<T>,
@@ -158,7 +174,8 @@ pub(crate) fn sleep<'a, T>(
             let before = PROGRESS.get();
             step(loom::thread::yield_now);
             silence = if PROGRESS.get() == before { silence + 1 } else { 0 };
-            if timeout.is_some() && silence == TIMEOUT {
+            if let Some(timeout) = timeout.filter(|_| silence == TIMEOUT) {
+                let _ = SLEPT.try_with(|slept| slept.set(slept.get() + timeout));
                 // Only its loop sleeps on this condvar.
                 unpoison(condvar.waiters.lock()).clear();
                 return lock(mutex);

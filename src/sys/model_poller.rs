@@ -1,0 +1,50 @@
+//! Stands in for the poller in a loom model: a sleep that only a ring or a timeout ends.
+
+use std::io;
+use std::time::Duration;
+
+use crate::shim::{self, Condvar, Mutex, lock};
+
+/// Whether reading, and whether writing, is wanted or possible.
+pub(crate) type Interest = [bool; 2];
+
+pub(crate) struct Poller {
+    /// No descriptor ever enters it.
+    pub(super) inner: polling::Poller,
+    /// As with the real one, a ring is kept until a wait has seen it.
+    has_rung: Mutex<bool>,
+    bell: Condvar,
+}
+
+#[derive(Default)]
+pub(crate) struct Events(());
+
+impl Poller {
+    pub(crate) fn new() -> io::Result<Self> {
+        let inner = polling::Poller::new()?;
+        Ok(Self { inner, has_rung: Mutex::new(false), bell: Condvar::new() })
+    }
+
+    pub(crate) fn notify(&self) {
+        *lock(&self.has_rung) = true;
+        self.bell.notify_one();
+    }
+
+    pub(crate) fn wait(
+        &self,
+        _: &mut Events,
+        _: usize,
+        timeout: Option<Duration>,
+        _: impl FnMut(usize, Interest),
+    ) -> io::Result<()> {
+        *shim::sleep(&self.bell, lock(&self.has_rung), timeout, |has_rung| !*has_rung) = false;
+        Ok(())
+    }
+}
+
+#[cfg(unix)]
+impl std::os::fd::AsFd for Poller {
+    fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
+        self.inner.as_fd()
+    }
+}
