@@ -147,6 +147,10 @@ pub(crate) enum Event<'a> {
 /// One that joins a running loop may hear of the end of spans whose start it missed.
 pub(crate) trait Observer {
     fn observe(&self, event: Event<'_>);
+
+    /// The one place where an observer may unwind, and so end the loop's call: between turns,
+    /// around a sleep, and before the poll of `next`.
+    fn consider_halt(&self, _next: Option<TaskId>) {}
 }
 
 /// A loop's observers. With none, each report costs one predictable branch.
@@ -199,5 +203,12 @@ impl Observers {
                 crate::shim::drop_payload(payload);
             }
         }
+        if matches!(event, Event::Enter(Span::Turn | Span::Sleep) | Event::Exit(Span::Sleep)) {
+            self.offer_halt(None);
+        }
+    }
+
+    pub(crate) fn offer_halt(&self, next: Option<TaskId>) {
+        self.list.borrow().iter().for_each(|observer| observer.consider_halt(next));
     }
 }

@@ -36,7 +36,7 @@ fn wrap(attribute: Attribute, options: &Options, function: Function) -> TokenStr
     let root = crate_path(attribute, options, span);
     let (marker, mut run) = if attribute.is_test {
         let marker = template(span, "#[::core::prelude::v1::test]", []);
-        (marker, run_test(options, &root, function.name.span(), span))
+        (marker, run_test(options, &root, &function, span))
     } else {
         (TokenStream::new(), run_main(attribute, options, &root, span))
     };
@@ -129,15 +129,18 @@ fn run_main(
     )
 }
 
-/// `caller` is the place that a `#[track_caller]` method reports. It must be a span of the user's:
-/// one of ours would stand for the whole attribute.
-fn run_test(options: &Options, root: &TokenStream, caller: Span, span: Span) -> TokenStream {
+fn run_test(options: &Options, root: &TokenStream, function: &Function, span: Span) -> TokenStream {
     let mut code = template(span, "$ ::testing::Runner::new()", [root.clone()]);
     for setting in options.for_runner() {
         let call = [setting.key.clone().into(), runner_argument(setting, root)];
         code.extend(template(setting.key.span(), ". $($)", call));
     }
-    code.extend(template(caller, ".run($)", [template(span, "body", [])]));
+    // A thread is worth its cost to a test that expects it may hang, and needs an output that is `Send`.
+    let wants_thread = options.get("timeout_ms").is_some() && function.output.is_none();
+    let run = if wants_thread { ".run_on_thread($)" } else { ".run($)" };
+    // The place that a `#[track_caller]` method reports must be a span of the user's: one of ours
+    // would stand for the whole attribute.
+    code.extend(template(function.name.span(), run, [template(span, "body", [])]));
     code
 }
 

@@ -31,8 +31,9 @@ pub(crate) trait Director {
     /// A number from 0 to `most`.
     fn draw(&self, core: &Core, most: u64, site: Site) -> u64;
 
-    /// Stops keeping back tasks and events that are ready. Returns whether there were any.
-    fn settle(&self) -> bool;
+    /// Stops keeping back tasks and events that are ready, and returns whether there were any.
+    /// The running task will next be polled in its own turn.
+    fn settle(&self, core: &Core) -> bool;
 }
 
 /// A callback that is waiting for its turn.
@@ -65,6 +66,11 @@ impl Core {
                 Message::Wake(task) => visit(Ready::Task(task)),
                 _ => true,
             });
+    }
+
+    /// Whether a callback that [`Self::visit_ready`] leaves out is due to run without any wait.
+    pub(crate) fn has_other_callbacks(&self) -> bool {
+        self.lines.iter().any(|line| !line.is_empty()) || self.timers.has_due(self.clock.latest())
     }
 
     /// Runs a callback now, whatever is ahead of it.

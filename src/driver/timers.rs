@@ -34,6 +34,11 @@ impl Timers {
         self.due.pop().map(|(_, key)| key)
     }
 
+    /// Whether a timer outside the batch may be due at `now`.
+    pub(super) fn has_due(&self, now: Tick) -> bool {
+        self.armed.borrow().first().is_some_and(|(deadline, _)| deadline <= now)
+    }
+
     /// Shows `visit` the rest of the batch, and returns false as soon as it does.
     pub(super) fn visit_due(&self, mut visit: impl FnMut(WaitKey) -> bool) -> bool {
         self.due.all(|(_, key)| visit(*key))

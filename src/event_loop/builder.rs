@@ -123,6 +123,11 @@ impl Builder {
         self
     }
 
+    /// `trace("off")`, with nothing to parse.
+    pub(crate) fn untraced(self) -> Self {
+        Self { trace: Some(Trace::Off), ..self }
+    }
+
     /// Creates the loop, which makes no system call until it sleeps or watches a descriptor.
     ///
     /// # Errors

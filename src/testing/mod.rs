@@ -1,18 +1,35 @@
-//! Running async tests.
+//! Running async tests: failures that explain themselves, and a search for the schedule that
+//! breaks the code.
+//!
+//! [`Runner`] is what `#[phaseloop::test]` calls.
+//!
+//! ```
+//! use phaseloop::testing::{Order, Runner};
+//! use std::{cell::Cell, rc::Rc};
+//!
+//! let outcome = Runner::new().explore(100).order(Order::Any).check(|| async {
+//!     let ready = Rc::new(Cell::new(false));
+//!     let flag = ready.clone();
+//!     phaseloop::spawn(async move { flag.set(true) });
+//!     phaseloop::spawn(async move { assert!(ready.get()) }).await.unwrap();
+//! });
+//! assert!(!outcome.passed());
+//! assert!(outcome.departures()[0].contains("overtook"));
+//! ```
 
+mod explore;
+mod fault;
+mod monitor;
 mod options;
+mod outcome;
+mod quiet;
 mod random;
+mod runner;
+mod stalled;
+mod trial;
+mod watchdog;
 
 pub use options::{Leaks, Order, Runner, Search};
-pub use random::below;
-
-impl Runner {
-    /// Runs the test until its body ends.
-    #[track_caller]
-    pub fn run<F: Future>(self, mut body: impl FnMut() -> F) -> F::Output
-    where
-        F::Output: 'static,
-    {
-        self.builder.build().expect("phaseloop could not create an event loop").block_on(body())
-    }
-}
+pub use outcome::Outcome;
+pub use random::{below, random, random_range};
+pub use stalled::run_until_stalled;

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use crate::Builder;
-
 /// Whether tasks and timers may outlive a test's body.
 ///
 /// ```
@@ -65,14 +63,16 @@ pub enum Search {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Runner {
-    pub(super) builder: Builder,
+    pub(super) start_paused: bool,
     pub(super) stall: Duration,
     pub(super) timeout: Duration,
     pub(super) leaks: Leaks,
-    pub(super) runs: Option<u64>,
+    pub(super) runs: Option<usize>,
     pub(super) seed: u64,
     pub(super) order: Order,
     pub(super) search: Option<Search>,
+    pub(super) delay: Duration,
+    pub(super) replay: Option<String>,
 }
 
 impl Default for Runner {
@@ -85,7 +85,7 @@ impl Runner {
     /// The default options.
     pub fn new() -> Self {
         Self {
-            builder: Builder::new(),
+            start_paused: false,
             stall: Duration::from_secs(5),
             timeout: Duration::from_secs(120),
             leaks: Leaks::default(),
@@ -93,12 +93,14 @@ impl Runner {
             seed: 0,
             order: Order::default(),
             search: None,
+            delay: Duration::from_millis(30),
+            replay: None,
         }
     }
 
     /// Runs on virtual time. An exploration always does.
     pub fn start_paused(self, paused: bool) -> Self {
-        Self { builder: self.builder.start_paused(paused), ..self }
+        Self { start_paused: paused, ..self }
     }
 
     /// Fails after this much real time in which only the body holds the loop. The default is 5 s.
@@ -117,7 +119,12 @@ impl Runner {
     }
 
     /// Runs the body under up to this many schedules, the default order first.
-    pub fn explore(self, runs: u64) -> Self {
+    ///
+    /// # Panics
+    /// If `runs` is zero.
+    #[track_caller]
+    pub fn explore(self, runs: usize) -> Self {
+        assert!(runs > 0, "`explore` must be at least 1: with zero the test would never run");
         Self { runs: Some(runs), ..self }
     }
 
@@ -134,5 +141,19 @@ impl Runner {
     /// Has an exploration use only this search.
     pub fn search(self, search: Search) -> Self {
         Self { search: Some(search), ..self }
+    }
+
+    /// How close a race must be for an exploration to reverse it. While a timer is pending, slow
+    /// callbacks lose at most this much time, or a tenth of the timer's duration (up to 1 s) if
+    /// that is more. A pool job may take ten times as long. The default is 30 ms, and with zero
+    /// no time is lost at all.
+    pub fn delay_ms(self, milliseconds: u64) -> Self {
+        Self { delay: Duration::from_millis(milliseconds), ..self }
+    }
+
+    /// Runs only the schedule of this [replay value](super::Outcome::replay), as
+    /// `PHASELOOP_REPLAY` does. The other options must be those with which it was found.
+    pub fn replay(self, value: impl Into<String>) -> Self {
+        Self { replay: Some(value.into()), ..self }
     }
 }

@@ -1,17 +1,123 @@
 //! The seeded random source.
 
 use std::cell::Cell;
+use std::ops::{Bound, RangeBounds};
+use std::panic::Location;
 
-thread_local!(static STATE: Cell<u64> = const { Cell::new(0) });
+use crate::collections::Defer;
+use crate::driver::current;
 
-/// A number from 0 to `bound - 1`.
+/// SplitMix64. It is ours so that a seed means the same in every build.
+#[derive(Clone, Copy)]
+pub(super) struct Rng(pub(super) u64);
+
+impl Rng {
+    #[inline]
+    pub(super) fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    #[inline]
+    pub(super) fn up_to(&mut self, most: u64) -> u64 {
+        ((u128::from(self.next()) * (u128::from(most) + 1)) >> 64) as u64
+    }
+
+    pub(super) fn chance(&mut self, probability: f64) -> bool {
+        ((self.next() >> 11) as f64) < probability * (1u64 << 53) as f64
+    }
+
+    /// `items` must not be empty.
+    pub(super) fn pick<T: Copy>(&mut self, items: &[T]) -> T {
+        items[self.up_to(items.len() as u64 - 1) as usize]
+    }
+}
+
+/// Hashes two numbers into one.
+#[inline]
+pub(super) fn mix(a: u64, b: u64) -> u64 {
+    Rng(Rng(a).next() ^ b).next()
+}
+
+thread_local!(static SOURCE: Cell<Rng> = const { Cell::new(Rng(0)) });
+
+/// Restarts this thread's source, until the guard is dropped.
+pub(super) fn seed_this_thread(seed: u64) -> impl Sized {
+    let outer = SOURCE.replace(Rng(seed));
+    Defer(move || SOURCE.set(outer))
+}
+
+#[inline]
+#[track_caller]
+fn draw(most: u64) -> u64 {
+    let site = Location::caller();
+    current::with(|core| core.and_then(|core| Some(core.director()?.draw(core, most, site))))
+        .unwrap_or_else(|| {
+            let mut source = SOURCE.get();
+            let number = source.up_to(most);
+            SOURCE.set(source);
+            number
+        })
+}
+
+/// A number from 0 to `bound - 1`, from the source that [`random`] describes.
 ///
 /// ```
 /// assert!(phaseloop::testing::below(6) < 6);
 /// ```
+///
+/// # Panics
+/// If `bound` is zero.
+#[inline]
 #[track_caller]
 pub fn below(bound: u32) -> u32 {
-    STATE.set(STATE.get().wrapping_add(0x9e37_79b9_7f4a_7c15));
-    let mixed = (STATE.get() ^ STATE.get() >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    (((mixed >> 32) * u64::from(bound)) >> 32) as u32
+    assert!(bound > 0, "`below` needs a bound of at least 1: no number is below zero");
+    draw(u64::from(bound) - 1) as u32
+}
+
+/// A number that follows from the test's seed. An exploration varies, shrinks and replays the
+/// draws made on its loop.
+///
+/// It works outside tests and loops too, where every thread gets the same sequence. So it is no
+/// source of secrets.
+///
+/// ```
+/// use phaseloop::testing::{Runner, random};
+///
+/// let draw = |seed| Runner::new().seed(seed).run(|| async { random() });
+/// assert_eq!(draw(1), draw(1));
+/// assert_ne!(draw(1), draw(2));
+/// ```
+#[track_caller]
+pub fn random() -> u64 {
+    draw(u64::MAX)
+}
+
+/// A number in `range`, from the source that [`random`] describes.
+///
+/// ```
+/// let jitter = std::time::Duration::from_millis(phaseloop::testing::random_range(10..=20));
+/// assert!(jitter.as_millis() >= 10);
+/// ```
+///
+/// # Panics
+/// If the range is empty.
+#[track_caller]
+pub fn random_range(range: impl RangeBounds<u64>) -> u64 {
+    let least = match range.start_bound() {
+        Bound::Included(start) => Some(*start),
+        Bound::Excluded(start) => start.checked_add(1),
+        Bound::Unbounded => Some(0),
+    };
+    let most = match range.end_bound() {
+        Bound::Included(end) => Some(*end),
+        Bound::Excluded(end) => end.checked_sub(1),
+        Bound::Unbounded => Some(u64::MAX),
+    };
+    match least.zip(most) {
+        Some((least, most)) if least <= most => least + draw(most - least),
+        _ => panic!("`random_range` needs a range with a number in it"),
+    }
 }

@@ -57,6 +57,14 @@ pub(crate) mod spy {
             methods!(start_paused: bool, stall_ms: u64, timeout_ms: u64, explore: usize, seed: u64);
             methods!(leaks: Leaks, order: Order, search: Search);
 
+            #[track_caller]
+            pub(crate) fn run_on_thread<F: Future>(
+                self,
+                body: impl Fn() -> F + Send + 'static,
+            ) -> F::Output {
+                self.run(body)
+            }
+
             /// Runs the body twice, as exploration may.
             #[track_caller]
             pub(crate) fn run<F: Future>(self, body: impl Fn() -> F + Send + 'static) -> F::Output {

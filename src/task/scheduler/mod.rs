@@ -7,18 +7,21 @@
 //!   task is new. So no future is polled or dropped while it is being polled. `run` checks this.
 //! - No `RefCell` is borrowed while user code runs. Observers count as user code.
 
+mod steering;
+
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
+pub(crate) use steering::Queued;
+
 use super::arena::{Arena, Freed};
 use super::cell::{Header, Outcome, Place, Task};
 use super::waker::with_waker;
 use super::{Address, contain};
 use crate::collections::Fifo;
-use crate::driver::current;
 use crate::observe::{Event, Observers, Span};
 use crate::remote::LoopId;
 
@@ -63,12 +66,6 @@ pub(crate) enum Next {
     Gap,
     Ran,
     /// The caller has to deal with what it gave to [`Scheduler::push_ticket`].
-    Ticket(u64),
-}
-
-/// Something that is in a queue.
-pub(crate) enum Queued {
-    Task(Address),
     Ticket(u64),
 }
 
@@ -358,7 +355,7 @@ impl Scheduler {
 
     #[inline(never)]
     fn run_slowly(&self, task: Task, cancel: bool) {
-        let Some((task, cancel)) = self.consult_director(task, cancel) else { return };
+        let Some((task, cancel)) = self.steer(task, cancel) else { return };
         let info = self.observers.any().then(|| self.describe(task.header()));
         let run = || {
             if let Some(outcome) = self.step(task, cancel) {
@@ -370,45 +367,6 @@ impl Scheduler {
             Some(info) => self.observers.during(Span::Poll(info), run),
             None => run(),
         }
-    }
-
-    /// Returns the task and whether to cancel it, if it is still to be run.
-    fn consult_director(&self, task: Task, cancel: bool) -> Option<(Task, bool)> {
-        current::with(|core| {
-            let directed = core.and_then(|core| Some((core, core.director()?)));
-            let Some((core, director)) = directed else { return Some((task, cancel)) };
-            if cancel || self.running.get() != Address::NONE {
-                return Some((task, cancel));
-            }
-            let address = task.header().address();
-            // What the director ran meanwhile may have woken, aborted or finished the task.
-            let task = director.admit(core, address).then(|| self.find(address))??;
-            self.dequeue(task);
-            task.header().place.set(Place::Idle);
-            task.header().mark.set(self.polls.get().wrapping_sub(1));
-            Some((task, task.header().is_aborted()))
-        })
-    }
-
-    /// Runs an unfinished task, wherever it is queued.
-    pub(crate) fn run_out_of_turn(&self, address: Address) {
-        self.assert_outermost();
-        if let Some(task) = self.find(address) {
-            self.dequeue(task);
-            self.run(task);
-        }
-    }
-
-    /// Shows `visit` what is queued, most urgent first, and returns false as soon as it does.
-    pub(crate) fn visit_queued(&self, mut visit: impl FnMut(Queued) -> bool) -> bool {
-        use Queue::{Deferred, Immediate, Microtask, NextTick, Summoned};
-        [Summoned, NextTick, Microtask, Immediate, Deferred].into_iter().all(|queue| {
-            self.queues[queue as usize].all(|&job| match job {
-                Job(ticket) if ticket & 1 == 1 => visit(Queued::Ticket(ticket)),
-                Job::RESUME => true,
-                _ => job.task().is_none_or(|task| visit(Queued::Task(task.header().address()))),
-            })
-        })
     }
 
     #[inline(always)]

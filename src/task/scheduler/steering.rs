@@ -1,0 +1,57 @@
+//! What a test runner may do to a loop between two polls: halt it, or run tasks out of turn.
+
+use super::{Job, Queue, Scheduler};
+use crate::driver::current;
+use crate::task::Address;
+use crate::task::cell::{Place, Task};
+
+/// Something that is in a queue.
+pub(crate) enum Queued {
+    Task(Address),
+    Ticket(u64),
+}
+
+impl Scheduler {
+    /// Returns the task and whether to cancel it, if it is still to be run.
+    ///
+    /// This may unwind, as a poll of the main future may. The task is then idle, and is dropped
+    /// with the others.
+    pub(super) fn steer(&self, task: Task, cancel: bool) -> Option<(Task, bool)> {
+        if cancel || self.running.get() != Address::NONE {
+            return Some((task, cancel));
+        }
+        self.observers.offer_halt(Some(task.header().id()));
+        current::with(|core| {
+            let directed = core.and_then(|core| Some((core, core.director()?)));
+            let Some((core, director)) = directed else { return Some((task, false)) };
+            let address = task.header().address();
+            // What the director ran meanwhile may have woken, aborted or finished the task.
+            let task = director.admit(core, address).then(|| self.find(address))??;
+            self.dequeue(task);
+            task.header().place.set(Place::Idle);
+            task.header().mark.set(self.polls.get().wrapping_sub(1));
+            Some((task, task.header().is_aborted()))
+        })
+    }
+
+    /// Runs an unfinished task, wherever it is queued.
+    pub(crate) fn run_out_of_turn(&self, address: Address) {
+        self.assert_outermost();
+        if let Some(task) = self.find(address) {
+            self.dequeue(task);
+            self.run(task);
+        }
+    }
+
+    /// Shows `visit` what is queued, most urgent first, and returns false as soon as it does.
+    pub(crate) fn visit_queued(&self, mut visit: impl FnMut(Queued) -> bool) -> bool {
+        use Queue::{Deferred, Immediate, Microtask, NextTick, Summoned};
+        [Summoned, NextTick, Microtask, Immediate, Deferred].into_iter().all(|queue| {
+            self.queues[queue as usize].all(|&job| match job {
+                Job(ticket) if ticket & 1 == 1 => visit(Queued::Ticket(ticket)),
+                Job::RESUME => true,
+                _ => job.task().is_none_or(|task| visit(Queued::Task(task.header().address()))),
+            })
+        })
+    }
+}

@@ -1,0 +1,180 @@
+//! Steers one run: finds the points at which it could go another way, and carries out what the
+//! strategy chooses there.
+
+mod arrivals;
+mod choices;
+mod delays;
+mod idle;
+mod jobs;
+mod knowledge;
+mod roster;
+mod turns;
+
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
+use std::time::Duration;
+
+pub(super) use knowledge::Knowledge;
+
+use super::schedule::{Action, Question};
+use super::session::{Plan, Run};
+use crate::driver::{self, Core, Look, current};
+use crate::observe::{Event, Observer, Site, Span};
+use crate::pool::Job;
+use crate::task::Address;
+use crate::testing::Order;
+use crate::testing::monitor::Monitor;
+use crate::testing::random::{Rng, mix};
+use crate::testing::trial::{Test, Trial};
+
+/// A draw with at most this many outcomes has each of them on its menu.
+const LISTED_DRAWS: u64 = 16;
+
+pub(super) struct Director(RefCell<State>);
+
+/// It is never borrowed while the code under test runs.
+struct State {
+    order: Order,
+    stall: Duration,
+    monitor: Rc<Monitor>,
+    knowledge: Box<Knowledge>,
+    choices: choices::Choices,
+    roster: roster::Roster,
+    timers: delays::Timers,
+    arrivals: arrivals::Arrivals,
+    idle: idle::Idle,
+    turns: turns::Turns,
+    progress: jobs::Progress,
+    /// Whether the body has ended, so that the loop is left to itself.
+    is_over: bool,
+}
+
+impl Director {
+    pub(super) fn attach(
+        trial: &Trial<'_>,
+        test: &Test,
+        plan: Plan,
+        knowledge: Box<Knowledge>,
+    ) -> Rc<Self> {
+        let core = trial.core();
+        let director = Rc::new(Self(RefCell::new(State {
+            order: test.options.order,
+            stall: test.options.stall,
+            monitor: trial.monitor.clone(),
+            knowledge,
+            choices: choices::Choices::new(plan),
+            roster: roster::Roster::new(test.site),
+            timers: delays::Timers::new(core.clock.now(), test.options.delay),
+            arrivals: Default::default(),
+            idle: Default::default(),
+            turns: Default::default(),
+            progress: Default::default(),
+            is_over: false,
+        })));
+        core.tasks.observers.add(director.clone());
+        core.set_director(director.clone());
+        director
+    }
+
+    /// Hands back to the loop all that is being kept from it.
+    pub(super) fn finish(&self, core: &Core) {
+        let mut state = self.0.borrow_mut();
+        state.is_over = true;
+        state.let_go(core);
+    }
+
+    pub(super) fn take_results(&self) -> (Run, Box<Knowledge>) {
+        let state = &mut *self.0.borrow_mut();
+        let mut run = std::mem::take(&mut state.choices.run);
+        run.polls = state.roster.polls;
+        state.knowledge.end_run(run.polls, state.arrivals.from_outside);
+        (run, std::mem::take(&mut state.knowledge))
+    }
+
+    fn active(&self) -> Option<RefMut<'_, State>> {
+        Some(self.0.borrow_mut()).filter(|state| !state.is_over)
+    }
+}
+
+impl driver::Director for Director {
+    fn admit(&self, core: &Core, task: Address) -> bool {
+        loop {
+            let Some(mut state) = self.active() else { return true };
+            match state.decide_turn(core, task) {
+                turns::Decision::Run => return true,
+                turns::Decision::Wait => return false,
+                turns::Decision::After(other) => {
+                    drop(state);
+                    core.run_out_of_turn(other);
+                    self.0.borrow_mut().turns.chosen = None;
+                }
+            }
+        }
+    }
+
+    fn gather(&self, core: &Core, look: Look<'_>) -> bool {
+        self.active().is_some_and(|mut state| state.gather(core, look))
+    }
+
+    fn before_timers(&self, core: &Core) {
+        if let Some(mut state) = self.active() {
+            state.delay_timers(core);
+        }
+    }
+
+    fn adopt(&self, core: &Core, job: Job) -> Job {
+        match self.active() {
+            Some(mut state) => state.adopt(core, job),
+            None => job,
+        }
+    }
+
+    fn draw(&self, core: &Core, most: u64, site: Site) -> u64 {
+        let state = &mut *self.0.borrow_mut();
+        let tag = state.roster.next_draw(core);
+        let usual = Rng(mix(state.knowledge.seed, tag.0.into())).up_to(most);
+        if state.is_over {
+            return usual;
+        }
+        let menu = state.choices.new_menu();
+        (menu.most, menu.is_sample) = (Some(Action::Draw(most)), most >= LISTED_DRAWS);
+        let listed = (0..=most).take(if menu.is_sample { 2 } else { usize::MAX });
+        for number in listed.chain([most / 2, most]).filter(|number| *number != usual) {
+            menu.offer(Action::Draw(number));
+        }
+        let Some(Action::Draw(number)) = state.ask(tag, Question::Draw, site, tag) else {
+            return usual;
+        };
+        state.choices.tell(move || {
+            format!("the random draw at {site} gave {number} instead of {usual} (of 0 to {most})")
+        });
+        number
+    }
+
+    fn settle(&self, core: &Core) -> bool {
+        let mut state = self.0.borrow_mut();
+        state.roster.get(core.tasks.running_id()).keeps_its_turn = true;
+        state.arrivals.hurry()
+    }
+}
+
+impl Observer for Director {
+    fn observe(&self, event: Event<'_>) {
+        // The loop sleeps while the state is borrowed, so it is borrowed here only when needed.
+        match event {
+            Event::Spawn(task) => current::with(|core| {
+                self.0.borrow_mut().roster.add(task, core.and_then(|core| core.tasks.running_id()));
+            }),
+            Event::Enter(Span::Poll(task)) => self.0.borrow_mut().note_poll(task),
+            Event::Fire(cause, site) => self.0.borrow_mut().roster.firing = Some((cause, site)),
+            Event::Wake(task) => self.0.borrow_mut().roster.note_wake(task),
+            // The tasks that are held back get the body's last checkpoint, as they would have.
+            Event::Finish(task) if task.serial == 0 => current::with(|core| {
+                let mut state = self.0.borrow_mut();
+                state.turns.has_body_ended = true;
+                core.inspect(|core| state.release_starved(core, true));
+            }),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Looks for a schedule under which a test fails.
+
+mod director;
+mod replay;
+mod report;
+mod schedule;
+mod session;
+mod shrink;
+mod strategy;
+mod tree;
+
+use replay::{Replay, Request};
+use session::{Body, Plan, Session};
+use strategy::{Pct, Random, Strategy};
+use tree::Tree;
+
+use super::outcome::Verdict;
+use super::random::{Rng, mix};
+use super::trial::Test;
+use super::{Outcome, Search};
+
+/// `name` is that of the body's type, which tells one test's replay values from another's.
+pub(super) fn explore(test: &Test, name: &str, body: Body<'_>) -> Outcome<()> {
+    let identity = replay::identify(name);
+    let mut session = Session::new(test, body);
+    match Request::find(test, identity) {
+        Request::Explore => search(&mut session, identity),
+        Request::Replay(replay) => repeat(&mut session, replay),
+        Request::Malformed(report) => Outcome::refusal(report),
+    }
+}
+
+fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
+    let options = &session.test.options;
+    let most = options.runs.unwrap_or(1);
+    let mut tree = Tree::whole(most);
+    for number in 1..=most {
+        let rng = Rng(mix(options.seed, number as u64));
+        let search = match options.search {
+            _ if number == 1 => Search::Exhaustive,
+            Some(search) => search,
+            None => blend(number, tree.may_cover()),
+        };
+        let run = match search {
+            Search::Pct => {
+                let pct = Pct::new(rng, &session.knowledge.census);
+                Some(session.run(Plan::new(Strategy::Pct(pct))))
+            }
+            Search::Exhaustive => tree.run_next(session),
+            Search::Random => None,
+        };
+        // An exhaustive search that could only sample some choice goes on at random.
+        let run = run.unwrap_or_else(|| session.run(Plan::new(Strategy::Random(Random::new(rng)))));
+        if run.faults.first().is_some() {
+            let found = run.departures.len();
+            let run = shrink::shrink(session, run);
+            return report::failure(session, identity, run, (number, found));
+        }
+        if tree.has_covered() {
+            let report = format!("exhaustive search covered all {number} schedule(s); none failed");
+            return Outcome::new(Verdict::Passed, report, number).covered();
+        }
+    }
+    let report = format!("explored {most} schedule(s), which need not be all; none failed");
+    Outcome::new(Verdict::Passed, report, most)
+}
+
+/// The search for one run of a test that names none. The exhaustive one gets half of the runs
+/// while it may yet cover the test.
+fn blend(number: usize, may_cover: bool) -> Search {
+    use Search::{Exhaustive, Pct, Random};
+    if may_cover {
+        [Exhaustive, Random, Exhaustive, Pct][number % 4]
+    } else {
+        [Random, Pct, Exhaustive, Random, Pct][number % 5]
+    }
+}
+
+fn repeat(session: &mut Session<'_>, replay: Replay) -> Outcome<()> {
+    session.knowledge.prepare_replay(replay.seed, replay.usual_polls);
+    let run = session.run(Plan { with_timeline: true, ..Plan::script(&replay.departures) });
+    report::replayed(&replay, run)
+}

@@ -1,0 +1,101 @@
+//! Tells a failed exploration in words.
+
+use std::fmt::Write;
+
+use super::replay::{Replay, VARIABLE};
+use super::session::{Plan, Run, Session};
+use crate::testing::Outcome;
+use crate::testing::fault::Kind;
+use crate::testing::outcome::Verdict;
+
+/// How often a failure is tried again before it is taken to depend on more than the schedule.
+const ATTEMPTS: usize = 5;
+const MOST_DEPARTURES_SHOWN: usize = 20;
+
+/// `found` has the number of the run that first failed, and how many departures it had.
+pub(super) fn failure(
+    session: &mut Session<'_>,
+    identity: u32,
+    shrunk: Run,
+    (number, found): (usize, usize),
+) -> Outcome<()> {
+    let mut is_steady = true;
+    // A run that reached a limit on real time is too dear to repeat.
+    let attempts = if shrunk.faults.has(Kind::Overdue) { 0 } else { ATTEMPTS };
+    let again = (0..attempts).find_map(|_| {
+        let run = session.run(Plan { with_timeline: true, ..Plan::script(&shrunk.departures) });
+        let has_failed = run.faults.first() == shrunk.faults.first();
+        is_steady &= has_failed;
+        has_failed.then_some(run)
+    });
+    // The body's last output is then that of a run that passed.
+    let has_its_output = again.is_some();
+    let run = again.unwrap_or(shrunk);
+
+    let seed = session.knowledge.seed;
+    let mut heading = format!("run {number} of the exploration failed (seed {seed})");
+    if found > run.departures.len() {
+        let _ = write!(heading, ", and was shrunk from {found} departures");
+    }
+    let replay = Replay {
+        identity,
+        seed,
+        usual_polls: session.knowledge.usual_polls.unwrap_or(0),
+        fit: run.fit,
+        departures: run.departures.clone(),
+    };
+    let mut outcome = tell(&heading, &run, &replay, number);
+    if !is_steady {
+        outcome.report += "\nThe same schedule also passed, so the test depends on something else \
+            as well: a thread, state that outlives a run, a `HashMap`'s order or another random \
+            source. A replay may pass.";
+    }
+    if !has_its_output {
+        outcome.verdict = Verdict::Failed;
+    }
+    outcome
+}
+
+pub(super) fn replayed(replay: &Replay, run: Run) -> Outcome<()> {
+    if run.departures == replay.departures && run.fit == replay.fit {
+        return match run.faults.first() {
+            Some(_) => tell("the replayed run failed", &run, replay, 1),
+            None => Outcome::new(Verdict::Passed, "the replayed run passed".to_owned(), 1),
+        };
+    }
+    let made = replay.departures.iter().filter(|it| run.departures.contains(it)).count();
+    let mut report = format!(
+        "the replay value no longer fits the code: the tasks ran in another order than when it \
+         was recorded, and {made} of its {} departure(s) could be made. Unset {VARIABLE} to \
+         explore again.",
+        replay.departures.len()
+    );
+    if run.faults.first().is_some() {
+        let _ = write!(report, "\n\nThe run failed all the same:\n{}", run.faults);
+    }
+    Outcome::new(Verdict::Failed, report, 1)
+}
+
+fn tell(heading: &str, run: &Run, replay: &Replay, runs: usize) -> Outcome<()> {
+    let departures: Vec<String> =
+        run.words.iter().map(|words| words.iter().map(|part| part()).collect()).collect();
+    let mut report = format!("{heading}.\n\n{}\n\n", run.faults);
+    let _ = match departures.len() {
+        0 => writeln!(report, "It fails in the default order."),
+        1 => writeln!(report, "It takes 1 departure from the default order:"),
+        count => writeln!(report, "It takes {count} departures from the default order:"),
+    };
+    for (index, words) in departures.iter().enumerate().take(MOST_DEPARTURES_SHOWN) {
+        let _ = writeln!(report, "  {}. {words}", index + 1);
+    }
+    if departures.len() > MOST_DEPARTURES_SHOWN {
+        let _ = writeln!(report, "  and {} more", departures.len() - MOST_DEPARTURES_SHOWN);
+    }
+    if !run.timeline.is_empty() {
+        let _ = write!(report, "\nThe timeline of that run:\n{}", run.timeline);
+    }
+    let _ = write!(report, "\nTo repeat it, run the test with {VARIABLE}={replay}");
+    let mut outcome = Outcome::new(run.faults.verdict(), report, runs);
+    (outcome.departures, outcome.replay) = (departures, Some(replay.to_string()));
+    outcome
+}

@@ -1,0 +1,125 @@
+//! A schedule is the default order and a list of departures from it.
+
+use crate::observe::Site;
+use crate::testing::random::mix;
+
+/// Names a task, an arrival or a point of choice by its own history: a task by who spawned it, a
+/// point by a task's count of polls. So it keeps its name when earlier departures are taken out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Tag(pub(super) u32);
+
+impl Tag {
+    pub(super) fn with(self, number: u32) -> Self {
+        Self(mix(self.0.into(), number.into()) as u32)
+    }
+}
+
+/// Delays are counted in these.
+pub(super) type Micros = u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Action {
+    /// The clock moves on, as if the last callback had been slow.
+    Delay(Micros),
+    /// This task or arrival goes next.
+    Overtake(Tag),
+    /// What was next waits until the loop has nothing else to do.
+    Hold,
+    /// What was next waits for so long.
+    Late(Micros),
+    /// This pool job does its work now, and lands later.
+    Start(Tag),
+    Draw(u64),
+}
+
+impl Action {
+    pub(super) fn amount(self) -> Option<u64> {
+        match self {
+            Self::Delay(amount) | Self::Late(amount) | Self::Draw(amount) => Some(amount),
+            _ => None,
+        }
+    }
+
+    pub(super) fn with_amount(self, amount: u64) -> Self {
+        match self {
+            Self::Delay(_) => Self::Delay(amount),
+            Self::Late(_) => Self::Late(amount),
+            Self::Draw(_) => Self::Draw(amount),
+            other => other,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Departure {
+    pub(super) point: Tag,
+    pub(super) action: Action,
+}
+
+/// What is decided at a point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Question {
+    /// How late is the loop?
+    Delay,
+    /// Which task runs?
+    Task,
+    /// What does the poll phase deliver?
+    Arrival,
+    Draw,
+}
+
+impl Question {
+    pub(super) const COUNT: usize = 4;
+}
+
+/// A moment at which a run may depart from the default.
+pub(super) struct Point<'a> {
+    pub(super) tag: Tag,
+    pub(super) question: Question,
+    /// The source line that it is about.
+    pub(super) site: Site,
+    /// What goes next by default.
+    pub(super) subject: Tag,
+    pub(super) menu: &'a Menu,
+}
+
+/// The departures on offer at a point.
+#[derive(Default)]
+pub(super) struct Menu {
+    pub(super) actions: Vec<Action>,
+    /// How many actions, at the end, are shortcuts or long shots that coverage can do without.
+    pub(super) extras: usize,
+    /// Whether there are too many actions to list.
+    pub(super) is_sample: bool,
+    /// An action that allows its like with any amount up to its own.
+    pub(super) most: Option<Action>,
+}
+
+impl Menu {
+    pub(super) fn clear(&mut self) {
+        self.actions.clear();
+        (self.extras, self.is_sample, self.most) = (0, false, None);
+    }
+
+    pub(super) fn offer(&mut self, action: Action) {
+        if !self.actions.contains(&action) {
+            self.actions.insert(self.actions.len() - self.extras, action);
+        }
+    }
+
+    pub(super) fn offer_extra(&mut self, action: Action) {
+        if !self.actions.contains(&action) {
+            self.actions.push(action);
+            self.extras += 1;
+        }
+    }
+
+    pub(super) fn allows(&self, action: Action) -> bool {
+        match (action.amount(), self.most) {
+            (Some(amount), Some(most)) => {
+                most.with_amount(amount) == action && Some(amount) <= most.amount()
+            }
+            _ => self.actions.contains(&action),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Runs a test's body under one schedule after another.
+
+use super::director::{Director, Knowledge};
+use super::schedule::Departure;
+use super::strategy::Strategy;
+use super::tree::Branch;
+use crate::driver::Core;
+use crate::inspect::Excerpt;
+use crate::testing::fault::Faults;
+use crate::testing::quiet;
+use crate::testing::trial::{Purpose, Test, Trial};
+
+/// The lines of a timeline that a report shows from its start and from its end.
+const TIMELINE_LINES: (usize, usize) = (40, 60);
+
+/// Runs the body in a trial, and calls the function before the loop is dropped.
+pub(in crate::testing) type Body<'a> = &'a mut dyn FnMut(Trial<'_>, &dyn Fn(&Core)) -> Faults;
+
+/// What to do in a run.
+pub(super) struct Plan {
+    pub(super) strategy: Strategy,
+    /// How many [`Branch`]es to note at most.
+    pub(super) branches: usize,
+    pub(super) with_extras: bool,
+    pub(super) with_timeline: bool,
+}
+
+impl Plan {
+    pub(super) fn new(strategy: Strategy) -> Self {
+        Self { strategy, branches: 0, with_extras: false, with_timeline: false }
+    }
+
+    pub(super) fn script(departures: &[Departure]) -> Self {
+        Self::new(Strategy::script(departures))
+    }
+}
+
+/// A departure in words. Few runs are reported, so the words are made only when needed.
+pub(super) type Words = Vec<Box<dyn Fn() -> String>>;
+
+/// What happened in a run.
+#[derive(Default)]
+pub(super) struct Run {
+    pub(super) faults: Faults,
+    pub(super) departures: Vec<Departure>,
+    pub(super) words: Vec<Words>,
+    /// A hash of the order of polls up to the last departure.
+    pub(super) fit: u32,
+    pub(super) branches: Vec<Branch>,
+    /// Whether it depended on something that `branches` cannot list, such as a thread.
+    pub(super) has_unlisted_choices: bool,
+    pub(super) polls: u64,
+    /// How often it waited for something that takes real time.
+    pub(super) real_waits: u64,
+    pub(super) timeline: String,
+}
+
+pub(super) struct Session<'a> {
+    pub(super) test: &'a Test,
+    pub(super) knowledge: Box<Knowledge>,
+    body: Body<'a>,
+}
+
+impl<'a> Session<'a> {
+    pub(super) fn new(test: &'a Test, body: Body<'a>) -> Self {
+        Self { test, knowledge: Box::new(Knowledge::new(test.options.seed)), body }
+    }
+
+    pub(super) fn run(&mut self, plan: Plan) -> Run {
+        // A replay prints its panic as usual, for the sake of a backtrace.
+        let _quiet = quiet::set(!self.knowledge.is_replay);
+        let is_shown = plan.with_timeline || self.knowledge.usual_polls.is_none();
+        let trial = Trial::new(self.test, if is_shown { Purpose::Show } else { Purpose::Search });
+        let (first, last) = TIMELINE_LINES;
+        let timeline = plan.with_timeline.then(|| Excerpt::attach(trial.core(), first, last));
+        let shown = std::cell::OnceCell::new();
+        let director =
+            Director::attach(&trial, self.test, plan, std::mem::take(&mut self.knowledge));
+        let faults = (self.body)(trial, &|core| {
+            director.finish(core);
+            shown.get_or_init(|| timeline.as_ref().map(|lines| lines.borrow().to_string()));
+        });
+        let run;
+        (run, self.knowledge) = director.take_results();
+        Run { faults, timeline: shown.into_inner().flatten().unwrap_or_default(), ..run }
+    }
+}

@@ -1,0 +1,145 @@
+//! Makes a failing run's departures as few and as small as it can.
+
+use super::schedule::{Action, Departure};
+use super::session::{Plan, Run, Session};
+use super::tree::Tree;
+use crate::testing::fault::Kind;
+
+/// The effort for each stage, in short runs. Counting it, not timing it, keeps the result the same
+/// on every machine.
+const BUDGET: u64 = 4000;
+
+/// Returns the simplest run found that fails in the same kind of way.
+pub(super) fn shrink(session: &mut Session<'_>, failed: Run) -> Run {
+    session.knowledge.is_shrinking = true;
+    if failed.faults.has(Kind::Overdue) {
+        return failed;
+    }
+    let mut shrinker = Shrinker { session, best: failed, budget: 0 };
+    for stage in [
+        Shrinker::remove_departures,
+        Shrinker::hold_instead,
+        Shrinker::search_for_fewer,
+        Shrinker::remove_departures,
+        Shrinker::lower_amounts,
+    ] {
+        shrinker.budget = BUDGET;
+        stage(&mut shrinker);
+    }
+    shrinker.best
+}
+
+struct Shrinker<'a, 'b> {
+    session: &'a mut Session<'b>,
+    best: Run,
+    budget: u64,
+}
+
+impl Shrinker<'_, '_> {
+    fn len(&self) -> usize {
+        self.best.departures.len()
+    }
+
+    /// Keeps `run` if it fails alike, with at most `most` departures.
+    fn consider(&mut self, run: Run, most: usize) -> bool {
+        let cost = match run.faults.has(Kind::Overdue) {
+            true => BUDGET,
+            false => 1 + run.polls / 200 + 10 * run.real_waits,
+        };
+        self.budget = self.budget.saturating_sub(cost);
+        let is_better =
+            run.faults.first() == self.best.faults.first() && run.departures.len() <= most;
+        if is_better {
+            self.best = run;
+        }
+        is_better
+    }
+
+    fn attempt(&mut self, departures: &[Departure], most: usize) -> bool {
+        self.budget > 0 && {
+            let run = self.session.run(Plan::script(departures));
+            self.consider(run, most)
+        }
+    }
+
+    /// Takes out ever shorter stretches, and single departures until none can go.
+    fn remove_departures(&mut self) {
+        let mut width = self.len();
+        while width > 0 && self.budget > 0 {
+            let before = self.len();
+            let mut end = before;
+            while end > 0 {
+                let start = end.saturating_sub(width);
+                let mut rest = self.best.departures.clone();
+                rest.drain(start..end);
+                self.attempt(&rest, rest.len());
+                end = start.min(self.len());
+            }
+            if width > 1 || self.len() == before {
+                width /= 2;
+            }
+        }
+    }
+
+    /// A task that is overtaken again and again may as well be held back once.
+    fn hold_instead(&mut self) {
+        let mut at = 0;
+        while at + 1 < self.len() {
+            let departures = self.best.departures.clone();
+            let is_overtaking = |it: &&Departure| matches!(it.action, Action::Overtake(_));
+            let streak = departures[at..].iter().take_while(is_overtaking).count();
+            let hold = Departure { action: Action::Hold, ..departures[at] };
+            let has_shrunk = streak > 0
+                && [departures.len(), at + streak, at + 1].into_iter().any(|resume| {
+                    let held = [&departures[..at], &[hold], &departures[resume..]].concat();
+                    self.attempt(&held, departures.len() - 1)
+                });
+            if has_shrunk {
+                self.remove_departures();
+            }
+            at += 1;
+        }
+    }
+
+    /// Other departures may do what several of these do. Tries one departure alone, then one
+    /// after each beginning of the best schedule, and then everything that is shorter.
+    fn search_for_fewer(&mut self) {
+        let mut kept = 0;
+        while kept + 1 < self.len() && self.budget > 0 {
+            let beginning = self.best.departures[..kept].to_vec();
+            self.search(&beginning, 1);
+            kept += 1;
+        }
+        if self.len() > 2 {
+            self.search(&[], self.len() - 1);
+        }
+    }
+
+    fn search(&mut self, root: &[Departure], depth: usize) {
+        let mut tree = Tree::below(root, depth, self.budget as usize);
+        while self.budget > 0
+            && let Some(run) = tree.run_next(self.session)
+            && !self.consider(run, self.len() - 1)
+        {}
+    }
+
+    /// Halves its way to the least delay or draw that still fails.
+    fn lower_amounts(&mut self) {
+        let mut at = 0;
+        while at < self.len() {
+            let mut least = 0;
+            while let Some(most) = self.best.departures.get(at).and_then(|it| it.action.amount())
+                && least < most
+                && self.budget > 0
+            {
+                let middle = if least == 0 { 0 } else { least + (most - least) / 2 };
+                let mut lower = self.best.departures.clone();
+                lower[at].action = lower[at].action.with_amount(middle);
+                if !self.attempt(&lower, lower.len()) {
+                    least = middle + 1;
+                }
+            }
+            at += 1;
+        }
+    }
+}

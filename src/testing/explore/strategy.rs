@@ -1,0 +1,203 @@
+//! How a run decides where to depart from the default order.
+
+use std::mem::discriminant;
+
+use super::schedule::{Action, Departure, Point, Question, Tag};
+use crate::observe::Site;
+use crate::testing::random::{Rng, mix};
+
+pub(super) enum Strategy {
+    /// These departures, sorted by point, and no others.
+    Script(Vec<Departure>),
+    Random(Random),
+    Pct(Pct),
+}
+
+impl Strategy {
+    pub(super) fn script(departures: &[Departure]) -> Self {
+        let mut sorted = departures.to_vec();
+        sorted.sort_by_key(|departure| departure.point);
+        Self::Script(sorted)
+    }
+
+    pub(super) fn choose(&mut self, point: &Point<'_>, census: &mut Census) -> Option<Action> {
+        let share = (!point.menu.actions.is_empty()).then(|| census.count(point));
+        match self {
+            Self::Script(departures) => {
+                let at = departures.binary_search_by_key(&point.tag, |it| it.point).ok()?;
+                Some(departures[at].action).filter(|action| point.menu.allows(*action))
+            }
+            Self::Random(random) => random.choose(point, share?),
+            Self::Pct(pct) => share.and_then(|_| pct.choose(point)),
+        }
+    }
+}
+
+/// About how many points of choice a run has, so that a few departures can be spread over it.
+#[derive(Default)]
+pub(super) struct Census {
+    questions: [Tally; Question::COUNT],
+    /// For each question, the points of each source line.
+    sites: [Vec<(Site, Tally)>; Question::COUNT],
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    usual: f64,
+    in_this_run: u32,
+}
+
+impl Tally {
+    fn end_run(&mut self) {
+        let count = f64::from(std::mem::take(&mut self.in_this_run));
+        if self.usual == 0.0 {
+            self.usual = count;
+        } else if count > 0.0 {
+            // One run that spins must not drown the others.
+            self.usual += (count.min(self.usual * 2.0) - self.usual) / 8.0;
+        }
+    }
+}
+
+/// A point's share of its run's departures, by two ways of dividing them.
+#[derive(Clone, Copy)]
+struct Share {
+    by_point: f64,
+    /// Each source line gets as many, so that a busy heartbeat does not hide a rare step.
+    by_site: f64,
+}
+
+impl Census {
+    fn count(&mut self, point: &Point<'_>) -> Share {
+        let (all, sites) = (
+            &mut self.questions[point.question as usize],
+            &mut self.sites[point.question as usize],
+        );
+        let at = sites.iter().position(|(site, _)| *site == point.site).unwrap_or_else(|| {
+            sites.push((point.site, Tally::default()));
+            sites.len() - 1
+        });
+        all.in_this_run += 1;
+        sites[at].1.in_this_run += 1;
+        let by_site = 1.0 / (sites[at].1.usual.max(1.0) * sites.len() as f64);
+        Share { by_point: 1.0 / all.usual.max(1.0), by_site }
+    }
+
+    pub(super) fn end_run(&mut self) {
+        let sites = self.sites.iter_mut().flatten().map(|(_, tally)| tally);
+        self.questions.iter_mut().chain(sites).for_each(Tally::end_run);
+    }
+}
+
+/// Picks a kind of action and then one of that kind, so that many of one do not crowd out another.
+fn any_action(rng: &mut Rng, point: &Point<'_>) -> Action {
+    let menu = point.menu;
+    let mut kinds = Vec::new();
+    for kind in menu.actions.iter().map(discriminant) {
+        if !kinds.contains(&kind) {
+            kinds.push(kind);
+        }
+    }
+    let kind = rng.pick(&kinds);
+    let alike: Vec<_> =
+        menu.actions.iter().copied().filter(|it| discriminant(it) == kind).collect();
+    // The menu has the aimed amounts; now and then try another.
+    let unaimed = if menu.is_sample { 0.75 } else { 0.2 };
+    match menu.most.filter(|most| discriminant(most) == kind && rng.chance(unaimed)) {
+        Some(most) => most.with_amount(rng.up_to(most.amount().unwrap_or(0))),
+        None => rng.pick(&alike),
+    }
+}
+
+/// Gives every action and the default an equal chance.
+fn any_action_or_none(rng: &mut Rng, point: &Point<'_>) -> Option<Action> {
+    if point.menu.is_sample {
+        return Some(any_action(rng, point));
+    }
+    let actions = &point.menu.actions;
+    actions.get(rng.up_to(actions.len() as u64) as usize).copied()
+}
+
+/// Each run has a temper of its own: for each question it departs never, a few times, or all the
+/// time. Most bugs need a few departures and are hidden by many, and some are the other way round.
+pub(super) struct Random {
+    rng: Rng,
+    /// The departures to expect for each question.
+    expected: [f64; Question::COUNT],
+    by_site: bool,
+}
+
+impl Random {
+    pub(super) fn new(mut rng: Rng) -> Self {
+        const ALWAYS: f64 = f64::INFINITY;
+        let delays = rng.pick(&[0.0, 1.0, 1.0, 1.5, 2.0, 3.0, 6.0]);
+        let tasks = rng.pick(&[0.0, 1.0, 2.0, 2.0, 3.0, 5.0, ALWAYS, ALWAYS]);
+        let arrivals = rng.pick(&[0.0, 1.0, 2.0, 4.0, ALWAYS]);
+        let draws = rng.pick(&[1.0, 2.0, ALWAYS, ALWAYS]);
+        Self { expected: [delays, tasks, arrivals, draws], by_site: rng.chance(0.5), rng }
+    }
+
+    fn choose(&mut self, point: &Point<'_>, share: Share) -> Option<Action> {
+        let expected = self.expected[point.question as usize];
+        if expected.is_infinite() {
+            return any_action_or_none(&mut self.rng, point);
+        }
+        let share = if self.by_site { share.by_site } else { share.by_point };
+        self.rng.chance((expected * share).min(0.6)).then(|| any_action(&mut self.rng, point))
+    }
+}
+
+/// Probabilistic concurrency testing: of the tasks or arrivals that are ready, the one with the
+/// highest random priority goes next, and at a few random steps that one drops to the bottom.
+/// Time has no priority, so a step chosen among the delays is simply delayed.
+pub(super) struct Pct {
+    rng: Rng,
+    salt: u64,
+    /// For each question, the steps so far and those at which to make a change.
+    steps: [(u64, Vec<u64>); Question::COUNT],
+    /// Those that have dropped, the lowest last.
+    dropped: Vec<Tag>,
+}
+
+impl Pct {
+    pub(super) fn new(mut rng: Rng, census: &Census) -> Self {
+        let steps = census.questions.map(|tally| {
+            let changes = rng.pick(&[0, 1, 1, 2, 2, 3]);
+            (0, (0..changes).map(|_| rng.up_to(tally.usual as u64)).collect())
+        });
+        Self { salt: rng.next(), rng, steps, dropped: Vec::new() }
+    }
+
+    fn highest(&self, point: &Point<'_>) -> Tag {
+        let priority = |tag: &Tag| match self.dropped.iter().rev().position(|low| low == tag) {
+            Some(rank) => rank as u64,
+            None => mix(self.salt, tag.0.into()) | 1 << 63,
+        };
+        let rivals = point.menu.actions.iter().filter_map(|action| match action {
+            Action::Overtake(rival) => Some(*rival),
+            _ => None,
+        });
+        rivals.chain([point.subject]).max_by_key(priority).unwrap_or(point.subject)
+    }
+
+    fn choose(&mut self, point: &Point<'_>) -> Option<Action> {
+        let (step, changes) = &mut self.steps[point.question as usize];
+        let is_change = changes.contains(step);
+        *step += 1;
+        match point.question {
+            Question::Draw => return any_action_or_none(&mut self.rng, point),
+            Question::Delay => return is_change.then(|| any_action(&mut self.rng, point)),
+            Question::Task | Question::Arrival => {}
+        }
+        if is_change {
+            self.dropped.push(self.highest(point));
+            // Priorities order only what is ready together. The other actions reach further.
+            match any_action(&mut self.rng, point) {
+                Action::Overtake(_) => {}
+                Action::Hold if self.dropped.last() != Some(&point.subject) => {}
+                action => return Some(action),
+            }
+        }
+        Some(self.highest(point)).filter(|tag| *tag != point.subject).map(Action::Overtake)
+    }
+}

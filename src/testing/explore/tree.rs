@@ -1,0 +1,73 @@
+//! Walks every schedule once, those with the fewest departures first.
+//!
+//! A schedule's children have one more departure, at a point after its last.
+
+use std::collections::VecDeque;
+
+use super::schedule::Departure;
+use super::session::{Plan, Run, Session};
+
+/// A departure that a run could have made after its last.
+#[derive(Clone, Copy)]
+pub(super) struct Branch {
+    pub(super) departure: Departure,
+    /// See [`Menu::extras`](super::schedule::Menu::extras).
+    pub(super) is_extra: bool,
+}
+
+pub(super) struct Tree {
+    /// Each schedule that is yet to be run, and whether to go on to its children.
+    queue: VecDeque<(Vec<Departure>, bool)>,
+    /// How many more schedules are worth queueing.
+    room: usize,
+    /// Extras are tried in schedules of up to this many departures.
+    extras_until: usize,
+    most_departures: usize,
+    /// Whether some schedule has been left out.
+    is_partial: bool,
+}
+
+impl Tree {
+    /// For coverage, starting from the default order.
+    pub(super) fn whole(runs: usize) -> Self {
+        Self { extras_until: 1, most_departures: usize::MAX, ..Self::below(&[], 0, runs) }
+    }
+
+    /// `root`, and the schedules that add up to `depth` departures of any kind to it.
+    pub(super) fn below(root: &[Departure], depth: usize, runs: usize) -> Self {
+        Self {
+            queue: [(root.to_vec(), true)].into(),
+            room: runs.saturating_sub(1),
+            extras_until: usize::MAX,
+            most_departures: root.len() + depth,
+            is_partial: false,
+        }
+    }
+
+    /// Whether running out of schedules would mean that all have been tried.
+    pub(super) fn may_cover(&self) -> bool {
+        !self.is_partial
+    }
+
+    pub(super) fn has_covered(&self) -> bool {
+        self.may_cover() && self.queue.is_empty()
+    }
+
+    pub(super) fn run_next(&mut self, session: &mut Session<'_>) -> Option<Run> {
+        let (schedule, is_parent) = self.queue.pop_front()?;
+        let is_parent = is_parent && schedule.len() < self.most_departures;
+        let with_extras = schedule.len() < self.extras_until;
+        // One more than there is room for shows that some were left out.
+        let branches = if is_parent { self.room.saturating_add(1) } else { 0 };
+        let run = session.run(Plan { branches, with_extras, ..Plan::script(&schedule) });
+        self.is_partial |= run.has_unlisted_choices || run.departures != schedule;
+        self.is_partial |= run.branches.len() > self.room;
+        for branch in run.branches.iter().take(self.room) {
+            let child = schedule.iter().copied().chain([branch.departure]).collect();
+            self.queue
+                .push_back((child, !branch.is_extra || schedule.len() + 1 < self.extras_until));
+        }
+        self.room = self.room.saturating_sub(run.branches.len());
+        Some(run)
+    }
+}

@@ -1,0 +1,198 @@
+//! Watches a run from the loop's own thread, and halts it once it has failed.
+//!
+//! A run is halted by unwinding out of the loop, as a panic of the main future does.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
+use std::time::Duration;
+
+use super::fault::{Faults, Kind};
+use super::quiet;
+use super::trial::Test;
+use super::watchdog::{Alarm, Watched};
+use crate::driver::{Core, current};
+use crate::inspect::Dump;
+use crate::observe::{Event, Observer, PanicReport, Phase, Span, TaskId};
+
+/// A panic that nobody has taken is the likely cause of a stall, so there is less to wait for.
+const STALL_AFTER_PANIC: Duration = Duration::from_millis(500);
+/// An exploration finds its own deadlocks, and can shrink them. It must get there first.
+const HEAD_START: Duration = Duration::from_secs(2);
+/// So many polls in one turn are a chain that starves the loop.
+const STARVING_POLLS: u64 = 10_000;
+const MOST_PANICS_SHOWN: usize = 10;
+
+/// The payload with which a run is halted.
+struct Halt;
+
+pub(super) fn is_halt(payload: &(dyn Any + Send)) -> bool {
+    payload.is::<Halt>()
+}
+
+pub(super) struct Monitor {
+    watch: Watched,
+    stall: Duration,
+    stall_after_panic: Duration,
+    timeout: Duration,
+    /// The panics that have not been taken from a `JoinHandle`, and where each was raised.
+    panics: RefCell<Vec<(PanicReport, String)>>,
+    faults: RefCell<Faults>,
+    polls_in_turn: Cell<u64>,
+    is_stopped: Cell<bool>,
+}
+
+impl Monitor {
+    pub(super) fn attach(core: &Core, test: &Test, is_explored: bool) -> Rc<Self> {
+        let stall = test.options.stall;
+        let (stall, stall_after_panic) = match is_explored {
+            true => (stall.saturating_add(HEAD_START), stall.saturating_add(HEAD_START)),
+            false => (stall, stall.min(STALL_AFTER_PANIC)),
+        };
+        let monitor = Rc::new(Self {
+            watch: Watched::new(core, test, stall),
+            stall,
+            stall_after_panic,
+            timeout: test.options.timeout,
+            panics: RefCell::default(),
+            faults: RefCell::default(),
+            polls_in_turn: Cell::new(0),
+            is_stopped: Cell::new(false),
+        });
+        core.tasks.observers.add(monitor.clone());
+        monitor
+    }
+
+    /// Fails the run. No task may be running, and `next` is the one that was about to.
+    pub(super) fn halt(&self, core: &Core, next: Option<TaskId>, kind: Kind, why: &str) -> ! {
+        self.watch.withdraw_nudge(core);
+        let dump = Dump::while_running(core, next);
+        // The loop contains a panic in a spawn from another thread, so this may be a second try.
+        self.faults.take();
+        self.faults.borrow_mut().add(kind, format!("{why}\n{dump}"));
+        std::panic::resume_unwind(Box::new(Halt))
+    }
+
+    /// Called when the body has ended. Returns why it was halted, if it was.
+    pub(super) fn stop(&self) -> Faults {
+        self.is_stopped.set(true);
+        let mut faults = self.faults.take();
+        if faults.first().is_none() && self.watch.alarm() == Some(Alarm::Timeout) {
+            faults.add(Kind::Overdue, self.explain(Alarm::Timeout));
+        }
+        faults
+    }
+
+    /// Keeps `faults` for the watchdog's report, in case dropping the loop hangs.
+    pub(super) fn remember(&self, faults: &Faults) {
+        self.watch.remember(faults.to_string());
+    }
+
+    pub(super) fn take_panics(&self) -> Faults {
+        self.has_lost_panic();
+        let (panics, mut faults) = (self.panics.take(), Faults::default());
+        for (PanicReport { task, message, .. }, place) in panics.iter().take(MOST_PANICS_SHOWN) {
+            let culprit = match task {
+                // Pool jobs are numbered across the process, which would make reports differ.
+                Some(task) if task.id.loop_index == 0 => {
+                    format!("the work started at {}", task.site)
+                }
+                Some(task) => task.to_string(),
+                None => "a destructor or waker".to_owned(),
+            };
+            faults.add(Kind::Panic, format!("{culprit} panicked{place}:\n{message}"));
+        }
+        if panics.len() > MOST_PANICS_SHOWN {
+            faults
+                .add(Kind::Panic, format!("and {} more panics", panics.len() - MOST_PANICS_SHOWN));
+        }
+        faults
+    }
+
+    /// Forgets the panics that were taken. Returns whether there is one that never can be.
+    fn has_lost_panic(&self) -> bool {
+        let mut is_lost = false;
+        self.panics.borrow_mut().retain(|(panic, _)| {
+            let is_out_of_reach = Arc::strong_count(&panic.taken) == 1;
+            fence(Ordering::Acquire);
+            let is_taken = panic.taken.load(Ordering::Relaxed);
+            is_lost |= is_out_of_reach && !is_taken;
+            !is_taken
+        });
+        is_lost
+    }
+
+    fn explain(&self, alarm: Alarm) -> String {
+        if alarm == Alarm::Stall {
+            return format!(
+                "the test stalled: for {:?} only its body held the loop, and nothing woke it. If \
+                 it waits that long for a thread, give the thread a `keep_alive()` or raise \
+                 `stall_ms`.",
+                self.watch.stall()
+            );
+        }
+        let mut text = format!("the test timed out after {:?} (`timeout_ms`).", self.timeout);
+        if self.polls_in_turn.get() > STARVING_POLLS {
+            text += &format!(
+                " It ran {} tasks without finishing a turn: a chain of next ticks or microtasks \
+                 starves the loop.",
+                self.polls_in_turn.get()
+            );
+        } else if let Some(task) = self.watch.culprit() {
+            text += &format!(" The loop was then inside a poll of {task}.");
+        }
+        text
+    }
+
+    #[cold]
+    fn halt_if_failed(&self, core: &Core, next: Option<TaskId>) {
+        if self.is_stopped.get() {
+            return;
+        }
+        if self.has_lost_panic() {
+            std::panic::resume_unwind(Box::new(Halt));
+        }
+        if let Some(alarm) = self.watch.alarm() {
+            self.halt(core, next, Kind::Overdue, &self.explain(alarm));
+        }
+        let has_panics = !self.panics.borrow().is_empty();
+        self.watch.set_stall(if has_panics { self.stall_after_panic } else { self.stall });
+    }
+
+    fn note_holders(&self) {
+        self.watch.set_unheld(current::with(|core| core.is_some_and(|core| !core.is_alive())));
+    }
+}
+
+impl Observer for Monitor {
+    fn consider_halt(&self, next: Option<TaskId>) {
+        if self.watch.alarm().is_some() || !self.panics.borrow().is_empty() {
+            current::with(|core| core.map(|core| self.halt_if_failed(core, next)));
+        }
+    }
+
+    fn observe(&self, event: Event<'_>) {
+        match event {
+            Event::Enter(Span::Poll(task)) => {
+                self.polls_in_turn.set(self.polls_in_turn.get() + 1);
+                self.watch.enter(task);
+            }
+            Event::Exit(Span::Poll(_)) => self.watch.leave(),
+            Event::Enter(Span::Turn | Span::Sleep) => {
+                self.polls_in_turn.set(0);
+                self.note_holders();
+            }
+            // Something has come from outside, so the test is not stalled.
+            Event::Enter(Span::Phase(Phase::Poll)) => self.watch.set_unheld(false),
+            Event::Exit(Span::Call) => self.watch.leave_all(),
+            Event::Panic(panic)
+                if self.is_stopped.get() || self.faults.borrow().first().is_none() =>
+            {
+                self.panics.borrow_mut().push((panic.clone(), quiet::last_place()))
+            }
+            _ => {}
+        }
+    }
+}

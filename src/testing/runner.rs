@@ -1,0 +1,90 @@
+//! The ways to run a test.
+
+use std::panic::{self, AssertUnwindSafe, Location};
+use std::sync::mpsc;
+use std::thread;
+
+use super::trial::{Purpose, Test, Trial};
+use super::watchdog::Rescue;
+use super::{Outcome, Runner, explore};
+use crate::driver::current;
+use crate::observe::Site;
+
+impl Runner {
+    /// Runs the test until its body ends, and returns the body's output.
+    ///
+    /// An output of `Err`, or an `ExitCode` other than `SUCCESS`, ends an exploration as a panic
+    /// does. The report is then printed and that output returned.
+    ///
+    /// # Panics
+    /// With a report, if the test fails in any other way. Also inside a running loop.
+    ///
+    /// If the time is up and a task never returns from `poll`, nothing can fail this thread: the
+    /// report is printed and the process exits, once its other async tests have ended. See
+    /// [`run_on_thread`](Self::run_on_thread).
+    #[track_caller]
+    pub fn run<F: Future<Output: 'static>>(self, body: impl FnMut() -> F) -> F::Output {
+        self.check(body).conclude()
+    }
+
+    /// Like [`run`](Self::run), on a new thread that is left behind if it gets stuck inside
+    /// `poll`. So even that is an ordinary failure. `#[phaseloop::test]` uses it for a test that
+    /// sets `timeout_ms` and returns nothing.
+    ///
+    /// ```
+    /// phaseloop::testing::Runner::new().timeout_ms(60_000).run_on_thread(phaseloop::yield_now);
+    /// ```
+    #[track_caller]
+    pub fn run_on_thread<F: Future<Output: Send + 'static>>(
+        self,
+        body: impl FnMut() -> F + Send + 'static,
+    ) -> F::Output {
+        let site = Location::caller();
+        let (sender, ending) = mpsc::channel();
+        let stuck = sender.clone();
+        let rescue = Rescue::new(move |report| _ = stuck.send(Ok(Outcome::refusal(report))));
+        let mut builder = thread::Builder::new();
+        if let Some(name) = thread::current().name() {
+            builder = builder.name(name.to_owned());
+        }
+        let check = AssertUnwindSafe(move || self.check_from(site, Some(rescue), body));
+        builder
+            .spawn(move || _ = sender.send(panic::catch_unwind(check)))
+            .expect("phaseloop could not start a thread for the test");
+        match ending.recv().expect("the thread sends before it ends") {
+            Ok(outcome) => outcome.conclude(),
+            Err(payload) => panic::resume_unwind(payload),
+        }
+    }
+
+    /// Like [`run`](Self::run), but a failure is returned. [`Outcome`] has an example.
+    #[track_caller]
+    pub fn check<F: Future<Output: 'static>>(self, body: impl FnMut() -> F) -> Outcome<F::Output> {
+        assert!(
+            current::with(|core| core.is_none()),
+            "a `Runner` makes its own event loop, and one is already running on this thread: call \
+             it from a plain `#[test]` function"
+        );
+        self.check_from(Location::caller(), None, body)
+    }
+
+    fn check_from<F: Future<Output: 'static>>(
+        self,
+        site: Site,
+        rescue: Option<Rescue>,
+        mut body: impl FnMut() -> F,
+    ) -> Outcome<F::Output> {
+        let explores = self.runs.is_some() || self.replay.is_some();
+        let test = Test { options: self, site, rescue };
+        if !explores {
+            return Outcome::of_plain_run(Trial::new(&test, Purpose::Plain).run(&mut body, |_| ()));
+        }
+        let mut output = None;
+        let outcome = explore::explore(&test, std::any::type_name::<F>(), &mut |trial, finish| {
+            let (result, ending) = trial.run(&mut body, finish).split();
+            output = result;
+            ending
+        });
+        outcome.with_output(output)
+    }
+}

@@ -1,0 +1,153 @@
+//! One run of a test's body, on a loop of its own.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::fault::{self, Faults, Kind};
+use super::monitor::{self, Monitor};
+use super::watchdog::Rescue;
+use super::{Leaks, Runner, quiet, random};
+use crate::driver::{Core, current};
+use crate::inspect::Dump;
+use crate::observe::{Cause, Site};
+use crate::task::message_of;
+use crate::{Builder, EventLoop, Wait};
+
+/// How long a failed run waits for its pool jobs before it leaves them behind.
+const JOB_GRACE: Duration = Duration::from_millis(500);
+
+/// What all the runs of a test share.
+pub(super) struct Test {
+    pub(super) options: Runner,
+    pub(super) site: Site,
+    pub(super) rescue: Option<Rescue>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Plain,
+    /// An explored run that somebody will look at, so that `PHASELOOP_TRACE` applies.
+    Show,
+    Search,
+}
+
+pub(super) struct Trial<'a> {
+    test: &'a Test,
+    event_loop: EventLoop,
+    pub(super) monitor: Rc<Monitor>,
+}
+
+pub(super) struct Ending<T> {
+    pub(super) output: Option<T>,
+    pub(super) faults: Faults,
+    /// That of the body's panic.
+    pub(super) payload: Option<Box<dyn Any + Send>>,
+}
+
+impl<T> Ending<T> {
+    pub(super) fn split(self) -> (Option<T>, Faults) {
+        (self.output, self.faults)
+    }
+}
+
+impl<'a> Trial<'a> {
+    pub(super) fn new(test: &'a Test, purpose: Purpose) -> Self {
+        let is_explored = purpose != Purpose::Plain;
+        let mut builder = Builder::new().start_paused(test.options.start_paused || is_explored);
+        if purpose == Purpose::Search {
+            builder = builder.untraced();
+        }
+        let event_loop = builder
+            .build()
+            .unwrap_or_else(|error| panic!("phaseloop could not create an event loop: {error}"));
+        let monitor = Monitor::attach(&event_loop.core, test, is_explored);
+        Self { test, event_loop, monitor }
+    }
+
+    pub(super) fn core(&self) -> &Rc<Core> {
+        &self.event_loop.core
+    }
+
+    /// `finish` is called when the body has ended, before the loop is dropped.
+    pub(super) fn run<F: Future<Output: 'static>>(
+        self,
+        body: &mut impl FnMut() -> F,
+        finish: impl FnOnce(&Core),
+    ) -> Ending<F::Output> {
+        let _seeded = random::seed_this_thread(self.test.options.seed);
+        let main = async { body().await };
+        let result = catch_unwind(AssertUnwindSafe(|| {
+            self.event_loop.run_from(self.test.site, main, |_| false)
+        }));
+        finish(self.core());
+        let (output, payload) = match result {
+            Ok(output) => (Some(output), None),
+            Err(payload) => (None, Some(payload).filter(|payload| !monitor::is_halt(&**payload))),
+        };
+        let faults = self.judge(output.as_ref().map(fault::is_failure), payload.as_deref());
+        Ending { output, faults, payload }
+    }
+
+    /// Drops the loop. `has_failed` is about the body's output, if there is one.
+    fn judge(self, has_failed: Option<bool>, payload: Option<&(dyn Any + Send)>) -> Faults {
+        let mut own = self.monitor.stop();
+        if let Some(payload) = payload {
+            let message = message_of(payload).unwrap_or("a value that is not text");
+            own.add(Kind::Panic, format!("the body panicked{}:\n{message}", quiet::last_place()));
+        }
+        if has_failed == Some(true) {
+            own.add(Kind::Output, "the body returned a failure".to_owned());
+        } else if has_failed.is_some() && self.test.options.leaks == Leaks::Deny {
+            report_leaks(self.core(), &mut own);
+        }
+        // A task's panic may be why the body failed, and what the dropping brings cannot be.
+        let mut faults = self.monitor.take_panics();
+        faults.append(own);
+        if faults.first().is_some() {
+            self.monitor.remember(&faults);
+            drop_after_failure(self.event_loop);
+        } else {
+            drop(self.event_loop);
+        }
+        faults.append(self.monitor.take_panics());
+        faults
+    }
+}
+
+fn report_leaks(core: &Core, faults: &mut Faults) {
+    let dump = Dump::of(core);
+    let timers = core.waits.list().into_iter();
+    let timers: Vec<_> =
+        timers.filter(|wait| matches!(wait.cause, Cause::Timer | Cause::Timeout)).collect();
+    if dump.tasks() == 0 && timers.is_empty() {
+        return;
+    }
+    let mut text = format!(
+        "the test leaked: {} task(s) and {} timer(s) outlived its body. Await or abort each task, \
+         and drop or cancel each timer.\n{dump}",
+        dump.tasks(),
+        timers.len()
+    );
+    // The dump leaves out a timer that neither holds the loop nor has a task.
+    for timer in timers.iter().filter(|timer| core.tasks.id_at(timer.task).is_none()).take(100) {
+        text += &format!("\nNo task waits for {} ({}).", timer.cause.noun(), timer.site);
+    }
+    faults.add(Kind::Leak, text);
+}
+
+/// A loop's drop waits for its jobs, and a job that hangs may be the very failure to report.
+fn drop_after_failure(event_loop: EventLoop) {
+    let core = &event_loop.core;
+    let has_jobs = || core.waits.list().iter().any(|wait| wait.cause == Cause::Job);
+    current::enter(core, || core.tasks.close());
+    let began = Instant::now();
+    while has_jobs() {
+        if began.elapsed() > JOB_GRACE {
+            return std::mem::forget(event_loop);
+        }
+        std::thread::sleep(Duration::from_micros(100));
+        event_loop.turn(Wait::No);
+    }
+}

@@ -1,0 +1,288 @@
+//! One thread that keeps real time for all the tests of a process.
+//!
+//! It raises an alarm, on which the test's own thread halts the run. It deals itself only with a
+//! thread that never gets back to its loop.
+
+use std::cell::Cell;
+use std::io::{self, Write};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::{Arc, Condvar, Mutex};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use super::trial::Test;
+use crate::driver::Core;
+use crate::observe::{Site, TaskInfo};
+use crate::remote::{Message, Remote};
+use crate::shim::{MODEL, unpoison};
+use crate::task::Address;
+
+const TICK: Duration = Duration::from_millis(10);
+/// How long a thread has to answer a timeout.
+const GRACE: Duration = Duration::from_millis(1500);
+/// How long there must be no other async test before a stuck one ends the process.
+const LAST_CALL: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Alarm {
+    Stall = 1,
+    Timeout = 2,
+}
+
+/// Fails a test whose thread is stuck, given the report.
+#[derive(Clone)]
+pub(super) struct Rescue(Arc<dyn Fn(String) + Send + Sync>);
+
+impl Rescue {
+    pub(super) fn new(fail: impl Fn(String) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(fail))
+    }
+}
+
+/// What the two threads share.
+struct Watch {
+    thread: Thread,
+    site: Site,
+    rescue: Option<Rescue>,
+    remote: Arc<Remote>,
+    began: Instant,
+    timeout: Duration,
+    stall_ms: AtomicU64,
+    /// Odd while only the body holds the loop. It changes whenever that does.
+    spell: AtomicU64,
+    alarm: AtomicU8,
+    scene: Mutex<Scene>,
+}
+
+#[derive(Default)]
+struct Scene {
+    /// The tasks that are being polled, innermost last.
+    running: Vec<TaskInfo>,
+    /// The one that was when the time ran out.
+    culprit: Option<TaskInfo>,
+    /// How the run has failed already.
+    faults: String,
+}
+
+/// A run that the watchdog watches until this is dropped.
+pub(super) struct Watched {
+    watch: Arc<Watch>,
+    is_unheld: Cell<bool>,
+}
+
+fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+impl Watched {
+    pub(super) fn new(core: &Core, test: &Test, stall: Duration) -> Self {
+        let watch = Arc::new(Watch {
+            thread: thread::current(),
+            site: test.site,
+            rescue: test.rescue.clone(),
+            remote: core.remote.clone(),
+            began: Instant::now(),
+            timeout: test.options.timeout,
+            stall_ms: AtomicU64::new(millis(stall)),
+            spell: AtomicU64::new(0),
+            alarm: AtomicU8::new(0),
+            scene: Mutex::default(),
+        });
+        // A model's loop cannot be reached from a real thread, and loom finds its hangs.
+        if !MODEL {
+            enlist(watch.clone());
+        }
+        Self { watch, is_unheld: Cell::new(false) }
+    }
+
+    #[inline]
+    pub(super) fn alarm(&self) -> Option<Alarm> {
+        let raised = self.watch.alarm.load(Relaxed);
+        [Alarm::Stall, Alarm::Timeout].into_iter().find(|alarm| *alarm as u8 == raised)
+    }
+
+    pub(super) fn stall(&self) -> Duration {
+        self.watch.stall()
+    }
+
+    pub(super) fn set_stall(&self, stall: Duration) {
+        self.watch.stall_ms.store(millis(stall), Relaxed);
+    }
+
+    /// Says whether only the body holds the loop.
+    pub(super) fn set_unheld(&self, is_unheld: bool) {
+        if self.is_unheld.replace(is_unheld) != is_unheld {
+            self.watch.spell.fetch_add(1, Relaxed);
+        }
+    }
+
+    pub(super) fn enter(&self, task: &TaskInfo) {
+        self.watch.with_scene(|scene| scene.running.push(task.clone()));
+    }
+
+    pub(super) fn leave(&self) {
+        self.watch.with_scene(|scene| scene.running.pop());
+    }
+
+    /// The loop has returned, perhaps by unwinding.
+    pub(super) fn leave_all(&self) {
+        self.set_unheld(false);
+        self.watch.with_scene(|scene| scene.running.clear());
+    }
+
+    pub(super) fn culprit(&self) -> Option<TaskInfo> {
+        self.watch.with_scene(|scene| scene.culprit.clone())
+    }
+
+    pub(super) fn remember(&self, faults: String) {
+        self.watch.with_scene(|scene| scene.faults = faults);
+    }
+
+    /// Takes back the message that woke the loop for an alarm, so that no report shows it.
+    pub(super) fn withdraw_nudge(&self, core: &Core) {
+        // The watchdog holds this from before it raises an alarm until it has posted.
+        drop(unpoison(ROLL.lock()));
+        let mut landed = core.landed.borrow_mut();
+        core.remote.collect(|message| landed.push_back(message));
+        landed.retain(|message| !matches!(message, Message::Wake(Address::NONE)));
+    }
+}
+
+impl Drop for Watched {
+    fn drop(&mut self) {
+        unpoison(ROLL.lock()).entries.retain(|entry| !Arc::ptr_eq(&entry.watch, &self.watch));
+    }
+}
+
+impl Watch {
+    fn stall(&self) -> Duration {
+        Duration::from_millis(self.stall_ms.load(Relaxed))
+    }
+
+    fn with_scene<R>(&self, f: impl FnOnce(&mut Scene) -> R) -> R {
+        let mut scene = unpoison(self.scene.lock());
+        f(&mut scene)
+    }
+
+    fn raise(&self, alarm: Alarm) {
+        self.alarm.store(alarm as u8, Relaxed);
+        self.remote.post(Message::Wake(Address::NONE));
+    }
+
+    fn report_stuck(&self) -> String {
+        let whereabouts = |scene: &mut Scene| match scene.running.last() {
+            Some(task) => format!(
+                "{task} has not returned from `poll`. It spins or blocks the thread, so nothing \
+                 else can run"
+            ),
+            None => "its loop cannot be dropped: a pool job or a destructor does not end".into(),
+        };
+        format!(
+            "the test timed out after {:?} (`timeout_ms`), and is stuck: {}.\n{}",
+            self.timeout,
+            self.with_scene(whereabouts),
+            self.with_scene(|scene| scene.faults.clone())
+        )
+    }
+}
+
+struct Entry {
+    watch: Arc<Watch>,
+    /// The last spell seen, and when it was first seen.
+    spell: (u64, Instant),
+    timed_out_at: Option<Instant>,
+    is_stuck: bool,
+}
+
+impl Entry {
+    fn inspect(&mut self, now: Instant) {
+        let watch = &self.watch;
+        let spell = watch.spell.load(Relaxed);
+        if spell != self.spell.0 {
+            self.spell = (spell, now);
+        }
+        match self.timed_out_at {
+            None if now - watch.began >= watch.timeout => {
+                self.timed_out_at = Some(now);
+                watch.with_scene(|scene| scene.culprit = scene.running.last().cloned());
+                watch.raise(Alarm::Timeout);
+            }
+            None if spell % 2 == 1 && now - self.spell.1 >= watch.stall().max(TICK) => {
+                if watch.alarm.load(Relaxed) == 0 {
+                    watch.raise(Alarm::Stall);
+                }
+            }
+            Some(then) if !self.is_stuck && now - then >= GRACE => {
+                self.is_stuck = true;
+                match &watch.rescue {
+                    Some(Rescue(fail)) => fail(watch.report_stuck()),
+                    None => say(&format!(
+                        "\ntest {} ({}) FAILED: {}",
+                        watch.thread.name().unwrap_or("without a name"),
+                        watch.site,
+                        watch.report_stuck()
+                    )),
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Goes round the harness's capture, which prints only when a test ends.
+pub(super) fn say(text: &str) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+struct Roll {
+    entries: Vec<Entry>,
+    has_thread: bool,
+    is_parked: bool,
+    /// When a run that is not stuck was last known to be under way.
+    busy_at: Option<Instant>,
+}
+
+static ROLL: Mutex<Roll> =
+    Mutex::new(Roll { entries: Vec::new(), has_thread: false, is_parked: false, busy_at: None });
+static ENLISTED: Condvar = Condvar::new();
+
+fn enlist(watch: Arc<Watch>) {
+    let mut roll = unpoison(ROLL.lock());
+    if !roll.has_thread {
+        thread::Builder::new()
+            .name("phaseloop-test".into())
+            .spawn(keep_watch)
+            .expect("phaseloop could not start the thread that times tests");
+        roll.has_thread = true;
+    }
+    roll.busy_at = Some(watch.began);
+    let spell = (0, watch.began);
+    roll.entries.push(Entry { watch, spell, timed_out_at: None, is_stuck: false });
+    if std::mem::take(&mut roll.is_parked) {
+        ENLISTED.notify_one();
+    }
+}
+
+fn keep_watch() {
+    let mut roll = unpoison(ROLL.lock());
+    loop {
+        roll = unpoison(ENLISTED.wait_timeout(roll, TICK)).0;
+        let now = Instant::now();
+        roll.entries.iter_mut().for_each(|entry| entry.inspect(now));
+        if roll.entries.iter().any(|entry| !entry.is_stuck) {
+            roll.busy_at = Some(now);
+        }
+        let is_lost =
+            roll.entries.iter().any(|entry| entry.is_stuck && entry.watch.rescue.is_none());
+        if is_lost && roll.busy_at.is_some_and(|then| now - then >= LAST_CALL) {
+            say("phaseloop: ending the process, since a stuck test cannot be stopped");
+            std::process::exit(101);
+        }
+        // Runs that follow each other closely should not each pay for waking this thread.
+        if roll.entries.is_empty() && roll.busy_at.is_some_and(|then| now - then >= TICK) {
+            roll.is_parked = true;
+            roll = unpoison(ENLISTED.wait_while(roll, |roll| roll.is_parked));
+        }
+    }
+}

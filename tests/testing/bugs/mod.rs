@@ -1,0 +1,55 @@
+//! A collection of realistic bugs, each with a corrected twin.
+
+mod program;
+mod tasks;
+#[cfg(unix)]
+mod timing;
+
+mod runtime {
+    pub(super) use phaseloop::{spawn, yield_now};
+}
+
+use phaseloop::testing::{Order, Runner};
+use program::{Program, programs};
+
+fn collection() -> impl Iterator<Item = (&'static Program, Runner)> {
+    // Nothing here waits for a thread, so a deadlock needs no benefit of the doubt.
+    let runner = |order| Runner::new().explore(1_000).order(order).stall_ms(0);
+    let all = tasks::PROGRAMS.iter().map(move |program| (program, runner(Order::Any)));
+    #[cfg(unix)]
+    let all = all.chain(timing::PROGRAMS.iter().map(move |program| (program, runner(Order::Node))));
+    all
+}
+
+#[test]
+fn each_bug_hides_in_the_default_order_and_is_found_shrunk_and_replayed() {
+    for (Program { name, start }, runner) in collection() {
+        let check = |runner: Runner| runner.check(|| start(false));
+        let found = check(runner.clone());
+        assert!(!found.passed(), "{name} was not found");
+        assert!(found.runs() > 1, "{name} fails in the default order: {found}");
+        assert!((1..=3).contains(&found.departures().len()), "{name}: {found}");
+
+        let again = check(runner.replay(found.replay().unwrap()));
+        assert!(again.report().starts_with("the replayed run failed"), "{name}: {again}");
+        assert_eq!(again.departures(), found.departures(), "{name}");
+    }
+}
+
+#[test]
+fn no_corrected_twin_fails() {
+    for (Program { name, start }, runner) in collection() {
+        for order in [Order::Node, Order::Any] {
+            let outcome = runner.clone().order(order).explore(200).check(|| start(true));
+            assert!(outcome.passed(), "{name} under {order:?}: {outcome}");
+        }
+    }
+}
+
+#[test]
+fn in_node_order_races_between_tasks_alone_cannot_happen() {
+    for Program { name, start } in tasks::PROGRAMS {
+        let outcome = Runner::new().explore(100).check(|| start(false));
+        assert!(outcome.is_exhaustive() && outcome.runs() == 1, "{name}: {outcome}");
+    }
+}
