@@ -7,11 +7,15 @@ mod arena;
 mod cell;
 mod error;
 mod join;
+#[cfg(doctest)]
+mod must_not_compile;
 mod poison;
 mod promise;
 mod report;
 mod scheduler;
 mod spawn;
+#[cfg(test)]
+mod tests;
 mod waker;
 
 pub(crate) use address::Address;

@@ -12,21 +12,21 @@ use super::cell::{Header, Task};
 // SAFETY: these are the runtime's signatures, and it checks the range.
 unsafe extern "C" {
     #[link_name = "__asan_poison_memory_region"]
-    safe fn forbid(start: *const Header, size: usize);
+    safe fn forbid(start: *const u8, size: usize);
     #[link_name = "__asan_unpoison_memory_region"]
-    safe fn allow(start: *const Header, size: usize);
+    safe fn allow(start: *const u8, size: usize);
 }
 
 #[cfg(not(phaseloop_asan))]
 #[inline(always)]
-fn forbid(_: *const Header, _: usize) {}
+fn forbid(_: *const u8, _: usize) {}
 #[cfg(not(phaseloop_asan))]
 use forbid as allow;
 
 /// Makes any use of a block an error, except of the two fields that a stale address looks at.
 #[inline(always)]
 pub(super) fn hide(task: Task, size: usize) {
-    let start = task.0.as_ptr();
+    let start = task.0.as_ptr().cast::<u8>();
     forbid(start, size);
     allow(start.wrapping_byte_add(offset_of!(Header, address)), size_of::<u64>());
     allow(start.wrapping_byte_add(offset_of!(Header, place)), 1);
@@ -34,5 +34,5 @@ pub(super) fn hide(task: Task, size: usize) {
 
 #[inline(always)]
 pub(super) fn reveal(task: Task, size: usize) {
-    allow(task.0.as_ptr(), size);
+    allow(task.0.as_ptr().cast(), size);
 }
