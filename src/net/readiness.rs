@@ -61,6 +61,7 @@ impl<T: AsSource> Evented<T> {
             "IO is disabled on this runtime, but {site} needs it: call `enable_io` or \
              `enable_all` on its builder"
         );
+        crate::shim::allow_real_io()?;
         let io = Self::of(object, peer, site);
         io.registered.adopt()?;
         Ok(io)

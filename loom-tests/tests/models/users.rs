@@ -193,6 +193,9 @@ fn real_io_is_refused() {
         block_on(async {
             let (socket, _peer) = std::os::unix::net::UnixStream::pair().unwrap();
             assert_refused(io::Async::new(socket));
+            assert_refused(phaseloop::net::TcpListener::bind("127.0.0.1:0").await);
+            assert_refused(phaseloop::net::UdpSocket::bind("127.0.0.1:0").await);
+            assert_refused(phaseloop::net::UnixStream::pair());
             assert_refused(phaseloop::fs::read("Cargo.toml").await);
             assert_refused(phaseloop::fs::watch("."));
             assert_refused(phaseloop::process::Command::new("true").spawn());
