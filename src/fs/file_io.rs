@@ -25,7 +25,7 @@ enum Done {
 
 pub(super) struct FileIo {
     pub(super) writer: Writer<fs::File>,
-    /// Set when the file has changed under what was read ahead.
+    /// Set when what the last read found no longer counts.
     pub(super) is_stale: AtomicBool,
     job: Option<JoinHandle<io::Result<Done>>>,
     /// Where the job goes, if it is a seek.
@@ -77,7 +77,12 @@ impl FileIo {
     pub(super) fn poll_job(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let Some(job) = &mut self.job else { return Poll::Ready(Ok(())) };
         let result = ready!(Pin::new(job).poll(cx));
-        (self.job, self.seeking) = (None, None);
+        self.job = None;
+        if self.seeking.take().is_none() && result.is_err() {
+            // The read was dropped with its loop, so finding nothing does not mean the end.
+            self.is_stale.store(true, Relaxed);
+            return Poll::Ready(Ok(()));
+        }
         match result?? {
             Done::Read(buffer, count) => (self.buffer, self.ahead) = (buffer, 0..count),
             Done::Seek(position) => self.sought = position,
@@ -142,7 +147,7 @@ impl FileIo {
         cx: &mut Context<'_>,
         data: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.poll_write_slices(cx, &[IoSlice::new(data)])
+        ready!(self.poll_writable(cx)).poll_write_from(cx, data)
     }
 
     pub(super) fn poll_write_slices(
@@ -150,9 +155,14 @@ impl FileIo {
         cx: &mut Context<'_>,
         data: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        ready!(self.poll_writable(cx)).poll_write_slices(cx, data)
+    }
+
+    /// Waits until the position is where the caller believes it to be.
+    fn poll_writable(&mut self, cx: &mut Context<'_>) -> Poll<&mut Writer<fs::File>> {
         ready!(self.poll_idle(cx));
         self.unread();
-        self.writer.poll_write_slices(cx, data)
+        Poll::Ready(&mut self.writer)
     }
 
     pub(super) fn poll_flushed(&mut self, cx: &Context<'_>) -> Poll<io::Result<()>> {

@@ -68,14 +68,16 @@ impl ReadDir {
 
     /// Polls for the next entry.
     pub fn poll_next_entry(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<DirEntry>>> {
-        if let Some(rest) = self.rest.as_ref().filter(|_| self.ready.is_empty()).cloned() {
+        while let Some(rest) = self.rest.as_ref().filter(|_| self.ready.is_empty()).cloned() {
             let job = match &mut self.job {
                 Some(job) => job,
                 None => self.job.insert(start(self.site, false, move || fetch(&rest))?),
             };
             let fetched = ready!(Pin::new(job).poll(cx));
             self.job = None;
-            self.ready = fetched?;
+            // A job that was dropped with its loop has fetched nothing.
+            let Ok(fetched) = fetched else { continue };
+            self.ready = fetched;
             self.rest.take_if(|_| self.ready.len() < BATCH);
         }
         Poll::Ready(self.ready.pop_front().transpose())

@@ -54,6 +54,9 @@ pub(super) fn start<T: Send + 'static>(
     let earlier = with_dropped(|dropped| dropped.clone());
     current::with(|core| {
         let core = core.ok_or_else(|| io::Error::other(current::no_loop("a file request")))?;
+        if core.tasks.is_closing() && !mandatory {
+            return Err(io::Error::other("the event loop is being dropped"));
+        }
         start_job(core, site, mandatory, move || {
             earlier.iter().for_each(Dropped::finish);
             call()

@@ -76,8 +76,11 @@ impl Stdin {
                         if let Some(job) = slot {
                             let result = ready!(Pin::new(job).poll(cx));
                             *slot = None;
-                            // A job that its loop dropped has read nothing.
-                            at_end = result.unwrap_or(Ok(false))?;
+                            at_end = match result {
+                                // A job that an earlier loop dropped has read nothing.
+                                Err(_) if !core.tasks.is_closing() => false,
+                                result => result??,
+                            };
                         }
                         let mut unread = unpoison(UNREAD.lock());
                         let count = space.put(unread.as_slices().0);

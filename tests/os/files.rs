@@ -118,6 +118,18 @@ fn an_abandoned_read_loses_nothing() {
 }
 
 #[test]
+fn a_read_that_was_dropped_with_its_loop_is_made_again() {
+    let (mut file, (event_loop, release)) = (holding(b"abc"), with_blocked_pool());
+    event_loop.block_on(async {
+        abandon(file.read(&mut [0; 2])).await;
+        // The pool stays blocked until it drops this job, and with it the read.
+        phaseloop::spawn_blocking(|| drop(release));
+    });
+    drop(event_loop);
+    assert_eq!(phaseloop::run(rest_of(&mut file)), "abc");
+}
+
+#[test]
 fn writes_queued_at_shutdown_are_carried_out() {
     let [dropped, in_task, forgotten, whole] = [(); 4].map(|()| NamedTempFile::new().unwrap());
     let (event_loop, release) = with_blocked_pool();
