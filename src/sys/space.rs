@@ -32,6 +32,7 @@ impl<'a> Space<'a> {
     }
 
     /// Copies as much of `data` as fits, and returns how much that was.
+    #[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
     pub(crate) fn put(&mut self, data: &[u8]) -> usize {
         let count = data.len().min(self.remaining());
         for (slot, byte) in self.bytes[self.filled..].iter_mut().zip(data) {
