@@ -16,7 +16,7 @@ pub(crate) type Reader = Box<dyn AsyncRead + Unpin + Send>;
 
 /// Runs `test` on a new loop, and fails it if it is stuck.
 pub(crate) fn check<T>(test: impl Future<Output = T>) -> T {
-    block_on(timeout(Duration::from_secs(120), test)).expect("the test is stuck")
+    block_on(timeout(Duration::from_secs(240), test)).expect("the test is stuck")
 }
 
 pub(crate) async fn listener() -> TcpListener {

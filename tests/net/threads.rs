@@ -63,6 +63,23 @@ fn the_halves_of_a_stream_work_on_two_loops_at_once() {
 }
 
 #[test]
+fn a_reader_that_is_out_of_budget_goes_on_when_the_writer_moves() {
+    check(async {
+        let (client, mut server) = UnixStream::pair().unwrap();
+        let (mut reader, mut writer) = client.into_split();
+        server.write_all(&[0; 1000]).await.unwrap();
+        // The news of the move is delivered after the task that has just run out of budget.
+        let reading = phaseloop::spawn(async move {
+            for _ in 0..1000 {
+                reader.read_exact(&mut [0]).await.unwrap();
+            }
+        });
+        thread::spawn(move || check(writer.write_all(b"x"))).join().unwrap().unwrap();
+        reading.await.unwrap();
+    });
+}
+
+#[test]
 fn without_a_loop_waiting_fails_and_trying_works() {
     let (listener, (mut client, server)) = check(async { (listener().await, tcp_pair().await) });
     let errors = [

@@ -44,6 +44,12 @@ impl Side {
     fn is_awaited(&self, core: &Core) -> bool {
         self.live_waits(core).next().is_some()
     }
+
+    /// The shared wait may stand in another queue, as when the budget has run out.
+    fn is_idle(&self, core: &Core) -> bool {
+        let has_fired = || core.waits.with_slot(self.shared.slot(core), |entry| entry.fired);
+        !self.is_awaited(core) && (!self.shared.is_of(core) || has_fired())
+    }
 }
 
 /// What one loop knows of a descriptor.
@@ -151,7 +157,7 @@ impl Core {
             if !Arc::ptr_eq(&source.descriptor, descriptor) {
                 return false;
             }
-            let is_idle = source.awaited(self) == [false; 2];
+            let is_idle = source.sides.iter().all(|side| side.is_idle(self));
             if is_idle && self.set_interest(source, [false; 2]).is_ok() {
                 return true;
             }
