@@ -103,6 +103,7 @@ impl Readiness {
     }
 
     pub(super) fn clear(&self) {
+        self.census.take();
         drop(self.sources.take());
     }
 
