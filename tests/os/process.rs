@@ -124,19 +124,22 @@ fn each_of_many_children_keeps_its_status() {
 
 #[test]
 fn dropped_children_leave_no_zombies() {
-    let killed = run(async { Ok(sleeper().id().unwrap()) });
-    eventually(|| !exists(killed));
+    // Alone, so that nothing that another test does can reap them.
+    isolated(|| {
+        let killed = run(async { Ok(sleeper().id().unwrap()) });
+        eventually(|| !exists(killed));
 
-    let (id, input) = run(async {
-        let mut child = shell("read line").spawn()?;
-        let input = child.stdin.take();
-        abandon(child.wait()).await;
-        Ok((child.id().unwrap(), input))
+        let (id, input) = run(async {
+            let mut child = shell("read line").spawn()?;
+            let input = child.stdin.take();
+            abandon(child.wait()).await;
+            Ok((child.id().unwrap(), input))
+        });
+        // It outlives its loop, and no other is ever made.
+        assert!(exists(id));
+        drop(input);
+        eventually(|| !exists(id));
     });
-    // It outlives its loop, and no other is ever made.
-    assert!(exists(id));
-    drop(input);
-    eventually(|| !exists(id));
 }
 
 #[test]
