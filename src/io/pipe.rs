@@ -37,6 +37,44 @@ impl Pipe {
 super::traits::impl_read!(Pipe, vectored);
 super::traits::impl_write!(Pipe);
 
+/// The write traits for a type whose field is an `Option<Pipe>`, which closing empties. It needs
+/// `pipe(&self) -> io::Result<&Pipe>`.
+#[cfg(any(feature = "net", feature = "process"))]
+macro_rules! impl_closing_write {
+    ($type:ident) => {
+        const _: () = {
+            use std::io::{IoSlice, Result};
+            use std::task::{Context, Poll};
+
+            impl $type {
+                fn poll_write_from(&self, cx: &Context<'_>, data: &[u8]) -> Poll<Result<usize>> {
+                    self.pipe()?.poll_write_from(cx, data)
+                }
+
+                fn poll_write_slices(
+                    &self,
+                    cx: &Context<'_>,
+                    data: &[IoSlice<'_>],
+                ) -> Poll<Result<usize>> {
+                    self.pipe()?.poll_write_slices(cx, data)
+                }
+
+                fn poll_flushed(&self, _: &Context<'_>) -> Poll<Result<()>> {
+                    Poll::Ready(Ok(()))
+                }
+
+                fn poll_closed(&mut self, _: &Context<'_>) -> Poll<Result<()>> {
+                    self.0 = None;
+                    Poll::Ready(Ok(()))
+                }
+            }
+        };
+        $crate::io::traits::impl_write!($type);
+    };
+}
+#[cfg(any(feature = "net", feature = "process"))]
+pub(crate) use impl_closing_write;
+
 impl AsFd for Pipe {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.get().as_fd()

@@ -1,12 +1,11 @@
 //! Our ends of the pipes to a child.
 
-use std::io::{self, IoSlice};
+use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::process::{self, Stdio};
-use std::task::{Context, Poll};
 
-use crate::io::pipe::Pipe;
-use crate::io::traits::{impl_read, impl_write};
+use crate::io::pipe::{Pipe, impl_closing_write};
+use crate::io::traits::impl_read;
 
 /// Writes to a child's standard input. Closing it or dropping it ends that input.
 /// [`Child`](super::Child) has an example.
@@ -29,26 +28,9 @@ impl ChildStdin {
     fn pipe(&self) -> io::Result<&Pipe> {
         self.0.as_ref().ok_or_else(closed)
     }
-
-    fn poll_write_from(&self, cx: &Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
-        self.pipe()?.poll_write_from(cx, data)
-    }
-
-    fn poll_write_slices(&self, cx: &Context<'_>, data: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
-        self.pipe()?.poll_write_slices(cx, data)
-    }
-
-    fn poll_flushed(&self, _: &Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_closed(&mut self, _: &Context<'_>) -> Poll<io::Result<()>> {
-        self.0 = None;
-        Poll::Ready(Ok(()))
-    }
 }
 
-impl_write!(ChildStdin);
+impl_closing_write!(ChildStdin);
 impl_read!(ChildStdout => .0, vectored);
 impl_read!(ChildStderr => .0, vectored);
 

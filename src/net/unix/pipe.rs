@@ -14,19 +14,18 @@
 //! ```
 
 use std::fs::File;
-use std::io::{self, IoSlice};
+use std::io;
 use std::os::fd::OwnedFd;
 use std::panic::Location;
 use std::path::Path;
-use std::task::{Context, Poll};
 
 use rustix::fs::{FileType, Mode, OFlags};
 
 use crate::driver::Peer;
 use crate::io::Interest;
 use crate::io::evented::Plain;
-use crate::io::pipe::Pipe;
-use crate::io::traits::{impl_read, impl_write};
+use crate::io::pipe::{Pipe, impl_closing_write};
+use crate::io::traits::impl_read;
 use crate::net::identity::{PIPE_RECEIVER, PIPE_SENDER, twins};
 use crate::net::methods::handle::impl_as_raw;
 use crate::net::methods::waiting::{read_methods, ready_method, write_methods};
@@ -182,26 +181,9 @@ impl Sender {
     fn into_pipe(self) -> io::Result<Pipe> {
         self.0.ok_or_else(shut_down)
     }
-
-    fn poll_write_from(&self, cx: &Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
-        self.pipe()?.poll_write_from(cx, data)
-    }
-
-    fn poll_write_slices(&self, cx: &Context<'_>, data: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
-        self.pipe()?.poll_write_slices(cx, data)
-    }
-
-    fn poll_flushed(&self, _: &Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_closed(&mut self, _: &Context<'_>) -> Poll<io::Result<()>> {
-        self.0 = None;
-        Poll::Ready(Ok(()))
-    }
 }
 
-impl_write!(Sender);
+impl_closing_write!(Sender);
 impl_as_raw!(Sender, this => this.0.as_ref().expect(SHUT_DOWN));
 
 /// The reading end of a pipe. The [module](self) has an example.
