@@ -1,0 +1,7 @@
+const { log } = console;
+
+setTimeout(() => {
+  setTimeout(() => log('inner timeout'), 0);
+  setImmediate(() => log('immediate'));
+  log('outer timeout');
+}, 1);
