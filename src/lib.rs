@@ -26,6 +26,8 @@ pub mod facade_support;
 pub mod fs;
 pub mod health;
 pub mod hooks;
+#[cfg(feature = "hyper")]
+pub mod hyper;
 pub mod io;
 #[cfg(feature = "macros")]
 #[doc(hidden)]

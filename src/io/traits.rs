@@ -1,4 +1,4 @@
-//! Gives a type the `futures-io` traits, and tokio's with the `tokio` feature.
+//! Gives a type the `futures-io` traits, and tokio's and hyper's with their features.
 //!
 //! Each macro calls inherent methods, which may take `&self` or `&mut self`. The type must be
 //! `Unpin`. Generic parameters go in brackets before it, and `=> .field` after it says that the
@@ -49,6 +49,20 @@ macro_rules! impl_read {
                 })
             }
         }
+
+        #[cfg(feature = "hyper")]
+        impl<$($generics)*> hyper::rt::Read for $type {
+            #[inline]
+            fn poll_read(
+                self: std::pin::Pin<&mut Self>,
+                cx: &mut std::task::Context<'_>,
+                cursor: hyper::rt::ReadBufCursor<'_>,
+            ) -> std::task::Poll<std::io::Result<()>> {
+                $crate::sys::Space::of_cursor(cursor, |space| {
+                    self.get_mut()$($path)*.poll_read_into(cx, space)
+                })
+            }
+        }
     };
     ($($rest:tt)*) => { $crate::io::traits::impl_read!([] $($rest)*); };
 }
@@ -64,6 +78,15 @@ macro_rules! impl_write {
 
         #[cfg(feature = "tokio")]
         impl<$($generics)*> tokio::io::AsyncWrite for $type {
+            $crate::io::traits::impl_write!(@ poll_shutdown, [$($(.$field)+)?]);
+
+            fn is_write_vectored(&self) -> bool {
+                true
+            }
+        }
+
+        #[cfg(feature = "hyper")]
+        impl<$($generics)*> hyper::rt::Write for $type {
             $crate::io::traits::impl_write!(@ poll_shutdown, [$($(.$field)+)?]);
 
             fn is_write_vectored(&self) -> bool {

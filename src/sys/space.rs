@@ -107,6 +107,23 @@ impl Space<'_> {
         buffer.advance(filled);
         result
     }
+}
+
+#[cfg(any(feature = "tokio", feature = "hyper"))]
+impl Space<'_> {
+    /// Lets `fill` append to hyper's buffer.
+    #[cfg(feature = "hyper")]
+    #[inline]
+    pub(crate) fn of_cursor<R>(
+        mut cursor: hyper::rt::ReadBufCursor<'_>,
+        fill: impl FnOnce(&mut Space<'_>) -> R,
+    ) -> R {
+        // SAFETY: nothing uninitialised is ever written.
+        let (result, filled) = Self::lend(unsafe { cursor.as_mut() }, fill);
+        // SAFETY: that many bytes have been written.
+        unsafe { cursor.advance(filled) };
+        result
+    }
 
     #[inline]
     fn lend<R>(
