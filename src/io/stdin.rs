@@ -22,8 +22,8 @@ static UNREAD: Mutex<VecDeque<u8>> = Mutex::new(VecDeque::new());
 
 /// A handle to standard input, be it a terminal, a pipe, a socket or a file.
 ///
-/// A read that is abandoned loses no bytes and does not delay the end of the program. It reads the
-/// descriptor, so it does not see what [`std::io::stdin`] has already put in its own buffer.
+/// A read that is abandoned loses no bytes and does not delay the end of the program. Unless the input
+/// is a file, it does not see what [`std::io::stdin`] has already read ahead into its own buffer.
 ///
 /// ```no_run
 /// use phaseloop::prelude::*;
@@ -106,7 +106,8 @@ fn refill(wanted: usize) -> io::Result<bool> {
         return Ok(false);
     }
     let mut bytes = vec![0; wanted];
-    let count = rustix::io::retry_on_intr(|| rustix::io::read(io::stdin(), &mut bytes[..]))?;
+    // Through std, which may have read ahead.
+    let count = io::Read::read(&mut io::stdin(), &mut bytes)?;
     bytes.truncate(count);
     *unpoison(UNREAD.lock()) = bytes.into();
     Ok(count == 0)

@@ -51,6 +51,7 @@ fn a_large_file_arrives_whole_however_many_reads_are_abandoned() {
     let mut command = child_running(|| {
         run(async {
             let (mut all, mut buffer) = (Vec::<u8>::new(), vec![0; 20_000]);
+            std::io::stdin().take(10).read_to_end(&mut all)?;
             loop {
                 let mut input = stdin();
                 match futures::poll!(input.read(&mut buffer)) {
