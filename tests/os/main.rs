@@ -1,6 +1,8 @@
 //! Files, watches, children, signals, standard streams, terminals, wakeups and the pool.
 #![cfg(all(unix, feature = "fs", feature = "process", feature = "signal", feature = "stdio"))]
 
+#[cfg(feature = "macros")]
+mod explored;
 mod files;
 mod folders;
 #[cfg(target_os = "linux")]
