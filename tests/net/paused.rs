@@ -161,6 +161,18 @@ fn a_peer_on_another_loop_is_waited_for_until_it_comes_back() {
 }
 
 #[test]
+fn a_peer_that_is_back_before_the_loop_hears_that_it_left_is_ours() {
+    both_ways(async || {
+        for (mut writer, mut reader) in every_stream().await {
+            pause();
+            thread::scope(|scope| drop(scope.spawn(|| block_on(writer.write_all(b"a")).unwrap())));
+            writer.write_all(b"b").await.unwrap();
+            assert_jumps(reader.read_exact(&mut [0; 3])).await;
+        }
+    });
+}
+
+#[test]
 fn a_read_that_was_given_up_does_not_hold_the_clock() {
     both_ways(async || {
         let (ours, _outside) = std_tcp_pair();

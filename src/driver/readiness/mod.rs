@@ -58,6 +58,8 @@ struct Source {
     peer: Peer,
     watched: Interest,
     sides: [Side; 2],
+    /// Which of its arrivals at a loop was the latest at this one.
+    arrival: usize,
     /// Another loop has used it since.
     has_left: bool,
     /// What a paused clock has found out about it.
@@ -150,12 +152,12 @@ impl Core {
         Ok(())
     }
 
-    /// Another loop has taken up a descriptor that this one knows.
-    fn hand_over(&self, descriptor: &Arc<Descriptor>) {
+    /// Another loop has taken up a descriptor that this one knows. The news may be out of date.
+    fn hand_over(&self, descriptor: &Arc<Descriptor>, arrival: usize) {
         let key = descriptor.key();
         let (mut shared, mut standing) = ([Wait::IDLE; 2], None);
         self.readiness.remove_if(key, |source| {
-            if !Arc::ptr_eq(&source.descriptor, descriptor) {
+            if !Arc::ptr_eq(&source.descriptor, descriptor) || source.arrival > arrival {
                 return false;
             }
             let is_idle = source.sides.iter().all(|side| side.is_idle(self));

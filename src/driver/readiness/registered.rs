@@ -1,6 +1,8 @@
 //! The handle by which an object waits for its descriptor.
 
 use std::io;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
@@ -25,6 +27,8 @@ pub(crate) struct Registered<T> {
 struct Members {
     key: usize,
     loops: Mutex<Vec<LoopId>>,
+    /// How often it has come to a loop. It changes under the lock.
+    arrivals: AtomicUsize,
 }
 
 impl Drop for Members {
@@ -51,7 +55,11 @@ pub(crate) fn with_loop<R>(f: impl FnOnce(&Core) -> Poll<io::Result<R>>) -> Poll
 impl<T: AsSource> Registered<T> {
     pub(crate) fn new(object: T, peer: Peer) -> Self {
         let watched = Watched::new(object);
-        let members = Members { key: watched.descriptor().key(), loops: Mutex::default() };
+        let members = Members {
+            key: watched.descriptor().key(),
+            loops: Mutex::default(),
+            arrivals: 0.into(),
+        };
         Self { watched, members, peer, hints: Default::default() }
     }
 }
@@ -103,17 +111,18 @@ impl<T> Registered<T> {
             peer: self.peer,
             watched: [false; 2],
             sides: Default::default(),
+            arrival: 0,
             has_left: false,
             standing: None,
         });
         drop(sources);
-        core.note_activity(key);
-        self.leave_other_loops(core);
-        Ok(())
+        self.arrive(core)
     }
 
-    fn leave_other_loops(&self, core: &Core) {
+    /// Takes it from the other loops that know it.
+    fn arrive(&self, core: &Core) -> io::Result<()> {
         let mut loops = unpoison(self.members.loops.lock());
+        let arrival = self.members.arrivals.fetch_add(1, Relaxed) + 1;
         let exists = |id: &LoopId| remote::find(id.index()).is_some_and(|remote| remote.id == *id);
         loops.retain(|id| *id != core.id && exists(id));
         let others = loops.clone();
@@ -121,9 +130,17 @@ impl<T> Registered<T> {
         drop(loops);
         for other in others {
             let descriptor = self.watched.descriptor().clone();
-            let hand_over = move |core: &Core| core.hand_over(&descriptor);
+            let hand_over = move |core: &Core| core.hand_over(&descriptor, arrival);
             current::send(other.index(), Message::Call(Box::new(hand_over)));
         }
+        self.with_source(core, |source| {
+            source.arrival = arrival;
+            if std::mem::take(&mut source.has_left) {
+                source.standing = None;
+            }
+        })?;
+        core.note_activity(self.members.key);
+        Ok(())
     }
 
     /// Makes it the running loop's, if there is one, ahead of any use.
@@ -135,10 +152,13 @@ impl<T> Registered<T> {
     #[inline]
     pub(crate) fn note_sent(&self) {
         current::with(|core| {
-            if let Some(core) = core.filter(|core| core.clock.is_paused())
-                && self.with_source(core, |_| ()).is_ok()
-            {
-                core.note_activity(self.members.key);
+            let Some(core) = core.filter(|core| core.clock.is_paused()) else { return };
+            match self.with_source(core, |source| source.arrival) {
+                Ok(arrival) if arrival == self.members.arrivals.load(Relaxed) => {
+                    core.note_activity(self.members.key);
+                }
+                // It has been elsewhere, and is back.
+                _ => drop(self.arrive(core)),
             }
         });
     }
