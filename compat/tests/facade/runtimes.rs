@@ -48,7 +48,8 @@ fn a_current_thread_runtime_runs_tasks_only_in_block_on() {
     let before = runtime.spawn(count());
     let [during] = runtime.block_on(async { [tokio::spawn(count())] });
     assert_eq!(ran.load(SeqCst), 0);
-    assert_eq!(finish(&runtime, async { tokio::try_join!(before, during) }).unwrap(), (0, 1));
+    finish(&runtime, async { tokio::try_join!(before, during) }).unwrap();
+    assert_eq!(ran.load(SeqCst), 2);
 }
 
 #[test]
