@@ -32,6 +32,8 @@ pub(crate) struct Clock {
     latest: Cell<Tick>,
     /// How far pauses have put this clock from the real one.
     offset: Cell<Tick>,
+    /// Set while an exploration keeps the clock paused: whether the program has paused it too.
+    pub(crate) imposed: Cell<Option<bool>>,
 }
 
 impl Clock {

@@ -62,6 +62,7 @@ impl<'a> Trial<'a> {
         let event_loop = builder
             .build()
             .unwrap_or_else(|error| panic!("phaseloop could not create an event loop: {error}"));
+        event_loop.core.clock.imposed.set(is_explored.then_some(test.options.start_paused));
         let monitor = Monitor::attach(&event_loop.core, test, is_explored);
         Self { test, event_loop, monitor }
     }

@@ -25,6 +25,9 @@ use crate::observe::Cause;
 /// Outside a loop, or if the clock is already paused.
 #[track_caller]
 pub fn pause() {
+    if pretend_paused(true) {
+        return;
+    }
     assert!(!is_paused(), "time is already frozen: `pause` needs a clock that is running");
     current::expect("`time::pause`", |core| {
         core.clock.pause();
@@ -46,11 +49,23 @@ pub fn pause() {
 /// Outside a loop, if the clock is not paused, or in a loom model.
 #[track_caller]
 pub fn resume() {
+    if pretend_paused(false) {
+        return;
+    }
     expect_paused("`time::resume`");
     if crate::shim::MODEL {
         panic!("a loom model has no real clock to resume");
     }
     current::expect("`time::resume`", |core| core.clock.resume());
+}
+
+/// An exploration stays on virtual time, also for a test that pauses and resumes for itself.
+/// Returns whether this was such a change.
+fn pretend_paused(paused: bool) -> bool {
+    current::with(|core| {
+        let clock = core.map(|core| &core.clock).filter(|it| it.imposed.get() == Some(!paused));
+        clock.inspect(|clock| clock.imposed.set(Some(paused))).is_some()
+    })
 }
 
 /// Whether a loop is running and its clock is paused. See [`resume`] for an example.
