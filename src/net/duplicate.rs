@@ -2,10 +2,10 @@
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::panic::Location;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::{fmt, io};
 
-use super::methods::waiting::{custom_io_methods, ready_method};
+use super::methods::waiting::custom_io_methods;
 use crate::driver::{Direction, Peer, current};
 use crate::io::evented::Evented;
 use crate::io::{Interest, Ready};
@@ -25,20 +25,31 @@ impl Duplicate {
         Ok(Self(io))
     }
 
-    ready_method!(this => this.0);
     custom_io_methods!(this => this.0);
+
+    /// Waits for any of `interest`. Being readable or writable lasts until it is cleared.
+    #[track_caller]
+    pub fn ready(&self, interest: Interest) -> impl Future<Output = io::Result<Ready>> {
+        let site = Location::caller();
+        async move {
+            if interest.is_error() || interest.is_priority() {
+                return self.0.ready(interest, site).await;
+            }
+            self.0.until_ready(interest, site).await.map(|()| self.found(interest))
+        }
+    }
 
     /// Polls for reading or else for writing. Only the latest caller in each direction is woken.
     pub fn poll_ready(&self, cx: &Context<'_>, interest: Interest) -> Poll<io::Result<Ready>> {
         let direction = if interest.is_readable() { Direction::Read } else { Direction::Write };
-        loop {
-            ready!(self.0.poll_ready(cx, direction))?;
-            let answer = self.0.probe() & interest.answers();
-            if !answer.is_empty() {
-                return Poll::Ready(Ok(answer));
-            }
-            self.0.registered.note_dry(direction);
-        }
+        self.0.poll_ready(cx, direction).map_ok(|()| self.found(interest))
+    }
+
+    fn found(&self, interest: Interest) -> Ready {
+        let lasting = [(Direction::Read, Ready::READABLE), (Direction::Write, Ready::WRITABLE)]
+            .into_iter()
+            .filter(|(direction, _)| self.0.registered.seems_ready(*direction));
+        lasting.fold(self.0.probe(), |all, (_, kind)| all | kind) & interest.answers()
     }
 
     /// Has the next wait for any of `ready` go through a poll phase.

@@ -84,6 +84,8 @@ async fn a_test_that_pauses_for_itself_can_be_explored() {
     let start = Instant::now();
     time::advance(Duration::from_secs(60)).await;
     assert!(start.elapsed() >= Duration::from_secs(60));
+    time::resume();
+    assert!(phaseloop::time::is_paused());
 }
 
 async fn toss() -> bool {
