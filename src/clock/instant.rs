@@ -4,19 +4,21 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::Tick;
+use crate::sys::monotonic_nanos;
 
-static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
+/// One moment in both forms. std hides its numbers, so this is the closest of a few pairs of
+/// readings, and off by less than the time that a reading takes.
+static ANCHOR: LazyLock<(std::time::Instant, Instant)> = LazyLock::new(|| {
+    let pair = |_| (monotonic_nanos(), std::time::Instant::now(), monotonic_nanos());
+    let closest = (0..8).map(pair).min_by_key(|(before, _, after)| after - before);
+    let (before, std, after) = closest.expect("there are pairs");
+    (std, Instant::from_tick(before.midpoint(after)))
+});
 
 const SECOND: i128 = 1_000_000_000;
 
 /// As far from the origin as std's instants reach.
 const RANGE: i128 = i64::MAX as i128 * SECOND;
-
-#[inline]
-pub(super) fn real_now() -> Tick {
-    let elapsed = ORIGIN.elapsed();
-    elapsed.as_secs() as Tick * SECOND as Tick + Tick::from(elapsed.subsec_nanos())
-}
 
 /// A point on the loop's clock, which follows virtual time while that is paused.
 ///
@@ -51,19 +53,22 @@ impl Instant {
 
     /// The real time, whatever any loop's clock says.
     pub(crate) fn real_now() -> Self {
-        Self::from_tick(real_now())
+        Self::from_tick(monotonic_nanos())
     }
 
-    /// Converts from std's type, exactly.
+    /// Converts from std's type.
     pub fn from_std(std: std::time::Instant) -> Self {
-        Self(0) + std.saturating_duration_since(*ORIGIN) - ORIGIN.saturating_duration_since(std)
+        let (origin, ours) = *ANCHOR;
+        ours + std.saturating_duration_since(origin) - origin.saturating_duration_since(std)
     }
 
-    /// Converts to std's type: exactly, or to a far-off instant if that has no room.
+    /// Converts to std's type, or to a far-off instant if that has no room. It undoes
+    /// [`from_std`](Self::from_std) exactly.
     pub fn into_std(self) -> std::time::Instant {
-        let (mut ahead, mut behind) = (self - Self(0), Self(0) - self);
+        let (origin, ours) = *ANCHOR;
+        let (mut ahead, mut behind) = (self - ours, ours - self);
         loop {
-            match ORIGIN.checked_add(ahead).and_then(|std| std.checked_sub(behind)) {
+            match origin.checked_add(ahead).and_then(|std| std.checked_sub(behind)) {
                 Some(std) => return std,
                 None => (ahead, behind) = (ahead / 2, behind / 2),
             }

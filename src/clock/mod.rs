@@ -7,7 +7,9 @@ use std::time::Duration;
 
 pub use instant::Instant;
 
-/// Nanoseconds from the process's first clock reading: what timers count in.
+use crate::sys::monotonic_nanos;
+
+/// Nanoseconds on the system's monotonic clock: what timers count in.
 pub(crate) type Tick = i64;
 
 /// The deadline of a timer that is too far off (292 years) to fire.
@@ -40,7 +42,7 @@ impl Clock {
     #[inline]
     pub(crate) fn now(&self) -> Tick {
         if !self.paused.get() {
-            self.latest.set(instant::real_now().saturating_add(self.offset.get()).min(NEVER - 1));
+            self.latest.set(monotonic_nanos().saturating_add(self.offset.get()).min(NEVER - 1));
         }
         self.latest.get()
     }
@@ -62,7 +64,7 @@ impl Clock {
     }
 
     pub(crate) fn resume(&self) {
-        self.offset.set(self.latest.get() - instant::real_now());
+        self.offset.set(self.latest.get() - monotonic_nanos());
         self.paused.set(false);
     }
 

@@ -1,11 +1,9 @@
 //! Containers that know nothing of the loop.
 
 mod deadlines;
-mod fifo;
 mod pages;
 
 pub(crate) use deadlines::Deadlines;
-pub(crate) use fifo::Fifo;
 pub(crate) use pages::Pages;
 
 /// Runs a closure when dropped, also during a panic.

@@ -1,4 +1,4 @@
-const PAGE: usize = 512;
+const PAGE: usize = 32;
 const END: u32 = u32::MAX;
 
 enum Slot<T> {
@@ -8,59 +8,55 @@ enum Slot<T> {
 
 /// A slab in pages, so that one long-lived item pins one page and not all that a burst took.
 pub(crate) struct Pages<T> {
-    pages: Vec<Vec<Slot<T>>>,
-    /// Pages that have room at their end.
-    short: Vec<u32>,
+    pages: Vec<Option<Box<[Slot<T>; PAGE]>>>,
+    /// The numbers of the pages that were freed.
+    gaps: Vec<u32>,
     vacant: u32,
     len: usize,
-    capacity: usize,
 }
 
 impl<T> Default for Pages<T> {
     fn default() -> Self {
-        Self { pages: Vec::new(), short: Vec::new(), vacant: END, len: 0, capacity: 0 }
+        Self { pages: Vec::new(), gaps: Vec::new(), vacant: END, len: 0 }
     }
 }
 
 impl<T> Pages<T> {
-    #[inline]
+    #[inline(always)]
+    fn slot(&mut self, index: u32) -> Option<&mut Slot<T>> {
+        Some(&mut self.pages.get_mut(index as usize / PAGE)?.as_mut()?[index as usize % PAGE])
+    }
+
+    #[inline(always)]
     pub(crate) fn insert(&mut self, item: T) -> u32 {
         if self.vacant == END {
             self.grow();
         }
         let index = self.vacant;
-        let slot = &mut self.pages[index as usize / PAGE][index as usize % PAGE];
-        let Slot::Vacant { next } = *slot else { unreachable!("a taken slot is listed as vacant") };
-        // There is nothing to drop, and saying so keeps the destructor out of this path.
-        std::mem::forget(std::mem::replace(slot, Slot::Taken(item)));
+        let Some(slot @ &mut Slot::Vacant { next }) = self.slot(index) else {
+            unreachable!("a taken slot is listed as vacant")
+        };
+        *slot = Slot::Taken(item);
         self.vacant = next;
         self.len += 1;
         index
     }
 
-    #[inline(never)]
+    #[cold]
     fn grow(&mut self) {
-        if self.short.is_empty() {
-            self.short.push(self.pages.len() as u32);
-            self.pages.push(Vec::new());
-        }
-        let number = self.short[self.short.len() - 1] as usize;
-        let page = &mut self.pages[number];
-        let (from, to) = (page.len(), (page.len() + self.capacity.max(4)).min(PAGE));
-        let index = |offset| (number * PAGE + offset) as u32;
-        page.reserve_exact(to - from);
-        page.extend((from + 1..to).map(|next| Slot::Vacant { next: index(next) }));
-        page.push(Slot::Vacant { next: END });
-        self.vacant = index(from);
-        self.capacity += to - from;
-        if to == PAGE {
-            self.short.pop();
-        }
+        let number = self.gaps.pop().unwrap_or_else(|| {
+            self.pages.push(None);
+            self.pages.len() as u32 - 1
+        });
+        self.vacant = number * PAGE as u32;
+        let next = |offset| if offset + 1 < PAGE { self.vacant + offset as u32 + 1 } else { END };
+        let page = std::array::from_fn(|offset| Slot::Vacant { next: next(offset) });
+        self.pages[number as usize] = Some(Box::new(page));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get_mut(&mut self, index: u32) -> Option<&mut T> {
-        match self.pages.get_mut(index as usize / PAGE)?.get_mut(index as usize % PAGE)? {
+        match self.slot(index)? {
             Slot::Taken(item) => Some(item),
             Slot::Vacant { .. } => None,
         }
@@ -68,10 +64,11 @@ impl<T> Pages<T> {
 
     /// # Panics
     /// If the slot is vacant.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, index: u32) -> T {
-        let slot = &mut self.pages[index as usize / PAGE][index as usize % PAGE];
-        let Slot::Taken(item) = std::mem::replace(slot, Slot::Vacant { next: self.vacant }) else {
+        let vacant = Slot::Vacant { next: self.vacant };
+        let Some(Slot::Taken(item)) = self.slot(index).map(|slot| std::mem::replace(slot, vacant))
+        else {
             unreachable!("a slot is removed twice")
         };
         self.vacant = index;
@@ -81,7 +78,8 @@ impl<T> Pages<T> {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
         let pages = self.pages.iter().zip((0..).step_by(PAGE));
-        pages.flat_map(|(page, first)| (first..).zip(page)).filter_map(|(index, slot)| match slot {
+        let slots = pages.filter_map(|(page, first)| Some((first..).zip(page.as_deref()?)));
+        slots.flatten().filter_map(|(index, slot)| match slot {
             Slot::Taken(item) => Some((index, item)),
             Slot::Vacant { .. } => None,
         })
@@ -90,20 +88,20 @@ impl<T> Pages<T> {
     /// The bytes in use, and the bytes held.
     #[inline]
     pub(crate) fn usage(&self) -> (usize, usize) {
-        (self.len * size_of::<Slot<T>>(), self.capacity * size_of::<Slot<T>>())
+        let slots = (self.pages.len() - self.gaps.len()) * PAGE;
+        (self.len * size_of::<Slot<T>>(), slots * size_of::<Slot<T>>())
     }
 
     /// Frees every page that is wholly vacant.
     pub(crate) fn shrink(&mut self) {
-        self.short.clear();
+        self.gaps.clear();
         self.vacant = END;
         for (number, page) in self.pages.iter_mut().enumerate().rev() {
-            if page.iter().all(|slot| matches!(slot, Slot::Vacant { .. })) {
-                self.capacity -= std::mem::take(page).len();
-            }
-            if page.len() < PAGE {
-                self.short.push(number as u32);
-            }
+            page.take_if(|page| page.iter().all(|slot| matches!(slot, Slot::Vacant { .. })));
+            let Some(page) = page else {
+                self.gaps.push(number as u32);
+                continue;
+            };
             for (offset, slot) in page.iter_mut().enumerate().rev() {
                 if let Slot::Vacant { next } = slot {
                     *next = std::mem::replace(&mut self.vacant, (number * PAGE + offset) as u32);
@@ -132,7 +130,8 @@ mod tests {
             }
             pages.shrink();
             assert_eq!(pages.iter().count(), live.len());
-            assert!(pages.capacity <= live.len() * PAGE);
+            let (used, held) = pages.usage();
+            assert!(held <= used * PAGE);
         }
     }
 }

@@ -52,9 +52,9 @@ impl Core {
     fn drain_tiers(&self) {
         self.tasks.observers.during(Span::Checkpoint, || {
             loop {
-                while self.run_next(Queue::NextTick).is_some() {}
+                self.drain(Queue::NextTick);
                 loop {
-                    while self.run_next(Queue::Microtask).is_some() {}
+                    self.drain(Queue::Microtask);
                     if !self.run_checkpoint_hook() {
                         break;
                     }
@@ -64,6 +64,13 @@ impl Core {
                 }
             }
         });
+    }
+
+    #[inline(always)]
+    fn drain(&self, queue: Queue) {
+        while let Some(key) = self.tasks.run_until_ticket(queue) {
+            self.fire_ticket(key);
+        }
     }
 
     /// Returns whether the microtasks have to be looked at again.

@@ -28,7 +28,7 @@ pub(crate) use wait::{Ticket, Wait};
 pub(crate) use waits::{WaitInfo, WaitKey};
 
 use crate::clock::{Clock, Tick};
-use crate::collections::Fifo;
+use crate::sys::Fifo;
 use crate::observe::Phase;
 use crate::pool::Pool;
 use crate::remote::{LoopId, Message, Remote};
@@ -137,11 +137,15 @@ impl Core {
     /// Whether a callback is waiting for a phase, so that the loop must not sleep.
     #[inline]
     pub(crate) fn has_work(&self) -> bool {
-        self.tasks.needs_check_phase()
-            || self.waits.held_immediates() > 0
-            || [Line::Idle, Line::Pending, Line::Poll, Line::Close]
-                .into_iter()
-                .any(|line| !self.line(line).is_empty())
+        self.tasks.needs_check_phase() || self.waits.held_immediates() > 0 || self.has_lines()
+    }
+
+    /// Whether anything waits in a line that keeps the loop from sleeping.
+    #[inline]
+    pub(crate) fn has_lines(&self) -> bool {
+        [Line::Idle, Line::Pending, Line::Poll, Line::Close]
+            .into_iter()
+            .any(|line| !self.line(line).is_empty())
     }
 
     /// The bytes of tasks and waits that are in use, and the bytes held for them.

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use super::{Core, Wait, WaitKey};
 use crate::clock::{NEVER, Tick};
-use crate::collections::{Deadlines, Fifo};
+use crate::collections::Deadlines;
+use crate::sys::Fifo;
 use crate::observe::{Cause, Site};
 
 #[derive(Default)]
@@ -41,7 +42,7 @@ impl Timers {
 
     /// Shows `visit` the rest of the batch, and returns false as soon as it does.
     pub(super) fn visit_due(&self, mut visit: impl FnMut(WaitKey) -> bool) -> bool {
-        self.due.all(|(_, key)| visit(*key))
+        self.due.iter().all(|(_, key)| visit(key))
     }
 
     /// Whether the next timer of the batch has the same duration as this one.

@@ -19,6 +19,9 @@ const DENSE_COUNT: usize = 64;
 const DENSE_GAP: Tick = 50 * MICROSECOND;
 const DENSE_SLEEP: Tick = 900 * MICROSECOND;
 
+/// About as long as the 61 empty polls that tokio makes between two looks.
+const SPIN_BETWEEN_LOOKS: Tick = 4 * MICROSECOND;
+
 /// Unused memory is kept up to this many bytes.
 const SPARE_BYTES: usize = 1 << 20;
 
@@ -53,7 +56,9 @@ impl EventLoop {
             && !core.director().is_some_and(|director| self.gather_by(director))
         {
             if core.has_work() && !core.waits.is_advancing() {
-                self.look();
+                if !(core.tasks.is_only_spinning() && self.has_just_looked()) {
+                    self.look();
+                }
             } else {
                 self.wait_for_work(wait);
             }
@@ -61,6 +66,16 @@ impl EventLoop {
         if core.landed.borrow().is_empty() || self.deliver_landed() {
             core.polled_at.set(self.sleeper.looked_at.get());
         }
+    }
+
+    /// Tasks that spin go round the loop far more often than on tokio, and a system call each time
+    /// would cost as much as they do. Passing over it acts as a longer allowance would.
+    fn has_just_looked(&self) -> bool {
+        let core = &self.core;
+        core.readiness.is_watching()
+            && !core.clock.is_paused()
+            && !core.has_lines()
+            && core.clock.now() - self.sleeper.looked_at.get() < SPIN_BETWEEN_LOOKS
     }
 
     /// Returns false if the director leaves this poll phase to the loop.

@@ -1,8 +1,10 @@
 //! The operating system, and the raw pointers that safe wrappers around it need.
 
+mod clock;
 mod descriptor;
 mod exit;
 #[cfg_attr(any(loom, phaseloop_loom), path = "model_poller.rs")]
+mod fifo;
 mod poller;
 mod probe;
 pub(crate) mod scoped;
@@ -14,8 +16,10 @@ pub(crate) mod socket;
 mod space;
 mod unchecked;
 
+pub(crate) use clock::monotonic_nanos;
 pub(crate) use descriptor::{AsSource, Borrowed, Descriptor, Watched};
 pub(crate) use exit::at_exit;
+pub(crate) use fifo::Fifo;
 pub(crate) use poller::{Events, Interest, Poller};
 #[cfg(feature = "net")]
 pub(crate) use probe::Conditions;

@@ -54,7 +54,7 @@ impl Scheduler {
         }
         match start {
             Start::Queued(queue) => self.enqueue(task, queue),
-            Start::Eagerly => self.run_eagerly(task),
+            Start::Eagerly => self.run_nested(task),
         }
         handle
     }
@@ -79,11 +79,6 @@ impl Scheduler {
             });
         });
         self.spawn(Accompanied { future, _guard: forget }, site, start)
-    }
-
-    #[inline(never)]
-    fn run_eagerly(&self, task: Task) {
-        self.run(task);
     }
 
     #[cold]

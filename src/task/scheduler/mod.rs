@@ -21,7 +21,8 @@ use super::arena::{Arena, Freed};
 use super::cell::{Header, Outcome, Place, Task};
 use super::waker::with_waker;
 use super::{Address, contain};
-use crate::collections::Fifo;
+use crate::collections::Defer;
+use crate::sys::Fifo;
 use crate::observe::{Event, Observers, Span};
 use crate::remote::LoopId;
 
@@ -73,6 +74,8 @@ pub(crate) struct Scheduler {
     queues: [Fifo<Job>; 5],
     /// The innermost task that is being polled.
     running: Cell<Address>,
+    /// The task at `running`, unless that is none.
+    running_task: Cell<Task>,
     /// Counts polls, and wraps.
     polls: Cell<u32>,
     /// `polls` when the current callback began.
@@ -103,6 +106,7 @@ impl Scheduler {
         Self {
             queues: Default::default(),
             running: Cell::new(Address::NONE),
+            running_task: Cell::new(Task(NonNull::dangling())),
             polls: Cell::new(0),
             callback_start: Cell::new(0),
             allowance: Cell::new(if fair { ALLOWANCE } else { u64::MAX }),
@@ -138,6 +142,12 @@ impl Scheduler {
     #[inline(always)]
     pub(crate) fn needs_check_phase(&self) -> bool {
         self.immediates.get() > 0
+    }
+
+    /// Whether the check phase has nothing to do but resume deferred tasks.
+    #[inline(always)]
+    pub(crate) fn is_only_spinning(&self) -> bool {
+        self.resume_queued.get() && self.len(Queue::Immediate) == 1
     }
 
     #[inline(always)]
@@ -215,15 +225,36 @@ impl Scheduler {
     /// A wake on the loop's thread: a microtask, unless a source is firing or fairness defers it.
     #[inline(always)]
     pub(crate) fn wake(&self, address: Address) {
+        // With these out of the way the usual wake calls nothing, and needs no stack frame.
+        let is_full = self.queues[Queue::Microtask as usize].is_full();
+        if self.summoning.get() || self.observers.any() || is_full {
+            return self.wake_slowly(address);
+        }
+        if let Some(task) = self.find_idle(address) {
+            self.queue_woken(task);
+        }
+    }
+
+    #[inline(never)]
+    fn wake_slowly(&self, address: Address) {
         if self.summoning.get() {
-            return self.summon(address);
+            self.summon(address);
+        } else if let Some(task) = self.find_idle(address) {
+            self.observers.tell(|| Event::Wake(task.header().set_aside()));
+            self.queue_woken(task);
         }
-        let Some(task) = self.arena.find(address) else { return };
+    }
+
+    #[inline(always)]
+    fn find_idle(&self, address: Address) -> Option<Task> {
+        let is_running = address == self.running.get() && address != Address::NONE;
+        let task = if is_running { self.running_task.get() } else { self.arena.find(address)? };
+        (task.header().place.get() == Place::Idle).then_some(task)
+    }
+
+    #[inline(always)]
+    fn queue_woken(&self, task: Task) {
         let header = task.header();
-        if header.place.get() != Place::Idle {
-            return;
-        }
-        self.observers.tell(|| Event::Wake(header.set_aside()));
         if header.was_woken.replace(true) && self.polled_in_this_callback(header) {
             match self.allowance.get() {
                 0 => return self.defer(task),
@@ -272,7 +303,6 @@ impl Scheduler {
         Some(task)
     }
 
-    #[inline(never)]
     fn summon(&self, address: Address) {
         if let Some(task) = self.claim(address) {
             self.enqueue(task, Queue::Summoned);
@@ -299,7 +329,7 @@ impl Scheduler {
         if self.find(owner).is_some_and(|task| task.header().place.get() != Place::Idle) {
             self.summon(owner);
         }
-        while !matches!(self.run_next(Queue::Summoned), Next::Empty) {}
+        self.run_until_ticket(Queue::Summoned);
     }
 
     #[inline(always)]
@@ -311,6 +341,24 @@ impl Scheduler {
     #[inline(always)]
     pub(crate) fn run_next(&self, queue: Queue) -> Next {
         self.assert_outermost();
+        self.run_first(queue)
+    }
+
+    /// Runs a queue's jobs until it is empty, or until a ticket, which it returns.
+    #[inline(always)]
+    pub(crate) fn run_until_ticket(&self, queue: Queue) -> Option<u64> {
+        self.assert_outermost();
+        loop {
+            match self.run_first(queue) {
+                Next::Empty => return None,
+                Next::Ticket(ticket) => return Some(ticket),
+                Next::Gap | Next::Ran => {}
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn run_first(&self, queue: Queue) -> Next {
         let Some(job) = self.queues[queue as usize].pop() else { return Next::Empty };
         if job.0 & 1 == 1 {
             return Next::Ticket(job.0);
@@ -332,20 +380,32 @@ impl Scheduler {
         self.resume_queued.set(false);
         self.allowance.set(RESUMED_ALLOWANCE);
         for _ in 0..self.len(Queue::Deferred) {
-            self.run_next(Queue::Deferred);
+            self.run_first(Queue::Deferred);
         }
+    }
+
+    /// Polls a new task from inside the running one, if any, whose I/O budget is left as it was.
+    #[inline(never)]
+    pub(super) fn run_nested(&self, task: Task) {
+        let outer = (self.running.get(), self.running_task.get(), self.io_budget.get());
+        let _restore = Defer(|| {
+            self.running.set(outer.0);
+            self.running_task.set(outer.1);
+            self.io_budget.set(outer.2);
+        });
+        self.run(task);
     }
 
     /// Polls a task that is unfinished, in no queue, and not being polled.
     #[inline(always)]
-    pub(super) fn run(&self, task: Task) {
+    fn run(&self, task: Task) {
         let header = task.header();
         header.place.set(Place::Idle);
         header.mark.set(self.polls.get());
         self.polls.set(self.polls.get().wrapping_add(1));
         self.io_budget.set(IO_BUDGET);
         let aborted = header.is_aborted();
-        if aborted | self.observers.any() {
+        if aborted || self.observers.any() {
             return self.run_slowly(task, aborted);
         }
         if let Some(outcome) = self.step(task, false) {
@@ -372,12 +432,13 @@ impl Scheduler {
     #[inline(always)]
     fn step(&self, task: Task, cancel: bool) -> Option<Outcome> {
         let address = task.header().address();
-        let outer = self.running.replace(address);
+        self.running.set(address);
+        self.running_task.set(task);
         // SAFETY: this is the task's loop, and `run` and `cancel` say that it is not being polled.
         let outcome = unsafe {
             if cancel { Some(task.cancel()) } else { with_waker(address, |waker| task.poll(waker)) }
         };
-        self.running.set(outer);
+        self.running.set(Address::NONE);
         outcome
     }
 

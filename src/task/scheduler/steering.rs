@@ -47,7 +47,7 @@ impl Scheduler {
     pub(crate) fn visit_queued(&self, mut visit: impl FnMut(Queued) -> bool) -> bool {
         use Queue::{Deferred, Immediate, Microtask, NextTick, Summoned};
         [Summoned, NextTick, Microtask, Immediate, Deferred].into_iter().all(|queue| {
-            self.queues[queue as usize].all(|&job| match job {
+            self.queues[queue as usize].iter().all(|job| match job {
                 Job(ticket) if ticket & 1 == 1 => visit(Queued::Ticket(ticket)),
                 Job::RESUME => true,
                 _ => job.task().is_none_or(|task| visit(Queued::Task(task.header().address()))),
