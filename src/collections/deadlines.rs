@@ -27,13 +27,14 @@ impl<K: Ord + Copy> Deadlines<K> {
         usize::from(self.newest.is_some()) + self.sorted.len() + self.stragglers.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, key: K) {
         if let Some(older) = self.newest.replace(key) {
             self.store(older);
         }
     }
 
+    #[inline(never)]
     fn store(&mut self, key: K) {
         if self.sorted.back().is_none_or(|last| *last <= key) {
             self.sorted.push_back(key);
@@ -43,7 +44,7 @@ impl<K: Ord + Copy> Deadlines<K> {
     }
 
     /// Notes that the key that `is_it` accepts has died. Returns whether it is time to `purge`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn withdraw(&mut self, is_it: impl FnOnce(&mut K) -> bool) -> bool {
         if self.newest.take_if(is_it).is_some() {
             return false;

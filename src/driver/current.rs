@@ -40,7 +40,10 @@ pub(crate) fn expect<R>(what: &'static str, f: impl FnOnce(&Core) -> R) -> R {
     if with(|core| core.is_none()) {
         missing(what);
     }
-    with(|core| f(core.expect("it was there just now")))
+    with(
+        #[inline(always)]
+        |core| f(core.expect("it was there just now")),
+    )
 }
 
 #[cold]

@@ -28,10 +28,10 @@ pub(crate) use wait::{Ticket, Wait};
 pub(crate) use waits::{WaitInfo, WaitKey};
 
 use crate::clock::{Clock, Tick};
-use crate::sys::Fifo;
 use crate::observe::Phase;
 use crate::pool::Pool;
 use crate::remote::{LoopId, Message, Remote};
+use crate::sys::Fifo;
 use crate::task::Scheduler;
 
 /// The settings that the driver reads.

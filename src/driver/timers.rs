@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use super::{Core, Wait, WaitKey};
 use crate::clock::{NEVER, Tick};
 use crate::collections::Deadlines;
-use crate::sys::Fifo;
 use crate::observe::{Cause, Site};
+use crate::sys::Fifo;
 
 #[derive(Default)]
 pub(crate) struct Timers {
@@ -62,7 +62,7 @@ impl Timers {
 
 impl Core {
     /// Starts a timer that counts from `from`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start_timer(&self, cause: Cause, site: Site, from: Tick, deadline: Tick) -> Wait {
         let (wait, key) = Wait::start(self, cause, site);
         self.arm(key, from, deadline);

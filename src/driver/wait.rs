@@ -50,7 +50,7 @@ impl Wait {
     pub(crate) const POSTPONED: Self = Self(Ticket(2));
 
     /// Adds a wait to the table. The caller puts its key where it will be fired.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start(core: &Core, cause: Cause, site: Site) -> (Self, WaitKey) {
         let key = core.waits.insert(cause, site);
         assert!(key.slot() < 1 << SLOT_BITS, "a loop has room for 2^28 timers and other waits");
@@ -120,7 +120,7 @@ impl Wait {
         self.poll_holding(core, cx, !core.unref.get())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poll_holding(&mut self, core: &Core, cx: &Context<'_>, hold: bool) -> Poll<()> {
         let slot = self.slot(core);
         if !core.waits.poll(slot, cx.waker(), core.tasks.running(), hold) {
@@ -170,8 +170,11 @@ impl Drop for Wait {
 }
 
 fn withdraw(ticket: Ticket) {
-    current::with(|core| match core {
-        Some(core) if ticket.is_of(core) => drop(core.release(ticket.slot())),
-        _ => current::send(ticket.loop_index(), Message::Release(ticket)),
-    });
+    current::with(
+        #[inline(always)]
+        |core| match core {
+            Some(core) if ticket.is_of(core) => drop(core.release(ticket.slot())),
+            _ => current::send(ticket.loop_index(), Message::Release(ticket)),
+        },
+    );
 }

@@ -81,8 +81,8 @@ pub(crate) struct Waits {
     entries: RefCell<Pages<Entry>>,
     /// Counts armings. The low half is the stamp.
     armings: Cell<u64>,
-    held: Cell<usize>,
-    held_immediates: Cell<usize>,
+    /// How many hold the loop: the others, and the immediates.
+    held: [Cell<usize>; 2],
     real_work: Cell<usize>,
     advances: Cell<usize>,
 }
@@ -91,12 +91,12 @@ impl Waits {
     /// How many waits hold the loop.
     #[inline(always)]
     pub(crate) fn held(&self) -> usize {
-        self.held.get()
+        self.held[0].get() + self.held_immediates()
     }
 
     #[inline(always)]
     pub(super) fn held_immediates(&self) -> usize {
-        self.held_immediates.get()
+        self.held[1].get()
     }
 
     /// Whether a wait is for something that takes real time, descriptors aside.
@@ -127,7 +127,7 @@ impl Waits {
         self.armings.get() as u32
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&self, cause: Cause, site: Site) -> WaitKey {
         let stamp = self.next_stamp();
         let waiter = Waiter::NOBODY;
@@ -167,22 +167,16 @@ impl Waits {
     #[inline(always)]
     pub(super) fn set_held(&self, entry: &mut Entry, held: bool) {
         if std::mem::replace(&mut entry.held, held) != held {
-            count(&self.held, held);
-            if entry.cause == Cause::Immediate {
-                count(&self.held_immediates, held);
-            }
+            count(&self.held[usize::from(entry.cause == Cause::Immediate)], held);
         }
     }
 
     #[inline(always)]
     pub(super) fn set_awaited(&self, entry: &mut Entry, awaited: bool) {
-        let counter = match entry.cause {
-            Cause::Advance => &self.advances,
-            cause if cause.is_real_work() => &self.real_work,
-            _ => return,
-        };
-        if std::mem::replace(&mut entry.awaited, awaited) != awaited {
-            count(counter, awaited);
+        let is_advance = entry.cause == Cause::Advance;
+        if (is_advance || entry.cause.is_real_work()) && entry.awaited != awaited {
+            entry.awaited = awaited;
+            count(if is_advance { &self.advances } else { &self.real_work }, awaited);
         }
     }
 

@@ -1,6 +1,5 @@
 //! Finds a loop from the index in a waker or ticket.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, RwLock};
 
@@ -33,12 +32,20 @@ impl LoopId {
 
 struct Registry {
     last_serial: u64,
-    loops: BTreeMap<u16, Arc<Remote>>,
+    /// Sorted by index.
+    loops: Vec<(u16, Arc<Remote>)>,
+}
+
+impl Registry {
+    /// Where the loop with this index is, or else where it would go.
+    fn position(&self, index: u16) -> Result<usize, usize> {
+        self.loops.binary_search_by_key(&index, |(index, _)| *index)
+    }
 }
 
 per_process! {
     fn with_registry: RwLock<Registry> =
-        RwLock::new(Registry { last_serial: 0, loops: BTreeMap::new() });
+        RwLock::new(Registry { last_serial: 0, loops: Vec::new() });
 }
 
 pub(super) fn register(create: impl FnOnce(LoopId) -> Remote) -> io::Result<Arc<Remote>> {
@@ -50,24 +57,31 @@ pub(super) fn register(create: impl FnOnce(LoopId) -> Remote) -> io::Result<Arc<
                 LoopId::MAX_LOOPS
             )));
         }
-        let id = (registry.last_serial + 1..)
+        let (id, position) = (registry.last_serial + 1..)
             .map(LoopId)
-            .find(|id| id.index() != 0 && !registry.loops.contains_key(&id.index()))
+            .filter(|id| id.index() != 0)
+            .find_map(|id| Some((id, registry.position(id.index()).err()?)))
             .expect("an index is free");
         note_entry(id.index(), Access::Insert);
         let remote = Arc::new(create(id));
         registry.last_serial = id.0;
-        registry.loops.insert(id.index(), remote.clone());
+        registry.loops.insert(position, (id.index(), remote.clone()));
         Ok(remote)
     })
 }
 
 pub(super) fn unregister(id: LoopId) {
     note_entry(id.index(), Access::Remove);
-    drop(with_registry(|registry| unpoison(registry.write()).loops.remove(&id.index())));
+    drop(with_registry(|registry| {
+        let mut registry = unpoison(registry.write());
+        registry.position(id.index()).map(|position| registry.loops.remove(position))
+    }));
 }
 
 pub(crate) fn find(index: u16) -> Option<Arc<Remote>> {
     note_entry(index, Access::Read);
-    with_registry(|registry| unpoison(registry.read()).loops.get(&index).cloned())
+    with_registry(|registry| {
+        let registry = unpoison(registry.read());
+        Some(registry.loops[registry.position(index).ok()?].1.clone())
+    })
 }

@@ -21,7 +21,12 @@ pub(crate) struct Fifo<T: Copy> {
 impl<T: Copy> Default for Fifo<T> {
     fn default() -> Self {
         let zero = || Cell::new(0);
-        Self { slots: Cell::new(NonNull::dangling()), capacity: zero(), front: zero(), back: zero() }
+        Self {
+            slots: Cell::new(NonNull::dangling()),
+            capacity: zero(),
+            front: zero(),
+            back: zero(),
+        }
     }
 }
 

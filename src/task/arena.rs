@@ -8,7 +8,7 @@
 //!   chunks go to the loop's `Remote`, which keeps them and the loop's index until the last is freed.
 
 use std::alloc::{self, Layout};
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::future::Pending;
 use std::panic::Location;
 use std::ptr::NonNull;
@@ -20,7 +20,8 @@ use crate::remote::Message;
 
 /// Sizes rise in steps of 8 bytes up to this, and from there in four steps to each doubling.
 const FINE_LIMIT: usize = 256;
-const CLASSES: usize = FINE_LIMIT / 8 + 4 * (31 - FINE_LIMIT.ilog2() as usize) + 1;
+const FINE_CLASSES: usize = FINE_LIMIT / 8 + 1;
+const CLASSES: usize = FINE_CLASSES + 4 * (31 - FINE_LIMIT.ilog2() as usize);
 
 /// Chunks start small, for the sake of short-lived loops, and grow to this.
 const CHUNK_BYTES: usize = 32 * 1024;
@@ -95,14 +96,25 @@ impl Drop for Chunk {
 pub(crate) struct Freed(Address);
 
 /// Gives a block back to its loop, from any thread.
-#[inline]
-pub(super) fn free(task: Task) {
+#[inline(always)]
+pub(super) fn free(task: Task, class: Class) {
     let address = task.header().address();
     // The index is this loop's for as long as the block is taken.
-    current::with(|core| match core {
-        Some(core) if core.id.index() == address.loop_index() => core.tasks.arena.put_back(task),
-        _ => current::send(address.loop_index(), Message::Free(Freed(address))),
-    });
+    current::with(
+        #[inline(always)]
+        |core| match core {
+            Some(core) if core.id.index() == address.loop_index() => {
+                core.tasks.arena.put_back(task, class)
+            }
+            _ => free_elsewhere(address),
+        },
+    );
+}
+
+#[cold]
+#[inline(never)]
+fn free_elsewhere(address: Address) {
+    current::send(address.loop_index(), Message::Free(Freed(address)));
 }
 
 pub(super) struct Arena {
@@ -112,8 +124,12 @@ pub(super) struct Arena {
     gaps: RefCell<Vec<usize>>,
     used_bytes: Cell<usize>,
     held_bytes: Cell<usize>,
-    vacant: [Cell<Option<Task>>; CLASSES],
+    fine: [FreeList; FINE_CLASSES],
+    /// The lists of the larger classes, which would double the cost of creating a loop.
+    coarse: OnceCell<Box<[FreeList; CLASSES]>>,
 }
+
+type FreeList = Cell<Option<Task>>;
 
 impl Arena {
     pub(super) fn new(loop_index: u16) -> Self {
@@ -123,14 +139,26 @@ impl Arena {
             gaps: RefCell::default(),
             used_bytes: Cell::new(0),
             held_bytes: Cell::new(0),
-            vacant: [const { Cell::new(None) }; CLASSES],
+            fine: [const { Cell::new(None) }; FINE_CLASSES],
+            coarse: OnceCell::new(),
         }
+    }
+
+    #[inline(always)]
+    fn list(&self, class: Class) -> &FreeList {
+        let new = || Box::new([const { Cell::new(None) }; CLASSES]);
+        self.fine.get(class.index).unwrap_or_else(|| &self.coarse.get_or_init(new)[class.index])
+    }
+
+    fn clear_lists(&self) {
+        let coarse = self.coarse.get().into_iter().flat_map(|lists| lists.iter());
+        self.fine.iter().chain(coarse).for_each(|list| list.set(None));
     }
 
     /// Takes a block, whose header the caller must overwrite with one of this class.
     #[inline(always)]
     pub(super) fn take(&self, class: Class) -> Task {
-        let list = &self.vacant[class.index];
+        let list = self.list(class);
         let task = list.get().unwrap_or_else(|| self.grow(class));
         poison::reveal(task, class.size);
         // SAFETY: `push_vacant` wrote the link.
@@ -144,19 +172,20 @@ impl Arena {
         poison::reveal(task, class.size);
         task.header().place.set(Place::Vacant);
         // SAFETY: the body is unused, and always has room for a pointer.
-        unsafe { task.body::<Option<Task>>().write(self.vacant[class.index].replace(Some(task))) };
+        unsafe { task.body::<Option<Task>>().write(self.list(class).replace(Some(task))) };
         poison::hide(task, class.size);
     }
 
     #[inline(always)]
-    fn put_back(&self, task: Task) {
-        let Home::Arena(class) = task.header().vtable.home else { unreachable!("not in an arena") };
+    fn put_back(&self, task: Task, class: Class) {
         self.used_bytes.set(self.used_bytes.get() - class.size);
         self.push_vacant(task, class);
     }
 
     pub(super) fn reclaim(&self, freed: Freed) {
-        self.put_back(self.find(freed.0).expect("a taken block keeps its chunk"));
+        let task = self.find(freed.0).expect("a taken block keeps its chunk");
+        let Home::Arena(class) = task.header().vtable.home else { unreachable!("not in an arena") };
+        self.put_back(task, class);
     }
 
     /// Adds a chunk to the free list, and returns the first of that.
@@ -216,7 +245,7 @@ impl Arena {
     /// Releases every chunk that is wholly vacant.
     pub(super) fn shrink(&self) {
         let is_vacant = |task: &Task| task.header().place.get() == Place::Vacant;
-        self.vacant.iter().for_each(|list| list.set(None));
+        self.clear_lists();
         for (number, chunk) in self.chunks.borrow_mut().iter_mut().enumerate().rev() {
             if chunk.blocks > 0 && chunk.tasks().all(|task| is_vacant(&task)) {
                 self.held_bytes.set(self.held_bytes.get() - chunk.blocks * chunk.class.size);
@@ -236,7 +265,7 @@ impl Arena {
         if taken == 0 {
             return (0, None);
         }
-        self.vacant.iter().for_each(|list| list.set(None));
+        self.clear_lists();
         (taken, Some(Box::new(self.chunks.take())))
     }
 }

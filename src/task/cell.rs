@@ -195,6 +195,7 @@ pub(super) struct Vtable {
     cancel: unsafe fn(Task) -> Outcome,
     /// Drops the result.
     discard: unsafe fn(Task, Outcome),
+    output_needs_drop: bool,
     pub(super) home: Home,
 }
 
@@ -229,6 +230,7 @@ impl<F: Future> Vtables<F> {
         poll: poll::<F, true>,
         cancel: cancel::<F>,
         discard: discard::<F::Output>,
+        output_needs_drop: std::mem::needs_drop::<F::Output>(),
         home: Home::Arena(Self::CLASS),
     };
 
@@ -348,7 +350,7 @@ impl Task {
     ///
     /// # Safety
     /// The caller is the producer, has written the result, and does not use the task again.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn publish(self, outcome: Outcome) {
         // After the swap another thread may free the block, so no reference to the header
         // is passed down.
@@ -361,10 +363,7 @@ impl Task {
         };
         if word == DETACHED {
             // SAFETY: the handle is gone, so the result and the reference are ours.
-            unsafe {
-                (self.header().vtable.discard)(self, outcome);
-                self.release();
-            }
+            unsafe { self.discard(outcome) };
         } else if word & 1 == 1 {
             super::waker::wake(Address(word));
         // SAFETY: the swap made the word ours.
@@ -373,9 +372,24 @@ impl Task {
         }
     }
 
+    /// Drops the result, and gives up the reference that goes with it.
+    ///
+    /// # Safety
+    /// The caller owns the result, which `outcome` describes, and does not use the task again.
+    #[inline(always)]
+    pub(super) unsafe fn discard(self, outcome: Outcome) {
+        // SAFETY: as the caller promises; the vtable is that of the output's type.
+        unsafe {
+            if outcome == Outcome::Panicked || self.header().vtable.output_needs_drop {
+                (self.header().vtable.discard)(self, outcome);
+            }
+            self.release();
+        }
+    }
+
     /// # Safety
     /// The caller gives up a reference that it owns, and does not use the task again.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn release(self) {
         let references = &self.header().references;
         let is_last = references.load(Acquire) < 2 * REFERENCE
@@ -385,7 +399,7 @@ impl Task {
         }
         self.header().body.write();
         match self.header().vtable.home {
-            Home::Arena(_) => super::arena::free(self),
+            Home::Arena(class) => super::arena::free(self, class),
             // SAFETY: `Promise::new` allocated it with this layout.
             Home::Heap(layout) => unsafe { alloc::dealloc(self.0.as_ptr().cast(), layout) },
         }

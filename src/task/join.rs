@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use super::JoinError;
 use super::cell::{DETACHED, Joiner, Outcome, TAKEN, Task, is_published};
@@ -72,18 +72,54 @@ impl<T> JoinHandle<T> {
     pub fn id(&self) -> TaskId {
         self.task.header().id()
     }
+}
 
-    /// Puts `word` in place of the joiner `seen`. If the task finishes first, returns the
-    /// published word instead.
-    #[inline]
-    fn replace_joiner(&mut self, seen: u64, word: u64) -> Option<u64> {
-        let exchanged = self.task.header().joiner.compare_exchange(seen, word, AcqRel, Acquire);
+/// The handle's side of `joiner`, apart from the usual case and whatever the output's type.
+/// Only the `JoinHandle` calls these, with the word that it has just `seen` there.
+impl Task {
+    /// Puts `word` in place of `seen`. If the task finishes first, returns the published word.
+    #[inline(always)]
+    fn replace_joiner(self, seen: u64, word: u64) -> Option<u64> {
+        let exchanged = self.header().joiner.compare_exchange(seen, word, AcqRel, Acquire);
         let ours = if exchanged.is_ok() { seen } else { word };
         // SAFETY: either we took the old word out, or never put the new one in.
         if let Some(waker) = unsafe { Joiner::into_box(ours) } {
             super::contain(|| drop(waker));
         }
         exchanged.err()
+    }
+
+    /// Returns the published word, or else has `waker` woken when there is one.
+    fn join(self, seen: u64, waker: &Waker) -> Option<u64> {
+        if is_published(seen) {
+            return Some(seen);
+        }
+        let ours = Joiner::encode(waker);
+        // Two boxes are equal only if the task has just freed the first.
+        if ours == seen && ours & 1 == 1 {
+            return None;
+        }
+        self.replace_joiner(seen, ours)
+    }
+
+    /// For a task that has published anything but an output.
+    #[cold]
+    fn take_error(self, seen: u64) -> JoinError {
+        let outcome = outcome_of(seen).expect("a JoinHandle was polled after it had completed");
+        self.header().joiner.store(TAKEN, Release);
+        // SAFETY: the published result is ours, and is marked so as not to be read again.
+        let panic = unsafe { self.read_result::<()>(outcome) }.err().flatten();
+        JoinError::new(self.header().id(), panic)
+    }
+
+    /// Gives up a result that has not been taken. The handle is not used again.
+    fn detach(self, seen: u64) {
+        let published =
+            if is_published(seen) { Some(seen) } else { self.replace_joiner(seen, DETACHED) };
+        if let Some(outcome) = published.and_then(outcome_of) {
+            // SAFETY: the published result is ours, and the shared reference with it.
+            unsafe { self.discard(outcome) };
+        }
     }
 }
 
@@ -98,41 +134,32 @@ fn outcome_of(published: u64) -> Option<Outcome> {
 impl<T> Future for JoinHandle<T> {
     type Output = Result<T, JoinError>;
 
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut word = self.task.header().joiner.load(Acquire);
-        if !is_published(word) {
-            let ours = Joiner::encode(cx.waker());
-            // Two boxes are equal only if the task has just freed the first.
-            if ours == word && ours & 1 == 1 {
-                return Poll::Pending;
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        const RETURNED: u64 = Outcome::Returned as u64;
+
+        let task = self.task;
+        let seen = task.header().joiner.load(Acquire);
+        if seen != RETURNED {
+            match task.join(seen, cx.waker()) {
+                None => return Poll::Pending,
+                Some(RETURNED) => {}
+                Some(published) => return Poll::Ready(Err(task.take_error(published))),
             }
-            let Some(published) = self.replace_joiner(word, ours) else { return Poll::Pending };
-            word = published;
         }
-        let outcome = outcome_of(word).expect("a JoinHandle was polled after it had completed");
-        self.task.header().joiner.store(TAKEN, Release);
-        // SAFETY: the published result is ours, and is marked so as not to be read again.
-        let result = unsafe { self.task.read_result(outcome) };
-        Poll::Ready(result.map_err(|panic| JoinError::new(self.id(), panic)))
+        task.header().joiner.store(TAKEN, Release);
+        // SAFETY: the published output is ours, and is marked so as not to be read again.
+        Poll::Ready(Ok(unsafe { task.body::<T>().read() }))
     }
 }
 
 impl<T> Drop for JoinHandle<T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        let mut word = self.task.header().joiner.load(Acquire);
-        if !is_published(word) {
-            let Some(published) = self.replace_joiner(word, DETACHED) else { return };
-            word = published;
-        }
-        // SAFETY: the published result is ours, and the shared reference with it.
-        unsafe {
-            let result = outcome_of(word).map(|outcome| self.task.read_result::<T>(outcome));
-            self.task.release();
-            if result.is_some() {
-                super::contain(|| drop(result));
-            }
+        match self.task.header().joiner.load(Acquire) {
+            // SAFETY: the shared reference came to us with the result.
+            TAKEN => unsafe { self.task.release() },
+            seen => self.task.detach(seen),
         }
     }
 }

@@ -12,13 +12,17 @@ use crate::remote::Message;
 /// Wakes a task from any thread.
 #[inline(always)]
 pub(super) fn wake(address: Address) {
-    current::with(|core| match core {
-        Some(core) if core.id.index() == address.loop_index() => core.tasks.wake(address),
-        _ => wake_elsewhere(address),
-    });
+    current::with(
+        #[inline(always)]
+        |core| match core {
+            Some(core) if core.id.index() == address.loop_index() => core.tasks.wake(address),
+            _ => wake_elsewhere(address),
+        },
+    );
 }
 
 #[cold]
+#[inline(never)]
 fn wake_elsewhere(address: Address) {
     current::send(address.loop_index(), Message::Wake(address));
 }

@@ -155,19 +155,22 @@ impl Sleep {
         }
     }
 
-    #[inline]
     #[track_caller]
     pub(super) fn poll_as(&mut self, cause: Cause, cx: &Context<'_>) -> Poll<()> {
         if self.wait.is_done() {
             return Poll::Ready(());
         }
         let site = Location::caller();
-        current::expect("a timer", |core| {
-            if !self.wait.is_of(core) {
-                self.start_late(core, cause, site);
-            }
-            self.wait.poll(core, cx)
-        })
+        current::expect(
+            "a timer",
+            #[inline(always)]
+            |core| {
+                if !self.wait.is_of(core) {
+                    self.start_late(core, cause, site);
+                }
+                self.wait.poll(core, cx)
+            },
+        )
     }
 
     /// It was created outside this loop.

@@ -22,9 +22,9 @@ use super::cell::{Header, Outcome, Place, Task};
 use super::waker::with_waker;
 use super::{Address, contain};
 use crate::collections::Defer;
-use crate::sys::Fifo;
 use crate::observe::{Event, Observers, Span};
 use crate::remote::LoopId;
+use crate::sys::Fifo;
 
 /// The repeat plain wakes that one checkpoint allows.
 const ALLOWANCE: u64 = 1024;
@@ -102,6 +102,7 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
+    #[inline(always)]
     pub(crate) fn new(id: LoopId, fair: bool) -> Self {
         Self {
             queues: Default::default(),
@@ -225,9 +226,8 @@ impl Scheduler {
     /// A wake on the loop's thread: a microtask, unless a source is firing or fairness defers it.
     #[inline(always)]
     pub(crate) fn wake(&self, address: Address) {
-        // With these out of the way the usual wake calls nothing, and needs no stack frame.
-        let is_full = self.queues[Queue::Microtask as usize].is_full();
-        if self.summoning.get() || self.observers.any() || is_full {
+        // The usual wake makes no call that returns to it, and so needs no stack frame.
+        if self.summoning.get() || self.observers.any() {
             return self.wake_slowly(address);
         }
         if let Some(task) = self.find_idle(address) {
@@ -261,7 +261,16 @@ impl Scheduler {
                 left => self.allowance.set(left - 1),
             }
         }
+        if self.queues[Queue::Microtask as usize].is_full() {
+            return self.enqueue_slowly(task, Queue::Microtask);
+        }
         self.enqueue(task, Queue::Microtask);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn enqueue_slowly(&self, task: Task, queue: Queue) {
+        self.enqueue(task, queue);
     }
 
     #[inline(never)]
