@@ -11,5 +11,6 @@ pages! {
     readme: "../README.md",
     sockets: "../docs/sockets.md",
     order: "../docs/order.md",
+    from_node: "../docs/from-node.md",
     watchers: "../docs/watchers.md",
 }
