@@ -99,6 +99,10 @@ pub(crate) fn send(index: u16, message: Message) {
 
 /// Leaves `message` for a loop's poll phase, even on that loop's thread.
 pub(crate) fn post(index: u16, message: Message) {
+    // The lookup is a lock too.
+    if shim::is_model_unwinding() {
+        return std::mem::forget(message);
+    }
     match remote::find(index) {
         Some(remote) => remote.post(message),
         None => message.bounce(),

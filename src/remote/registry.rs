@@ -62,16 +62,16 @@ pub(super) fn register(create: impl FnOnce(LoopId) -> Remote) -> io::Result<Arc<
             .filter(|id| id.index() != 0)
             .find_map(|id| Some((id, registry.position(id.index()).err()?)))
             .expect("an index is free");
-        note_entry(id.index(), Access::Insert);
         let remote = Arc::new(create(id));
         registry.last_serial = id.0;
         registry.loops.insert(position, (id.index(), remote.clone()));
         Ok(remote)
     })
+    .inspect(|remote| note_entry(remote.id.index(), Access::Inserted))
 }
 
 pub(super) fn unregister(id: LoopId) {
-    note_entry(id.index(), Access::Remove);
+    note_entry(id.index(), Access::AboutToBeUsed);
     drop(with_registry(|registry| {
         let mut registry = unpoison(registry.write());
         registry.position(id.index()).map(|position| registry.loops.remove(position))
@@ -79,7 +79,7 @@ pub(super) fn unregister(id: LoopId) {
 }
 
 pub(crate) fn find(index: u16) -> Option<Arc<Remote>> {
-    note_entry(index, Access::Read);
+    note_entry(index, Access::AboutToBeUsed);
     with_registry(|registry| {
         let registry = unpoison(registry.read());
         Some(registry.loops[registry.position(index).ok()?].1.clone())

@@ -11,11 +11,10 @@ pub(crate) use model::*;
 #[cfg(not(any(loom, phaseloop_loom)))]
 pub(crate) use real::*;
 
-/// What is about to be done with an entry of a table.
+/// What happens to an entry of a table.
 pub(crate) enum Access {
-    Insert,
-    Read,
-    Remove,
+    Inserted,
+    AboutToBeUsed,
 }
 
 /// Whether a model is unwinding. Cleanup that would take a lock or drop what users own is then

@@ -7,6 +7,7 @@ use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Mutex;
+use std::task::Poll;
 use std::time::Duration;
 
 use loom::thread;
@@ -157,6 +158,28 @@ fn a_large_main_future_fits_the_stack() {
 #[test]
 fn a_large_task_fits_the_stack() {
     loom::model(|| assert_eq!(block_on(async { spawn(large()).await }).unwrap(), 7));
+}
+
+#[test]
+fn a_waker_may_travel_by_a_way_that_loom_cannot_see() {
+    model(|| {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        let event_loop = thread::spawn(move || {
+            let mut sender = Some(sender);
+            block_on(std::future::poll_fn(|cx| {
+                let Some(sender) = sender.take() else { return Poll::Ready(()) };
+                sender.send(cx.waker().clone()).unwrap();
+                Poll::Pending
+            }));
+        });
+        loop {
+            match receiver.try_recv() {
+                Ok(waker) => break waker.wake(),
+                Err(_) => thread::yield_now(),
+            }
+        }
+        event_loop.join().unwrap();
+    });
 }
 
 #[test]

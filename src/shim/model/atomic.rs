@@ -1,13 +1,9 @@
 //! Loom's atomics, each beside a plain copy that serves alone once the model has failed.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::rc::Rc;
-use std::sync::atomic::Ordering::{self, Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{self, Relaxed};
 
 use super::failure::step;
 use super::has_failed;
-use crate::shim::Access;
 
 macro_rules! atomic {
     ($name:ident($value:ty): $($method:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {
@@ -57,23 +53,4 @@ atomic! {
 /// It takes none of the model's branches.
 pub(crate) fn load_own(atomic: &AtomicU64) -> u64 {
     atomic.latest.load(Relaxed)
-}
-
-/// Without this, a thread that finds a loop gone would touch nothing that the loop has touched,
-/// and loom would see no reason to try it earlier.
-pub(crate) fn note_entry(key: u16, access: Access) {
-    std::thread_local!(static ENTRIES: RefCell<BTreeMap<u16, Rc<AtomicBool>>> = RefCell::default());
-
-    let entry = ENTRIES.with_borrow(|entries| entries.get(&key).cloned());
-    match (access, entry) {
-        (Access::Insert, _) => {
-            // Loom tries no stale value between operations that are all `SeqCst`.
-            let entry = Rc::new(AtomicBool::new(true));
-            entry.store(true, SeqCst);
-            ENTRIES.with_borrow_mut(|entries| entries.insert(key, entry));
-        }
-        (Access::Read, Some(entry)) => _ = entry.load(SeqCst),
-        (Access::Remove, Some(entry)) => entry.store(false, SeqCst),
-        (_, None) => {}
-    }
 }

@@ -12,9 +12,9 @@ pub(crate) mod thread;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-pub(crate) use atomic::{AtomicBool, AtomicU32, AtomicU64, load_own, note_entry};
+pub(crate) use atomic::{AtomicBool, AtomicU32, AtomicU64, load_own};
 pub(crate) use failure::{catch, catch_for_loop, fail_model, supervise};
-pub(crate) use sync::{Condvar, Mutex, MutexGuard, Stopwatch, note_busy, sleep};
+pub(crate) use sync::{Condvar, Mutex, MutexGuard, Stopwatch, note_busy, note_entry, sleep};
 pub(crate) use thread::LocalKey;
 
 use self::failure::has_failed;

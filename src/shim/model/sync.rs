@@ -1,14 +1,14 @@
 //! Locks and sleeps that a failed model can unwind through.
 
-use std::cell::Cell;
-use std::collections::VecDeque;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Deref, DerefMut};
 use std::sync::{self, Arc, LockResult, TryLockError};
 use std::time::Duration;
 
 use super::failure::step;
 use super::{has_failed, per_thread};
-use crate::shim::{lock, unpoison};
+use crate::shim::{Access, lock, unpoison};
 
 /// A yield runs any other thread that can run. After this many, with nothing heard, none can.
 pub(super) const PATIENCE: usize = 64;
@@ -195,5 +195,18 @@ pub(crate) fn note_busy() {
     let looks = LOOKS.try_with(|looks| looks.replace(looks.get() + 1));
     if looks.is_ok_and(|looks| looks >= BUSY_LOOKS) && !has_failed() {
         step(loom::thread::yield_now);
+    }
+}
+
+/// Stands for the table's lock. Without it, a thread that finds a loop gone would touch nothing
+/// that the loop has touched, and loom would see no reason to try it earlier.
+pub(crate) fn note_entry(key: u16, access: Access) {
+    std::thread_local!(static ENTRIES: RefCell<BTreeMap<u16, Arc<Mutex<()>>>> = RefCell::default());
+
+    if let Access::Inserted = access {
+        ENTRIES.with_borrow_mut(|entries| entries.insert(key, Arc::new(Mutex::new(()))));
+    }
+    if let Some(entry) = ENTRIES.with_borrow(|entries| entries.get(&key).cloned()) {
+        drop(lock(&entry));
     }
 }
