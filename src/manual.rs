@@ -12,5 +12,6 @@ pages! {
     sockets: "../docs/sockets.md",
     order: "../docs/order.md",
     from_node: "../docs/from-node.md",
+    testing: "../docs/testing.md",
     watchers: "../docs/watchers.md",
 }

@@ -57,6 +57,7 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `leaks = "deny"` or `"allow"` | Whether tasks and timers may outlive the body. |
 /// | `explore = n` | Run under up to `n` schedules. |
 /// | `seed = n` | With `explore`: the seed of the search. |
+/// | `delay_ms = n` | With `explore`: how close a race must be to be reversed. |
 /// | `order = "node"` or `"any"` | With `explore`: which orders are allowed. |
 /// | `search = "random"`, `"pct"` or `"exhaustive"` | With `explore`: how schedules are chosen. |
 /// | `crate = path` | Where to find phaseloop, if it was renamed or re-exported. |

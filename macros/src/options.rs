@@ -30,6 +30,7 @@ const TEST: &[Spec] = &[
     ("leaks", Kind::Word(&["deny", "allow"])),
     ("explore", Kind::Number),
     ("seed", Kind::Number),
+    ("delay_ms", Kind::Number),
     ("order", Kind::Word(&["any", "node"])),
     ("search", Kind::Word(&["random", "pct", "exhaustive"])),
 ];
@@ -39,7 +40,7 @@ const TOKIO: &[Spec] = &[
     ("worker_threads", Kind::Count),
     ("name", Kind::Text),
 ];
-const NEED_EXPLORE: &[&str] = &["seed", "order", "search"];
+const NEED_EXPLORE: &[&str] = &["seed", "delay_ms", "order", "search"];
 
 pub(crate) struct Setting {
     pub(crate) name: &'static str,

@@ -6,14 +6,14 @@
 use std::cell::Cell;
 use std::io::{self, Write};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::trial::Test;
 use crate::driver::Core;
-use crate::observe::{Site, TaskInfo};
+use crate::observe::{Site, TaskId, TaskInfo};
 use crate::remote::{Message, Remote};
 use crate::shim::{MODEL, unpoison};
 use crate::task::Address;
@@ -52,13 +52,14 @@ struct Watch {
     /// Odd while only the body holds the loop. It changes whenever that does.
     spell: AtomicU64,
     alarm: AtomicU8,
+    depth: AtomicUsize,
     scene: Mutex<Scene>,
 }
 
 #[derive(Default)]
 struct Scene {
-    /// The tasks that are being polled, innermost last.
-    running: Vec<TaskInfo>,
+    /// The first `depth` are the tasks that are being polled, innermost last.
+    polled: Vec<TaskInfo>,
     /// The one that was when the time ran out.
     culprit: Option<TaskInfo>,
     /// How the run has failed already.
@@ -69,6 +70,8 @@ struct Scene {
 pub(super) struct Watched {
     watch: Arc<Watch>,
     is_unheld: Cell<bool>,
+    /// The last of the scene's `polled`, and its place there.
+    innermost: Cell<Option<(TaskId, usize)>>,
 }
 
 fn millis(duration: Duration) -> u64 {
@@ -87,13 +90,14 @@ impl Watched {
             stall_ms: AtomicU64::new(millis(stall)),
             spell: AtomicU64::new(0),
             alarm: AtomicU8::new(0),
+            depth: AtomicUsize::new(0),
             scene: Mutex::default(),
         });
         // A model's loop cannot be reached from a real thread, and loom finds its hangs.
         if !MODEL {
             enlist(watch.clone());
         }
-        Self { watch, is_unheld: Cell::new(false) }
+        Self { watch, is_unheld: Cell::new(false), innermost: Cell::new(None) }
     }
 
     #[inline]
@@ -113,22 +117,30 @@ impl Watched {
     /// Says whether only the body holds the loop.
     pub(super) fn set_unheld(&self, is_unheld: bool) {
         if self.is_unheld.replace(is_unheld) != is_unheld {
-            self.watch.spell.fetch_add(1, Relaxed);
+            self.watch.spell.store(self.watch.spell.load(Relaxed) + 1, Relaxed);
         }
     }
 
     pub(super) fn enter(&self, task: &TaskInfo) {
-        self.watch.with_scene(|scene| scene.running.push(task.clone()));
+        let depth = self.watch.depth.load(Relaxed);
+        // A task that runs again and again is entered once.
+        if self.innermost.replace(Some((task.id, depth))) != Some((task.id, depth)) {
+            self.watch.with_scene(|scene| {
+                scene.polled.truncate(depth);
+                scene.polled.push(task.clone());
+            });
+        }
+        self.watch.depth.store(depth + 1, Relaxed);
     }
 
     pub(super) fn leave(&self) {
-        self.watch.with_scene(|scene| scene.running.pop());
+        self.watch.depth.store(self.watch.depth.load(Relaxed).saturating_sub(1), Relaxed);
     }
 
     /// The loop has returned, perhaps by unwinding.
     pub(super) fn leave_all(&self) {
         self.set_unheld(false);
-        self.watch.with_scene(|scene| scene.running.clear());
+        self.watch.depth.store(0, Relaxed);
     }
 
     pub(super) fn culprit(&self) -> Option<TaskInfo> {
@@ -165,13 +177,18 @@ impl Watch {
         f(&mut scene)
     }
 
+    fn running(&self) -> Option<TaskInfo> {
+        let innermost = self.depth.load(Relaxed).checked_sub(1)?;
+        self.with_scene(|scene| scene.polled.get(innermost).cloned())
+    }
+
     fn raise(&self, alarm: Alarm) {
         self.alarm.store(alarm as u8, Relaxed);
         self.remote.post(Message::Wake(Address::NONE));
     }
 
     fn report_stuck(&self) -> String {
-        let whereabouts = |scene: &mut Scene| match scene.running.last() {
+        let whereabouts = match self.running() {
             Some(task) => format!(
                 "{task} has not returned from `poll`. It spins or blocks the thread, so nothing \
                  else can run"
@@ -181,7 +198,7 @@ impl Watch {
         format!(
             "the test timed out after {:?} (`timeout_ms`), and is stuck: {}.\n{}",
             self.timeout,
-            self.with_scene(whereabouts),
+            whereabouts,
             self.with_scene(|scene| scene.faults.clone())
         )
     }
@@ -205,7 +222,8 @@ impl Entry {
         match self.timed_out_at {
             None if now - watch.began >= watch.timeout => {
                 self.timed_out_at = Some(now);
-                watch.with_scene(|scene| scene.culprit = scene.running.last().cloned());
+                let culprit = watch.running();
+                watch.with_scene(|scene| scene.culprit = culprit);
                 watch.raise(Alarm::Timeout);
             }
             None if spell % 2 == 1 && now - self.spell.1 >= watch.stall().max(TICK) => {

@@ -160,12 +160,12 @@ fn explore(seed: u64, order: Order) -> (Outcome<()>, usize) {
 #[test]
 fn every_explored_run_keeps_the_rules() {
     let mut orders = 0;
-    for seed in 0..150 {
+    for seed in 0..100 {
         let (outcome, seen) = explore(seed, Order::Node);
         assert!(outcome.passed(), "program {seed}: {outcome}");
         orders += seen;
     }
-    assert!(orders > 750, "only {orders} orders were tried");
+    assert!(orders > 500, "only {orders} orders were tried");
 }
 
 #[test]

@@ -124,7 +124,12 @@ impl Excerpt {
     pub(crate) fn attach(core: &Rc<Core>, first: usize, last: usize) -> Rc<RefCell<Self>> {
         let excerpt = Rc::new(RefCell::new(Self { lines: [].into(), first, last, left_out: 0 }));
         let shared = excerpt.clone();
-        Timeline::attach(core, move |line| shared.borrow_mut().push(line));
+        Timeline::attach(core, move |line| {
+            // The drop of a main future that has panicked would look like one more poll.
+            if !std::thread::panicking() {
+                shared.borrow_mut().push(line);
+            }
+        });
         excerpt
     }
 

@@ -39,6 +39,11 @@ impl Scheduler {
         self.assert_outermost();
         if let Some(task) = self.find(address) {
             self.dequeue(task);
+            // The gaps would otherwise pile up for as long as one task is overtaken.
+            let microtasks = &self.queues[Queue::Microtask as usize];
+            while microtasks.first() == Some(Job::GAP) {
+                microtasks.pop();
+            }
             self.run(task);
         }
     }

@@ -39,7 +39,7 @@ fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
         let search = match options.search {
             _ if number == 1 => Search::Exhaustive,
             Some(search) => search,
-            None => blend(number, tree.may_cover()),
+            None => blend(number, &tree),
         };
         let run = match search {
             Search::Pct => {
@@ -65,15 +65,18 @@ fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
     Outcome::new(Verdict::Passed, report, most)
 }
 
-/// The search for one run of a test that names none. The exhaustive one gets half of the runs
-/// while it may yet cover the test.
-fn blend(number: usize, may_cover: bool) -> Search {
+/// The search for one run of a test that names none. The exhaustive one has a large share while
+/// it may yet cover the test, or is trying each single departure. After that its luck is poor.
+fn blend(number: usize, tree: &Tree) -> Search {
     use Search::{Exhaustive, Pct, Random};
-    if may_cover {
-        [Exhaustive, Random, Exhaustive, Pct][number % 4]
-    } else {
-        [Random, Pct, Exhaustive, Random, Pct][number % 5]
-    }
+    let turns: &[Search] = match tree.depth() {
+        _ if tree.looks_small() => &[Exhaustive, Random, Exhaustive, Pct],
+        Some(1) => &[Exhaustive, Random, Pct],
+        // It may yet turn out to be small.
+        Some(_) if tree.may_cover() => &[Exhaustive, Random, Random, Pct, Random],
+        _ => &[Random, Random, Random, Pct],
+    };
+    turns[number % turns.len()]
 }
 
 fn repeat(session: &mut Session<'_>, replay: Replay) -> Outcome<()> {

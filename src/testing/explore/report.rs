@@ -4,12 +4,11 @@ use std::fmt::Write;
 
 use super::replay::{Replay, VARIABLE};
 use super::session::{Plan, Run, Session};
+use super::shrink::ATTEMPTS;
 use crate::testing::Outcome;
 use crate::testing::fault::Kind;
 use crate::testing::outcome::Verdict;
 
-/// How often a failure is tried again before it is taken to depend on more than the schedule.
-const ATTEMPTS: usize = 5;
 const MOST_DEPARTURES_SHOWN: usize = 20;
 
 /// `found` has the number of the run that first failed, and how many departures it had.
@@ -80,7 +79,13 @@ fn tell(heading: &str, run: &Run, replay: &Replay, runs: usize) -> Outcome<()> {
     let departures: Vec<String> =
         run.words.iter().map(|words| words.iter().map(|part| part()).collect()).collect();
     let mut report = format!("{heading}.\n\n{}\n\n", run.faults);
-    let _ = match departures.len() {
+    let _ = match run.departures.len() {
+        count if count > departures.len() => {
+            writeln!(
+                report,
+                "It made {count} departure(s) from the default order, which a replay lists."
+            )
+        }
         0 => writeln!(report, "It fails in the default order."),
         1 => writeln!(report, "It takes 1 departure from the default order:"),
         count => writeln!(report, "It takes {count} departures from the default order:"),

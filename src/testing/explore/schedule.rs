@@ -1,7 +1,7 @@
 //! A schedule is the default order and a list of departures from it.
 
 use crate::observe::Site;
-use crate::testing::random::mix;
+use crate::testing::random::Rng;
 
 /// Names a task, an arrival or a point of choice by its own history: a task by who spawned it, a
 /// point by a task's count of polls. So it keeps its name when earlier departures are taken out.
@@ -9,8 +9,9 @@ use crate::testing::random::mix;
 pub(super) struct Tag(pub(super) u32);
 
 impl Tag {
+    #[inline]
     pub(super) fn with(self, number: u32) -> Self {
-        Self(mix(self.0.into(), number.into()) as u32)
+        Self(Rng(u64::from(self.0) << 32 | u64::from(number)).next() as u32)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Runs a test's body under one schedule after another.
 
 use super::director::{Director, Knowledge};
-use super::schedule::Departure;
+use super::schedule::{Departure, Tag};
 use super::strategy::Strategy;
 use super::tree::Branch;
 use crate::driver::Core;
@@ -47,6 +47,8 @@ pub(super) struct Run {
     /// A hash of the order of polls up to the last departure.
     pub(super) fit: u32,
     pub(super) branches: Vec<Branch>,
+    /// The points at which a `Hold` would stand for a step's being passed over, and how often it was.
+    pub(super) passed_over: Vec<(u32, Tag)>,
     /// Whether it depended on something that `branches` cannot list, such as a thread.
     pub(super) has_unlisted_choices: bool,
     pub(super) polls: u64,

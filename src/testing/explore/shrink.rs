@@ -2,12 +2,21 @@
 
 use super::schedule::{Action, Departure};
 use super::session::{Plan, Run, Session};
+use super::strategy::{Random, Strategy};
 use super::tree::Tree;
 use crate::testing::fault::Kind;
+use crate::testing::random::Rng;
 
+/// How often a failure is tried again before it is taken to depend on more than the schedule.
+pub(super) const ATTEMPTS: usize = 5;
 /// The effort for each stage, in short runs. Counting it, not timing it, keeps the result the same
 /// on every machine.
 const BUDGET: u64 = 4000;
+/// How many of the steps that were passed over are tried for holding back: alone, in pairs, and
+/// in threes.
+const SUSPECTS: [usize; 3] = [60, 45, 16];
+/// With more departures than this left, it is worth looking for another failure altogether.
+const FEW: usize = 3;
 
 /// Returns the simplest run found that fails in the same kind of way.
 pub(super) fn shrink(session: &mut Session<'_>, failed: Run) -> Run {
@@ -15,10 +24,17 @@ pub(super) fn shrink(session: &mut Session<'_>, failed: Run) -> Run {
     if failed.faults.has(Kind::Overdue) {
         return failed;
     }
-    let mut shrinker = Shrinker { session, best: failed, budget: 0 };
+    let mut shrinker = Shrinker { session, best: failed, budget: BUDGET };
+    let departures = shrinker.best.departures.clone();
+    if !(0..ATTEMPTS).any(|_| shrinker.attempt(&departures, departures.len())) {
+        return shrinker.best;
+    }
     for stage in [
+        Shrinker::hold_the_passed_over,
         Shrinker::remove_departures,
+        Shrinker::hold_the_passed_over,
         Shrinker::hold_instead,
+        Shrinker::search_afresh,
         Shrinker::search_for_fewer,
         Shrinker::remove_departures,
         Shrinker::lower_amounts,
@@ -27,6 +43,16 @@ pub(super) fn shrink(session: &mut Session<'_>, failed: Run) -> Run {
         stage(&mut shrinker);
     }
     shrinker.best
+}
+
+/// Each way to choose `size` of `count` things, as bits.
+fn subsets(size: u32, count: usize) -> impl Iterator<Item = u64> {
+    // Gosper's rule for the next number with as many bits set.
+    let next = |&set: &u64| {
+        let carried = set + (1 << set.trailing_zeros());
+        Some(carried | (set ^ carried) >> (set.trailing_zeros() + 2))
+    };
+    std::iter::successors(Some((1 << size) - 1), next).take_while(move |set| set >> count == 0)
 }
 
 struct Shrinker<'a, 'b> {
@@ -81,6 +107,26 @@ impl Shrinker<'_, '_> {
         }
     }
 
+    /// When many tasks overtake each other, what matters is mostly that a few steps are left far
+    /// behind. Tries holding back just one, two or three of those that were passed over most.
+    fn hold_the_passed_over(&mut self) {
+        let mut steps = self.best.passed_over.clone();
+        steps.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
+        steps.truncate(SUSPECTS[0]);
+        let mut others = self.best.departures.clone();
+        others.retain(|departure| !matches!(departure.action, Action::Overtake(_)));
+        let sets =
+            (1..).zip(SUSPECTS).flat_map(|(size, most)| subsets(size, most.min(steps.len())));
+        for set in sets {
+            let chosen = steps.iter().enumerate().filter(|(at, _)| set >> at & 1 == 1);
+            let holds = chosen.map(|(_, &(_, point))| Departure { point, action: Action::Hold });
+            let schedule = Vec::from_iter(holds.chain(others.iter().copied()));
+            if schedule.len() >= self.len() || self.attempt(&schedule, self.len() - 1) {
+                return;
+            }
+        }
+    }
+
     /// A task that is overtaken again and again may as well be held back once.
     fn hold_instead(&mut self) {
         let mut at = 0;
@@ -98,6 +144,17 @@ impl Shrinker<'_, '_> {
                 self.remove_departures();
             }
             at += 1;
+        }
+    }
+
+    fn search_afresh(&mut self) {
+        let mut rng = Rng(self.session.knowledge.seed);
+        while self.len() > FEW && self.budget > 0 {
+            let random = Random::sparing(Rng(rng.next()));
+            let run = self.session.run(Plan::new(Strategy::Random(random)));
+            if self.consider(run, self.len() - 1) {
+                self.remove_departures();
+            }
         }
     }
 

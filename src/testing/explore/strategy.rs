@@ -1,6 +1,7 @@
 //! How a run decides where to depart from the default order.
 
 use std::mem::discriminant;
+use std::ptr;
 
 use super::schedule::{Action, Departure, Point, Question, Tag};
 use crate::observe::Site;
@@ -27,7 +28,7 @@ impl Strategy {
                 let at = departures.binary_search_by_key(&point.tag, |it| it.point).ok()?;
                 Some(departures[at].action).filter(|action| point.menu.allows(*action))
             }
-            Self::Random(random) => random.choose(point, share?),
+            Self::Random(random) => random.choose(point, share),
             Self::Pct(pct) => share.and_then(|_| pct.choose(point)),
         }
     }
@@ -73,10 +74,13 @@ impl Census {
             &mut self.questions[point.question as usize],
             &mut self.sites[point.question as usize],
         );
-        let at = sites.iter().position(|(site, _)| *site == point.site).unwrap_or_else(|| {
-            sites.push((point.site, Tally::default()));
-            sites.len() - 1
-        });
+        let at = sites
+            .iter()
+            .position(|(site, _)| ptr::eq(*site, point.site) || *site == point.site)
+            .unwrap_or_else(|| {
+                sites.push((point.site, Tally::default()));
+                sites.len() - 1
+            });
         all.in_this_run += 1;
         sites[at].1.in_this_run += 1;
         let by_site = 1.0 / (sites[at].1.usual.max(1.0) * sites.len() as f64);
@@ -118,32 +122,100 @@ fn any_action_or_none(rng: &mut Rng, point: &Point<'_>) -> Option<Action> {
     actions.get(rng.up_to(actions.len() as u64) as usize).copied()
 }
 
-/// Each run has a temper of its own: for each question it departs never, a few times, or all the
-/// time. Most bugs need a few departures and are hidden by many, and some are the other way round.
+/// What is ready at a point: those that may overtake, and what is next by default.
+fn contenders(point: &Point<'_>) -> impl Iterator<Item = Tag> {
+    let rivals = point.menu.actions.iter().filter_map(|action| match action {
+        Action::Overtake(rival) => Some(*rival),
+        _ => None,
+    });
+    rivals.chain([point.subject])
+}
+
+fn let_go_first(winner: Tag, point: &Point<'_>) -> Option<Action> {
+    (winner != point.subject).then_some(Action::Overtake(winner))
+}
+
+/// How one run answers one question.
+#[derive(Clone, Copy)]
+enum Temper {
+    /// About so many departures in all.
+    Few(f64),
+    /// An even choice at every point.
+    Even,
+    /// Each step of a task draws a ticket, keeps it until it has run, and the highest goes next.
+    /// So a step is often left far behind, however many other tasks are busy.
+    Tickets,
+}
+
+/// Each run has its own temper for each question. Most bugs need a few departures and are hidden by
+/// many, and some are the other way round.
 pub(super) struct Random {
     rng: Rng,
-    /// The departures to expect for each question.
-    expected: [f64; Question::COUNT],
+    tempers: [Temper; Question::COUNT],
     by_site: bool,
+    tickets: Vec<(Tag, u64)>,
 }
 
 impl Random {
     pub(super) fn new(mut rng: Rng) -> Self {
-        const ALWAYS: f64 = f64::INFINITY;
-        let delays = rng.pick(&[0.0, 1.0, 1.0, 1.5, 2.0, 3.0, 6.0]);
-        let tasks = rng.pick(&[0.0, 1.0, 2.0, 2.0, 3.0, 5.0, ALWAYS, ALWAYS]);
-        let arrivals = rng.pick(&[0.0, 1.0, 2.0, 4.0, ALWAYS]);
-        let draws = rng.pick(&[1.0, 2.0, ALWAYS, ALWAYS]);
-        Self { expected: [delays, tasks, arrivals, draws], by_site: rng.chance(0.5), rng }
+        use Temper::{Even, Few, Tickets};
+        let tempers = [
+            Few(rng.pick(&[0.0, 1.0, 1.0, 1.5, 2.0, 3.0, 6.0])),
+            rng.pick(&[
+                Few(0.0),
+                Few(1.5),
+                Few(3.0),
+                Few(5.0),
+                Even,
+                Tickets,
+                Tickets,
+                Tickets,
+                Tickets,
+            ]),
+            rng.pick(&[Few(0.0), Few(1.0), Few(2.0), Few(4.0), Even, Even]),
+            rng.pick(&[Few(1.0), Few(2.0), Even, Even]),
+        ];
+        Self { tempers, by_site: rng.chance(0.5), rng, tickets: Vec::new() }
     }
 
-    fn choose(&mut self, point: &Point<'_>, share: Share) -> Option<Action> {
-        let expected = self.expected[point.question as usize];
-        if expected.is_infinite() {
-            return any_action_or_none(&mut self.rng, point);
+    /// For a run with few departures, whatever its temper.
+    pub(super) fn sparing(rng: Rng) -> Self {
+        let mut random = Self::new(rng);
+        for temper in random.tempers.iter_mut().filter(|temper| !matches!(temper, Temper::Few(_))) {
+            *temper = Temper::Few(3.0);
         }
+        random
+    }
+
+    /// A point without a share has nothing on offer.
+    fn choose(&mut self, point: &Point<'_>, share: Option<Share>) -> Option<Action> {
+        let (expected, share) = match self.tempers[point.question as usize] {
+            Temper::Tickets => return self.choose_by_ticket(point, share),
+            Temper::Even => return share.and_then(|_| any_action_or_none(&mut self.rng, point)),
+            Temper::Few(expected) => (expected, share?),
+        };
         let share = if self.by_site { share.by_site } else { share.by_point };
         self.rng.chance((expected * share).min(0.6)).then(|| any_action(&mut self.rng, point))
+    }
+
+    fn choose_by_ticket(&mut self, point: &Point<'_>, share: Option<Share>) -> Option<Action> {
+        // Tickets order only the tasks that are ready together. The other actions reach further.
+        if share.is_some_and(|share| self.rng.chance(share.by_point.min(0.3)))
+            && let action @ (Action::Start(_) | Action::Late(_) | Action::Hold) =
+                any_action(&mut self.rng, point)
+        {
+            return Some(action);
+        }
+        let (tickets, rng) = (&mut self.tickets, &mut self.rng);
+        let draw = |tag| {
+            let at = tickets.iter().position(|(holder, _)| *holder == tag).unwrap_or_else(|| {
+                tickets.push((tag, rng.next()));
+                tickets.len() - 1
+            });
+            (tickets[at].1, at)
+        };
+        let (_, highest) = contenders(point).map(draw).max()?;
+        let_go_first(self.tickets.swap_remove(highest).0, point)
     }
 }
 
@@ -173,11 +245,7 @@ impl Pct {
             Some(rank) => rank as u64,
             None => mix(self.salt, tag.0.into()) | 1 << 63,
         };
-        let rivals = point.menu.actions.iter().filter_map(|action| match action {
-            Action::Overtake(rival) => Some(*rival),
-            _ => None,
-        });
-        rivals.chain([point.subject]).max_by_key(priority).unwrap_or(point.subject)
+        contenders(point).max_by_key(priority).unwrap_or(point.subject)
     }
 
     fn choose(&mut self, point: &Point<'_>) -> Option<Action> {
@@ -198,6 +266,6 @@ impl Pct {
                 action => return Some(action),
             }
         }
-        Some(self.highest(point)).filter(|tag| *tag != point.subject).map(Action::Overtake)
+        let_go_first(self.highest(point), point)
     }
 }

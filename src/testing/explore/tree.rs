@@ -23,6 +23,9 @@ pub(super) struct Tree {
     /// Extras are tried in schedules of up to this many departures.
     extras_until: usize,
     most_departures: usize,
+    /// The schedules whose children have been queued, and how many those were.
+    parents: usize,
+    branches: usize,
     /// Whether some schedule has been left out.
     is_partial: bool,
 }
@@ -40,6 +43,8 @@ impl Tree {
             room: runs.saturating_sub(1),
             extras_until: usize::MAX,
             most_departures: root.len() + depth,
+            parents: 0,
+            branches: 0,
             is_partial: false,
         }
     }
@@ -49,8 +54,19 @@ impl Tree {
         !self.is_partial
     }
 
+    /// Whether there is good hope of trying every schedule. Those that are queued will bring more.
+    pub(super) fn looks_small(&self) -> bool {
+        let fertility = self.branches as f64 / self.parents.max(1) as f64;
+        !self.is_partial && self.queue.len() as f64 * fertility * fertility <= self.room as f64
+    }
+
+    /// How many departures the next schedule has.
+    pub(super) fn depth(&self) -> Option<usize> {
+        self.queue.front().map(|(schedule, _)| schedule.len())
+    }
+
     pub(super) fn has_covered(&self) -> bool {
-        self.may_cover() && self.queue.is_empty()
+        !self.is_partial && self.queue.is_empty()
     }
 
     pub(super) fn run_next(&mut self, session: &mut Session<'_>) -> Option<Run> {
@@ -67,6 +83,8 @@ impl Tree {
             self.queue
                 .push_back((child, !branch.is_extra || schedule.len() + 1 < self.extras_until));
         }
+        self.parents += usize::from(is_parent);
+        self.branches += run.branches.len();
         self.room = self.room.saturating_sub(run.branches.len());
         Some(run)
     }

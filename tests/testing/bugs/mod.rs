@@ -5,10 +5,7 @@ mod tasks;
 #[cfg(unix)]
 mod timing;
 
-mod runtime {
-    pub(super) use phaseloop::{spawn, yield_now};
-}
-
+use phaseloop::spawn;
 use phaseloop::testing::{Order, Runner};
 use program::{Program, programs};
 

@@ -1,17 +1,17 @@
 //! Races between tasks. Each program has its bug unless it is `fixed`.
 //!
-//! They need only `spawn` and `yield_now`, so that the comparison with shuttle can run this file.
+//! They need only a `spawn`, so that the comparison with shuttle can run this file.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex as SyncMutex};
+use std::task::Poll;
 
 use futures::future::{Either, select};
 use tokio::sync::{Mutex, Notify, RwLock, Semaphore, mpsc, oneshot};
 
-use super::runtime::{spawn, yield_now};
-use super::{Program, programs};
+use super::{Program, programs, spawn};
 
 pub(crate) const PROGRAMS: &[Program] = programs![
     lost_update,
@@ -30,11 +30,14 @@ pub(crate) const PROGRAMS: &[Program] = programs![
     slow_reader_meets_a_reused_slot,
 ];
 
-/// Stands for a call that takes some turns.
-async fn work(steps: usize) {
-    for _ in 0..steps {
-        yield_now().await;
-    }
+/// Stands for a call that has to wait some number of times.
+fn work(mut steps: usize) -> impl Future<Output = ()> {
+    std::future::poll_fn(move |cx| {
+        let Some(left) = steps.checked_sub(1) else { return Poll::Ready(()) };
+        steps = left;
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
 }
 
 async fn both(

@@ -150,14 +150,14 @@ async fn rare_race_among_heartbeats(fixed: bool) {
     for period in [7, 11, 13] {
         set_interval(ms(period), || ());
     }
-    sleep(ms(1_000)).await;
+    sleep(ms(500)).await;
     let (reply, answer) = oneshot::channel();
     spawn(async move {
         sleep(ms(18)).await;
         assert!(reply.send(()).is_ok() || fixed);
     });
     let _ = timeout(ms(20), answer).await;
-    sleep(ms(1_000)).await;
+    sleep(ms(100)).await;
 }
 
 async fn heartbeat_hides_a_deadlock(fixed: bool) {

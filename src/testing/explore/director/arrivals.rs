@@ -8,10 +8,10 @@ use std::sync::Arc;
 use super::State;
 use super::delays::ticks;
 use super::jobs::Gate;
-use super::turns::MOST_OVERTAKINGS;
+use super::turns::{MOST_OVERTAKINGS, Next};
 use crate::clock::Tick;
 use crate::driver::Core;
-use crate::observe::{Cause, Site, TaskInfo};
+use crate::observe::{Cause, Site};
 use crate::pool::Job;
 use crate::remote::Message;
 use crate::task::Address;
@@ -162,16 +162,11 @@ impl State {
         job
     }
 
-    pub(super) fn hold_task(
-        &mut self,
-        core: &Core,
-        address: Address,
-        task: &TaskInfo,
-        action: Action,
-    ) {
-        let tag = self.roster.get(Some(task.id)).tag;
-        let arrival = self.arrive(core, tag, Source::Task(address), task.site);
-        arrival.messages.push(Message::Wake(address));
+    pub(super) fn hold_task(&mut self, core: &Core, task: Next, action: Action) {
+        let member = self.roster.get(Some(task.id));
+        let (tag, site) = (member.tag, member.site);
+        let arrival = self.arrive(core, tag, Source::Task(task.address), site);
+        arrival.messages.push(Message::Wake(task.address));
         arrival.keep(core.clock.latest(), action);
     }
 

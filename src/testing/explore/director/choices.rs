@@ -9,6 +9,8 @@ use crate::testing::explore::tree::Branch;
 
 /// After so many a run keeps to the default order, which bounds its memory.
 const MOST_DEPARTURES: usize = 10_000;
+/// Enough that the lists of a short run never grow.
+const ROOM: usize = 32;
 
 pub(super) struct Choices {
     plan: Plan,
@@ -20,12 +22,25 @@ pub(super) struct Choices {
 
 impl Choices {
     pub(super) fn new(plan: Plan) -> Self {
-        Self { plan, menu: Menu::default(), course: Tag::default(), run: Run::default() }
+        let menu = Menu { actions: Vec::with_capacity(ROOM), ..Menu::default() };
+        let (departures, passed_over) = (Vec::with_capacity(ROOM), Vec::with_capacity(ROOM));
+        Self {
+            plan,
+            menu,
+            course: Tag::default(),
+            run: Run { departures, passed_over, ..Run::default() },
+        }
     }
 
     pub(super) fn new_menu(&mut self) -> &mut Menu {
         self.menu.clear();
         &mut self.menu
+    }
+
+    /// A random run departs all the time, and if it fails it is run again as a script.
+    #[inline]
+    pub(super) fn wants_words(&self) -> bool {
+        matches!(self.plan.strategy, Strategy::Script(_))
     }
 
     /// Puts the last departure in words.
@@ -39,13 +54,15 @@ impl Choices {
     }
 
     pub(super) fn add_words(&mut self, departure: usize, words: impl Fn() -> String + 'static) {
-        self.run.words[departure].push(Box::new(words));
+        if let Some(all) = self.run.words.get_mut(departure) {
+            all.push(Box::new(words));
+        }
     }
 
     fn note_branches(&mut self, point: Tag) {
         let is_past_script = matches!(&self.plan.strategy,
             Strategy::Script(script) if script.len() == self.run.departures.len());
-        if !is_past_script {
+        if !is_past_script || self.plan.branches == 0 {
             return;
         }
         let essential = self.menu.actions.len() - self.menu.extras;
@@ -81,7 +98,9 @@ impl State {
             return None;
         };
         choices.run.departures.push(Departure { point: tag, action });
-        choices.run.words.push(Vec::new());
+        if choices.wants_words() {
+            choices.run.words.push(Vec::new());
+        }
         choices.run.fit = choices.course.0;
         Some(action)
     }

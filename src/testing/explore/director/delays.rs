@@ -8,9 +8,10 @@
 use std::time::Duration;
 
 use super::State;
+use super::turns::Next;
 use crate::clock::{self, Tick};
 use crate::driver::{Core, WaitKey};
-use crate::observe::{Cause, Site, TaskInfo};
+use crate::observe::{Cause, Site};
 use crate::testing::explore::schedule::{Action, Micros, Question};
 
 const MICROSECOND: Tick = 1_000;
@@ -130,7 +131,16 @@ impl Timers {
 
 impl State {
     /// Takes note of the timers that the last task set or dropped.
+    #[inline]
     pub(super) fn refresh_timers(&mut self, core: &Core) {
+        if core.timers.len() > 0 || self.timers.is_any_pending() {
+            self.read_timers(core);
+        } else {
+            self.timers.last_delay = None;
+        }
+    }
+
+    fn read_timers(&mut self, core: &Core) {
         let timers = &mut self.timers;
         timers.effort += timers.pending.len();
         if timers.effort > MOST_EFFORT {
@@ -191,7 +201,7 @@ impl State {
     }
 
     /// A task that runs late sets its timers late, behind deadlines that they would have beaten.
-    pub(super) fn delay_poll(&mut self, core: &Core, task: &TaskInfo) {
+    pub(super) fn delay_poll(&mut self, core: &Core, task: Next) {
         let Some(room) = self.start_delay_menu(core) else { return };
         let (member, menu) = (self.roster.get(Some(task.id)), &mut self.choices.menu);
         let (now, origin) = (core.clock.latest(), self.timers.origin);
@@ -213,13 +223,12 @@ impl State {
             menu.offer_extra(Action::Delay(room));
         }
         let member = self.roster.get(Some(task.id));
-        let (point, subject) = (member.point(0), member.tag);
-        if let Some(Action::Delay(delay)) = self.ask(point, Question::Delay, task.site, subject) {
+        let (point, site, subject) = (member.point(0), member.site, member.tag);
+        if let Some(Action::Delay(delay)) = self.ask(point, Question::Delay, site, subject) {
             self.lose(core, delay);
             self.timers.last_delay = Some((self.choices.last(), ticks(delay)));
-            let actor = self.roster.actor(task.clone(), None);
-            self.choices
-                .tell(move || format!("{actor} was {:?} late", Duration::from_micros(delay)));
+            let delay = Duration::from_micros(delay);
+            self.tell_of(core, task, None, move |task| format!("{task} was {delay:?} late"));
         }
     }
 

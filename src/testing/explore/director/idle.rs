@@ -151,10 +151,21 @@ impl State {
     }
 
     /// Fails a run that goes on and on, as one does in which a heartbeat hides a deadlock.
+    #[inline]
     pub(super) fn check_length(&mut self, core: &Core, next: TaskId) {
+        if self.roster.polls > FREE_POLLS {
+            self.check_long_run(core, next);
+        }
+    }
+
+    fn check_long_run(&mut self, core: &Core, next: TaskId) {
         let Some(usual) = self.knowledge.usual_polls else { return };
         let (polls, now) = (self.roster.polls, core.clock.latest());
-        if polls <= usual.saturating_mul(LENGTH_FACTOR).saturating_add(FREE_POLLS) {
+        if polls
+            <= usual
+                .saturating_mul(LENGTH_FACTOR)
+                .saturating_add(FREE_POLLS + self.turns.wasted_polls)
+        {
             return;
         }
         let overrun = *self.idle.overrun.get_or_insert_with(|| {

@@ -87,6 +87,8 @@ impl Director {
         let state = &mut *self.0.borrow_mut();
         let mut run = std::mem::take(&mut state.choices.run);
         run.polls = state.roster.polls;
+        run.passed_over
+            .extend(state.roster.members().iter_mut().filter_map(|it| it.take_passed_over()));
         state.knowledge.end_run(run.polls, state.arrivals.from_outside);
         (run, std::mem::take(&mut state.knowledge))
     }

@@ -31,6 +31,10 @@ pub(super) struct Member {
     /// How often it has been overtaken since its last poll, and whether it has been held back.
     pub(super) overtaken: u32,
     pub(super) was_held: bool,
+    /// The last list of rivals that has it, since it may be ready for several reasons.
+    pub(super) listed_in: u64,
+    /// How often since its last poll it was ready while a departure had another task go first.
+    pub(super) passed_over: u32,
     /// Whether its next poll must neither overtake nor be held back.
     pub(super) keeps_its_turn: bool,
 }
@@ -47,6 +51,8 @@ impl Member {
             source: None,
             overtaken,
             was_held: false,
+            listed_in: 0,
+            passed_over: 0,
             keeps_its_turn: false,
         }
     }
@@ -54,6 +60,16 @@ impl Member {
     /// Names a point before its next poll.
     pub(super) fn point(&self, number: u32) -> Tag {
         derive(self.tag, Use::BeforePoll, self.polls).with(number)
+    }
+
+    /// Names the point at which it is next and might wait for another task.
+    pub(super) fn turn(&self) -> Tag {
+        self.point(2 * self.overtaken + u32::from(self.was_held) + 1)
+    }
+
+    /// See [`Run::passed_over`](crate::testing::explore::session::Run::passed_over).
+    pub(super) fn take_passed_over(&mut self) -> Option<(u32, Tag)> {
+        (self.passed_over > 0).then(|| (std::mem::take(&mut self.passed_over), self.point(1)))
     }
 
     /// Names what it is waiting for.
@@ -83,6 +99,10 @@ impl Roster {
 
     pub(super) fn get(&mut self, task: Option<TaskId>) -> &mut Member {
         task.and_then(|task| self.members.get_mut(task.serial as usize)).unwrap_or(&mut self.nobody)
+    }
+
+    pub(super) fn members(&mut self) -> &mut [Member] {
+        &mut self.members
     }
 
     /// Names a task or job that `parent` starts.

@@ -20,10 +20,17 @@ pub(super) enum Decision {
     After(Ready),
 }
 
+/// A task that may be the next to run.
+#[derive(Clone, Copy)]
+pub(super) struct Next {
+    pub(super) id: TaskId,
+    pub(super) address: Address,
+}
+
 #[derive(Clone, Copy)]
 struct Rival {
     tag: Tag,
-    task: Address,
+    task: Next,
     ready: Ready,
     source: Option<(Cause, Site)>,
 }
@@ -33,68 +40,72 @@ pub(super) struct Turns {
     /// The task that is overtaking.
     pub(super) chosen: Option<Address>,
     rivals: Vec<Rival>,
+    /// How often rivals have been listed.
+    listings: u64,
     /// The departures that held a task or an arrival back, and have yet to say who gained by it.
     unanswered: Vec<(usize, Option<TaskId>)>,
     pub(super) has_body_ended: bool,
+    /// The most polls that other tasks may have spent spinning while one was kept waiting.
+    pub(super) wasted_polls: u64,
 }
 
 impl State {
     pub(super) fn decide_turn(&mut self, core: &Core, address: Address) -> Decision {
-        let Some(task) = core.tasks.info(address) else { return Decision::Wait };
-        self.check_length(core, task.id);
+        let Some(id) = core.tasks.id_at(address) else { return Decision::Wait };
+        let task = Next { id, address };
+        self.check_length(core, id);
         self.refresh_timers(core);
-        self.release_starved(core, false);
-        if self.turns.chosen.take() != Some(address) {
-            if self.arrivals.holds(address) {
+        let is_chosen = self.turns.chosen.take() == Some(address);
+        if !self.arrivals.is_empty() {
+            self.release_starved(core, false);
+            if !is_chosen && self.arrivals.holds(address) {
                 return Decision::Wait;
             }
-            if let Some(decision) = self.consider_others(core, address, &task) {
-                return decision;
-            }
+            self.arrivals.forget_task(address);
         }
-        self.arrivals.forget_task(address);
-        self.delay_poll(core, &task);
-        self.roster.note_turn(task.id);
+        if !is_chosen && let Some(decision) = self.consider_others(core, task) {
+            return decision;
+        }
+        if self.knowledge.has_timers() || self.knowledge.is_replay {
+            self.delay_poll(core, task);
+        }
+        self.roster.note_turn(id);
         Decision::Run
     }
 
     /// Returns `None` if the task is to run now.
-    fn consider_others(
-        &mut self,
-        core: &Core,
-        address: Address,
-        task: &TaskInfo,
-    ) -> Option<Decision> {
+    fn consider_others(&mut self, core: &Core, task: Next) -> Option<Decision> {
         loop {
             let member = self.roster.get(Some(task.id));
-            let (subject, was_held) = (member.tag, member.was_held || member.keeps_its_turn);
-            let point = member.point(2 * member.overtaken + u32::from(was_held) + 1);
+            let (point, subject, site) = (member.turn(), member.tag, member.site);
+            let may_wait = !(member.was_held || member.keeps_its_turn || self.turns.has_body_ended);
             if member.overtaken >= MOST_OVERTAKINGS {
                 self.choices.run.has_unlisted_choices = true;
                 return None;
             }
             self.choices.new_menu();
-            self.offer_starts();
             if self.order == Order::Any {
-                self.offer_rivals(core, address);
-                if !was_held && !self.turns.has_body_ended {
+                self.offer_rivals(core, task.address);
+                if may_wait {
                     self.offer_waiting(core);
                 }
             }
-            let action = self.ask(point, Question::Task, task.site, subject)?;
+            self.offer_starts();
+            let action = self.ask(point, Question::Task, site, subject)?;
             self.roster.get(Some(task.id)).overtaken += 1;
-            let next = self.roster.actor(task.clone(), None);
             match action {
                 Action::Start(job) => {
                     let site = self.start_job(core, job);
-                    self.choices
-                        .tell(move || format!("the pool job at {site} did its work before {next}"));
+                    self.tell_of(core, task, None, move |next| {
+                        format!("the pool job at {site} did its work before {next}")
+                    });
                 }
-                Action::Overtake(rival) => return self.overtake(core, rival, next),
+                Action::Overtake(rival) => return self.overtake(core, rival, task),
                 action => {
                     self.roster.get(Some(task.id)).was_held = true;
-                    self.hold_task(core, address, task, action);
-                    self.choices.tell(move || format!("{next} was held back"));
+                    self.turns.wasted_polls += u64::from(MOST_OVERTAKINGS);
+                    self.hold_task(core, task, action);
+                    self.tell_of(core, task, None, |next| format!("{next} was held back"));
                     self.tell_lateness(core, action);
                     self.name_who_gains(Some(task.id));
                     return Some(Decision::Wait);
@@ -103,7 +114,26 @@ impl State {
         }
     }
 
+    /// Adds words about a task to those for the last departure. For `source` see `Roster::actor`.
+    #[inline]
+    pub(super) fn tell_of(
+        &mut self,
+        core: &Core,
+        task: Next,
+        source: Option<(Cause, Site)>,
+        words: impl Fn(&Actor) -> String + 'static,
+    ) {
+        if self.choices.wants_words()
+            && let Some(task) = core.tasks.info(task.address)
+        {
+            let actor = self.roster.actor(task, source);
+            self.choices.tell(move || words(&actor));
+        }
+    }
+
     fn offer_rivals(&mut self, core: &Core, next: Address) {
+        self.turns.listings += 1;
+        let listing = self.turns.listings;
         let (rivals, roster) = (&mut self.turns.rivals, &mut self.roster);
         rivals.clear();
         let mut add = |ready| {
@@ -113,13 +143,13 @@ impl State {
                     core.waits.info(key).map(|it| (it.task, Some((it.cause, it.site))))
                 }
             };
-            if let Some((task, source)) = found
-                && task != next
-                && rivals.iter().all(|rival| rival.task != task)
-                && let Some(id) = core.tasks.id_at(task)
-                && !roster.get(Some(id)).keeps_its_turn
+            if let Some((address, source)) = found.filter(|(task, _)| *task != next)
+                && let Some(id) = core.tasks.id_at(address)
+                && let member = roster.get(Some(id))
+                && !member.keeps_its_turn
+                && std::mem::replace(&mut member.listed_in, listing) != listing
             {
-                rivals.push(Rival { tag: roster.get(Some(id)).tag, task, ready, source });
+                rivals.push(Rival { tag: member.tag, task: Next { id, address }, ready, source });
             }
             rivals.len() < MOST_RIVALS
         };
@@ -140,20 +170,29 @@ impl State {
         } else if !self.turns.rivals.is_empty() {
             self.choices.menu.offer_extra(Action::Hold);
         }
-        self.offer_lateness(core, self.timers.room(), None);
+        if self.timers.is_any_pending() {
+            self.offer_lateness(core, self.timers.room(), None);
+        }
     }
 
-    fn overtake(&mut self, core: &Core, tag: Tag, next: Actor) -> Option<Decision> {
+    fn overtake(&mut self, core: &Core, tag: Tag, next: Next) -> Option<Decision> {
         let rival = *self.turns.rivals.iter().find(|rival| rival.tag == tag)?;
-        let first = self.roster.actor(core.tasks.info(rival.task)?, rival.source);
-        self.choices.tell(move || format!("{first} overtook {next}"));
-        self.turns.chosen = Some(rival.task);
+        let others = self.turns.rivals.iter().filter(|other| other.tag != tag);
+        for other in others.map(|other| other.task).chain([next]) {
+            self.roster.get(Some(other.id)).passed_over += 1;
+        }
+        self.tell_of(core, rival.task, rival.source, |first| format!("{first} overtook "));
+        self.tell_of(core, next, None, Actor::to_string);
+        self.turns.chosen = Some(rival.task.address);
+        self.turns.wasted_polls += 1;
         Some(Decision::After(rival.ready))
     }
 
     /// Has the words for the last departure go on to name the next task to run, unless that is `held`.
     pub(super) fn name_who_gains(&mut self, held: Option<TaskId>) {
-        self.turns.unanswered.push((self.choices.last(), held));
+        if self.choices.wants_words() {
+            self.turns.unanswered.push((self.choices.last(), held));
+        }
     }
 
     pub(super) fn note_poll(&mut self, task: &TaskInfo) {
@@ -166,7 +205,9 @@ impl State {
             let first = self.roster.actor(task.clone(), None);
             self.choices.add_words(departure, move || format!(", so {first} overtook it"));
         }
-        self.choices.course = self.choices.course.with(self.roster.get(Some(task.id)).tag.0);
+        let member = self.roster.get(Some(task.id));
+        self.choices.course = self.choices.course.with(member.tag.0);
+        self.choices.run.passed_over.extend(member.take_passed_over());
         self.roster.note_poll(task.id);
         self.progress.note();
     }
