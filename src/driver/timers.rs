@@ -9,11 +9,32 @@ use crate::collections::Deadlines;
 use crate::observe::{Cause, Site};
 use crate::sys::Fifo;
 
+/// A deadline and then a key, as one number so that they compare without a branch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Armed(i128);
+
+impl Armed {
+    #[inline(always)]
+    fn new(deadline: Tick, key: WaitKey) -> Self {
+        Self(i128::from(deadline) << 64 | i128::from(key.0))
+    }
+
+    #[inline(always)]
+    fn deadline(self) -> Tick {
+        (self.0 >> 64) as Tick
+    }
+
+    #[inline(always)]
+    fn key(self) -> WaitKey {
+        WaitKey(self.0 as u64)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Timers {
-    armed: RefCell<Deadlines<(Tick, WaitKey)>>,
+    armed: RefCell<Deadlines<Armed>>,
     /// The batch of the current timers phase.
-    due: Fifo<(Tick, WaitKey)>,
+    due: Fifo<Armed>,
     /// The clock's reading at the start of the last timers phase.
     swept_at: Cell<Option<Tick>>,
     /// The [era](super::waits::Waits::era) of the keys in `armed`.
@@ -32,31 +53,31 @@ impl Timers {
     /// Takes the next timer of the batch.
     #[inline]
     pub(crate) fn next_due(&self) -> Option<WaitKey> {
-        self.due.pop().map(|(_, key)| key)
+        self.due.pop().map(Armed::key)
     }
 
     /// Whether a timer outside the batch may be due at `now`.
     pub(super) fn has_due(&self, now: Tick) -> bool {
-        self.armed.borrow().first().is_some_and(|(deadline, _)| deadline <= now)
+        self.armed.borrow().first().is_some_and(|first| first.deadline() <= now)
     }
 
     /// Shows `visit` the rest of the batch, and returns false as soon as it does.
     pub(super) fn visit_due(&self, mut visit: impl FnMut(WaitKey) -> bool) -> bool {
-        self.due.iter().all(|(_, key)| visit(key))
+        self.due.iter().all(|timer| visit(timer.key()))
     }
 
     /// Whether the next timer of the batch has the same duration as this one.
     pub(crate) fn is_next_as_long_as(&self, key: WaitKey) -> bool {
         let durations = self.durations.borrow();
         let duration = |key: WaitKey| durations.get(&key.slot());
-        self.due.first().is_some_and(|(_, next)| duration(next) == duration(key))
+        self.due.first().is_some_and(|next| duration(next.key()) == duration(key))
     }
 
     /// Whether a timer for `deadline` would have been the next to run in the last timers phase.
     pub(crate) fn has_passed(&self, deadline: Tick) -> bool {
         self.swept_at.get().is_some_and(|swept| deadline <= swept)
-            && self.due.first().is_none_or(|(next, _)| deadline < next)
-            && self.armed.borrow().first().is_none_or(|(next, _)| deadline < next)
+            && self.due.first().is_none_or(|next| deadline < next.deadline())
+            && self.armed.borrow().first().is_none_or(|next| deadline < next.deadline())
     }
 }
 
@@ -89,7 +110,7 @@ impl Core {
             key = self.prepare_to_arm(key, deadline.saturating_sub(from));
         }
         if deadline != NEVER {
-            self.timers.armed.borrow_mut().push((deadline, key));
+            self.timers.armed.borrow_mut().push(Armed::new(deadline, key));
         }
     }
 
@@ -106,10 +127,11 @@ impl Core {
         let mut live = Vec::new();
         while let Some(first) = old.first() {
             old.remove_first(first, true);
-            live.extend(Some(first).filter(|_| self.waits.is_live(first.1)));
+            live.extend(Some(first).filter(|_| self.waits.is_live(first.key())));
         }
-        for (deadline, key) in live {
-            self.timers.armed.borrow_mut().push((deadline, self.waits.rearm(key.slot())));
+        for timer in live {
+            let key = self.waits.rearm(timer.key().slot());
+            self.timers.armed.borrow_mut().push(Armed::new(timer.deadline(), key));
         }
         self.waits.rearm(key.slot())
     }
@@ -118,22 +140,22 @@ impl Core {
     #[inline]
     pub(super) fn forget_timer(&self, slot: u32) {
         let mut armed = self.timers.armed.borrow_mut();
-        if armed.withdraw(|(_, key)| key.slot() == slot) {
-            armed.purge(|(_, key)| self.waits.is_live(key));
+        if armed.withdraw(|timer| timer.key().slot() == slot) {
+            armed.purge(|timer| self.waits.is_live(timer.key()));
         }
     }
 
     /// The earliest deadline of any timer, whether or not it holds the loop.
     #[inline]
     pub(crate) fn next_deadline(&self) -> Option<Tick> {
-        if let Some((deadline, _)) = self.timers.due.first() {
-            return Some(deadline);
+        if let Some(timer) = self.timers.due.first() {
+            return Some(timer.deadline());
         }
         let mut armed = self.timers.armed.borrow_mut();
         loop {
             let first = armed.first()?;
-            if self.waits.is_live(first.1) {
-                return Some(first.0);
+            if self.waits.is_live(first.key()) {
+                return Some(first.deadline());
             }
             armed.remove_first(first, false);
         }
@@ -141,7 +163,9 @@ impl Core {
 
     /// The deadline of every armed timer, in no order.
     pub(crate) fn deadlines(&self) -> Vec<(Tick, WaitKey)> {
-        self.timers.armed.borrow().iter().filter(|(_, key)| self.waits.is_live(*key)).collect()
+        let armed = self.timers.armed.borrow();
+        let live = armed.iter().filter(|timer| self.waits.is_live(timer.key()));
+        live.map(|timer| (timer.deadline(), timer.key())).collect()
     }
 
     /// Reads the clock and makes a batch of the timers that are due. Returns its size.
@@ -153,9 +177,9 @@ impl Core {
         let now = self.clock.now();
         self.timers.swept_at.set(Some(now));
         let mut armed = self.timers.armed.borrow_mut();
-        while let Some(first @ (deadline, key)) = armed.first().filter(|first| first.0 <= now) {
-            let cause = self.waits.with_live(key, |entry| entry.cause);
-            if cause == Some(Cause::Timeout) && deadline > self.polled_at.get() {
+        while let Some(first) = armed.first().filter(|first| first.deadline() <= now) {
+            let cause = self.waits.with_live(first.key(), |entry| entry.cause);
+            if cause == Some(Cause::Timeout) && first.deadline() > self.polled_at.get() {
                 break;
             }
             armed.remove_first(first, cause.is_some());
@@ -168,8 +192,7 @@ impl Core {
 
     pub(super) fn shrink_timers(&self) {
         let mut armed = self.timers.armed.borrow_mut();
-        armed.purge(|(_, key)| self.waits.is_live(key));
-        armed.shrink();
+        armed.purge(|timer| self.waits.is_live(timer.key()));
         self.timers.due.shrink();
     }
 }
