@@ -3,8 +3,8 @@
 mod clock;
 mod descriptor;
 mod exit;
-#[cfg_attr(any(loom, phaseloop_loom), path = "model_poller.rs")]
 mod fifo;
+#[cfg_attr(any(loom, phaseloop_loom), path = "model_poller.rs")]
 mod poller;
 mod probe;
 pub(crate) mod scoped;
