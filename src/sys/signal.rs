@@ -8,9 +8,12 @@
 use std::ffi::{c_int, c_void};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicUsize};
 use std::{io, mem, ptr};
+
+use crate::shim::unpoison;
 
 /// One more than the greatest signal number on any system.
 const LIMIT: usize = 129;
@@ -48,13 +51,23 @@ impl Slot {
         unsafe { self.previous.load(SeqCst).as_ref() }
     }
 
-    /// Has the handler call `old` too, if that is a function.
-    fn chain_to(&self, old: &libc::sigaction) {
-        let wants_info = old.sa_flags & libc::SA_SIGINFO != 0;
-        let previous = Previous { handler: old.sa_sigaction, wants_info };
-        if previous.handler != ours() && self.previous() != Some(&previous) {
-            self.previous.store(Box::into_raw(Box::new(previous)), SeqCst);
-        }
+    fn set_previous(&self, previous: Option<&'static Previous>) {
+        self.previous.store(previous.map_or(ptr::null(), ptr::from_ref).cast_mut(), SeqCst);
+    }
+}
+
+impl Previous {
+    /// Each is leaked only once, however often listeners come and go.
+    fn of(action: &libc::sigaction) -> &'static Self {
+        static LEAKED: Mutex<Vec<&Previous>> = Mutex::new(Vec::new());
+        let wants_info = action.sa_flags & libc::SA_SIGINFO != 0;
+        let wanted = Self { handler: action.sa_sigaction, wants_info };
+        let mut leaked = unpoison(LEAKED.lock());
+        leaked.iter().copied().find(|known| **known == wanted).unwrap_or_else(|| {
+            let new = &*Box::leak(Box::new(wanted));
+            leaked.push(new);
+            new
+        })
     }
 }
 
@@ -63,8 +76,11 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
     let errno = errno::errno();
     if let Some(&Previous { handler, wants_info }) = slot.previous()
         && ![libc::SIG_DFL, libc::SIG_IGN].contains(&handler)
-        && !slot.chaining.swap(true, SeqCst)
     {
+        // The call that is under way has yet to count, and does so for this one too.
+        if slot.chaining.swap(true, SeqCst) {
+            return;
+        }
         let handler = handler as *const ();
         // SAFETY: the system would have called this address, with the signature that the flag says.
         unsafe {
@@ -107,6 +123,8 @@ fn swap_action(signal: c_int, new: Option<&libc::sigaction>) -> io::Result<libc:
 pub(crate) struct Caught {
     signal: c_int,
     old: libc::sigaction,
+    /// Whom our handler called before, as a link in the chain of a later one.
+    old_previous: Option<&'static Previous>,
 }
 
 impl Caught {
@@ -126,11 +144,14 @@ impl Caught {
         let unknown = || refuse("this system has no such signal for programs to use");
         let slot = SLOTS.get(signal as usize).filter(|_| signal != 0).ok_or_else(unknown)?;
         let mut action = swap_action(signal, None).map_err(|_| unknown())?;
-        slot.chain_to(&action);
+        let old_previous = slot.previous();
+        if action.sa_sigaction != ours() {
+            slot.set_previous(Some(Previous::of(&action)));
+        }
         action.sa_sigaction = ours();
         action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
         let count = slot.count.load(SeqCst);
-        Ok((Self { signal, old: swap_action(signal, Some(&action))? }, count))
+        Ok((Self { signal, old: swap_action(signal, Some(&action))?, old_previous }, count))
     }
 
     /// Changes each time the signal arrives, before the [`Alarm`] is raised.
@@ -144,6 +165,8 @@ impl Drop for Caught {
         // A handler that was installed after ours stays.
         if swap_action(self.signal, None).is_ok_and(|now| now.sa_sigaction == ours()) {
             let _ = swap_action(self.signal, Some(&self.old));
+            // If that one calls ours, ours must no longer call it.
+            SLOTS[self.signal as usize].set_previous(self.old_previous);
         }
     }
 }

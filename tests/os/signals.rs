@@ -132,6 +132,31 @@ fn what_the_program_installed_comes_back() {
     });
 }
 
+/// tokio and signal-hook both go through this registry, whose handler stays for good.
+#[test]
+fn signal_hook_hears_each_signal_once_whichever_came_first() {
+    isolated(|| {
+        for (number, ours_is_first) in [(SIGUSR1, true), (SIGUSR2, false)] {
+            let mut listener = ours_is_first.then(|| listen(number));
+            // SAFETY: the action only counts.
+            unsafe { signal_hook_registry::register(number, || _ = CALLS.fetch_add(1, SeqCst)) }
+                .unwrap();
+            for round in 0..6 {
+                raise(number);
+                assert_eq!(CALLS.swap(0, SeqCst), 1, "signal {number}, round {round}");
+                match listener.take() {
+                    Some(mut listener) => run(async {
+                        listener.recv().await;
+                        assert!(is_quiet(&mut listener).await);
+                        Ok(())
+                    }),
+                    None => listener = Some(listen(number)),
+                }
+            }
+        }
+    });
+}
+
 #[test]
 fn listeners_come_and_go_under_a_storm() {
     isolated(|| {
