@@ -95,6 +95,12 @@ impl futures_core::Stream for Hook {
 
     #[inline]
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<()>> {
-        self.get_mut().poll_tick(cx).map(Some)
+        let this = self.get_mut();
+        let tick = this.poll_tick(cx);
+        // The others fire before the loop can sleep.
+        if matches!(this.line, Line::Check) {
+            this.wait.mark_loose_here();
+        }
+        tick.map(Some)
     }
 }

@@ -85,9 +85,11 @@ impl Wakeups {
         poll_fn(move |cx| poll_send(&self.mailbox, &mut wait, cx, site))
     }
 
-    /// Polls for a send. The wait lasts until one comes or the stream is dropped.
+    /// Polls for a send. Only the latest waker is woken.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
-        poll_send(&self.mailbox, &mut self.wait, cx, self.site)
+        let send = poll_send(&self.mailbox, &mut self.wait, cx, self.site);
+        self.wait.mark_loose_here();
+        send
     }
 }
 

@@ -11,15 +11,20 @@ impl Core {
     /// an `.await` is the callback of what was awaited. Returns false if the key was stale.
     #[inline]
     pub(crate) fn fire(&self, key: WaitKey) -> bool {
-        let Some((Waiter { task, waker }, cause, site)) = self.waits.mark_fired(key) else {
+        let Some((waiter, cause, site)) = self.waits.mark_fired(key) else {
             return false;
         };
         self.tasks.observers.tell(|| Event::Fire(cause, site));
+        self.run_waiter(waiter);
+        true
+    }
+
+    #[inline(always)]
+    pub(super) fn run_waiter(&self, Waiter { task, waker }: Waiter) {
         match waker {
             None => self.tasks.run_now(task),
             Some(waker) => self.tasks.run_woken_by(task, || waker.wake()),
         }
-        true
     }
 
     /// Runs the first job of a queue. Returns `None` if there is none, or else whether it

@@ -7,6 +7,7 @@ mod callbacks;
 pub(crate) mod current;
 mod director;
 mod host;
+mod loose;
 mod mailbox;
 mod readiness;
 mod timers;
@@ -69,9 +70,12 @@ pub(crate) struct Core {
     pub(crate) waits: waits::Waits,
     pub(crate) timers: timers::Timers,
     pub(crate) readiness: readiness::Readiness,
+    loose: loose::LooseWaits,
     lines: [Fifo<WaitKey>; 6],
     /// What the last look at the outside found, and the poll phase has yet to deliver.
     pub(crate) landed: RefCell<VecDeque<Message>>,
+    /// A time at or after which the loop looked for what is now `landed`.
+    pub(crate) looked_at: Cell<Tick>,
     /// Everything that had arrived by this time has been delivered.
     pub(crate) polled_at: Cell<Tick>,
     checkpoint_hook: OnceCell<Box<dyn Fn() -> bool>>,
@@ -96,8 +100,10 @@ impl Core {
             waits: waits::Waits::default(),
             timers: timers::Timers::default(),
             readiness: readiness::Readiness::default(),
+            loose: loose::LooseWaits::default(),
             lines: Default::default(),
             landed: RefCell::default(),
+            looked_at: Cell::new(0),
             polled_at: Cell::new(Tick::MIN),
             checkpoint_hook: OnceCell::new(),
             director: OnceCell::new(),
@@ -160,6 +166,7 @@ impl Core {
         self.tasks.shrink();
         self.waits.shrink();
         self.shrink_timers();
+        self.shrink_loose_waits();
         self.lines.iter().for_each(Fifo::shrink);
         self.landed.borrow_mut().shrink_to_fit();
         crate::sys::release_freed_memory();

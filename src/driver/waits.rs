@@ -239,6 +239,28 @@ impl Waits {
         self.with_live(key, |entry| entry.info(key.slot()))
     }
 
+    #[inline]
+    pub(super) fn key_of(&self, slot: u32) -> WaitKey {
+        self.with_slot(slot, |entry| WaitKey::new(entry.stamp, slot))
+    }
+
+    /// A wait that holds the loop and that `accept` accepts.
+    pub(super) fn find_held(&self, accept: impl Fn(WaitKey) -> bool) -> Option<WaitKey> {
+        let entries = self.entries.borrow();
+        let held = entries.iter().filter(|(_, entry)| entry.held);
+        held.map(|(slot, entry)| entry.info(slot).key).find(|key| accept(*key))
+    }
+
+    /// Makes it a wait that has never been polled.
+    pub(super) fn take_waiter(&self, key: WaitKey) -> Option<Waiter> {
+        self.with_live(key, |entry| self.end(entry))
+    }
+
+    /// How many waits have been started or armed anew.
+    pub(crate) fn armings(&self) -> u64 {
+        self.armings.get()
+    }
+
     /// The waits that have not fired, oldest first.
     pub(crate) fn list(&self) -> Vec<WaitInfo> {
         let describe = |(slot, entry): (u32, &Entry)| entry.info(slot);

@@ -88,9 +88,10 @@ pub enum Wait {
 /// How far the main future has got.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Main {
-    /// There is none, or it has finished and the loop goes on.
     Absent,
     Running,
+    /// It has finished, and the loop goes on while anything holds it.
+    Lingering,
     /// It has finished, and the loop stops after this checkpoint.
     Stopping,
 }
@@ -169,7 +170,7 @@ impl EventLoop {
                 let future = main.as_mut().as_pin_mut().expect("a finished task is not polled");
                 let value = ready!(future.poll(cx));
                 main.set(None);
-                self.main.set(if linger(&value) { Main::Absent } else { Main::Stopping });
+                self.main.set(if linger(&value) { Main::Lingering } else { Main::Stopping });
                 output = Some(value);
                 Poll::Ready(())
             });

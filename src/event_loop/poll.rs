@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use super::{EventLoop, Wait};
+use super::{EventLoop, Main, Wait};
 use crate::clock::{self, Tick};
 use crate::driver::{Director, Line};
 use crate::observe::{Phase, Span};
@@ -28,10 +28,12 @@ const SPARE_BYTES: usize = 1 << 20;
 /// The turns that `time::advance` gives busy tasks to settle before it moves on without them.
 const SETTLING_TURNS: u32 = 128;
 
+/// A roll call costs a pass over the waits and a needless poll, so it is put off for this long.
+const ROLL_CALL_DELAY: Tick = 100 * MILLISECOND;
+
 #[derive(Default)]
 pub(super) struct Sleeper {
-    /// A time at or after which the loop looked for what is now `landed`.
-    looked_at: Cell<Tick>,
+    roll_call_at: Cell<Option<Tick>>,
     timers_since_sleep: Cell<usize>,
     settling_turns: Cell<u32>,
     /// When memory was last given back, and the bytes that were then used and held.
@@ -64,7 +66,7 @@ impl EventLoop {
             }
         }
         if core.landed.borrow().is_empty() || self.deliver_landed() {
-            core.polled_at.set(self.sleeper.looked_at.get());
+            core.polled_at.set(self.core.looked_at.get());
         }
     }
 
@@ -75,7 +77,7 @@ impl EventLoop {
         core.readiness.is_watching()
             && !core.clock.is_paused()
             && !core.has_lines()
-            && core.clock.now() - self.sleeper.looked_at.get() < SPIN_BETWEEN_LOOKS
+            && core.clock.now() - self.core.looked_at.get() < SPIN_BETWEEN_LOOKS
     }
 
     /// Returns false if the director leaves this poll phase to the loop.
@@ -87,7 +89,7 @@ impl EventLoop {
         };
         let has_gathered = director.gather(&self.core, &look);
         if has_gathered && self.core.clock.is_paused() {
-            self.sleeper.looked_at.set(self.core.clock.latest());
+            self.core.looked_at.set(self.core.clock.latest());
         }
         has_gathered
     }
@@ -116,7 +118,7 @@ impl EventLoop {
     #[inline(always)]
     fn look(&self) {
         let core = &self.core;
-        self.sleeper.looked_at.set(core.clock.latest());
+        self.core.looked_at.set(core.clock.latest());
         while let Some(key) = core.line(Line::Poll).pop() {
             self.land(Message::Fire(key));
         }
@@ -153,6 +155,8 @@ impl EventLoop {
         self.give_back_memory(deadline);
         if wait == Wait::No || !self.is_alive() {
             self.look();
+        } else if self.main.get() == Main::Lingering && core.needs_roll_call() {
+            self.sleep_until_roll_call(deadline);
         } else if core.clock.is_paused() {
             self.sleep_on_virtual_time(deadline);
         } else {
@@ -160,9 +164,31 @@ impl EventLoop {
         }
     }
 
+    /// Abandoned waits must not keep `run` from returning. Finding them takes no turn of its own,
+    /// which hooks would see, and no virtual time.
+    fn sleep_until_roll_call(&self, deadline: Option<Tick>) {
+        let (core, planned) = (&self.core, &self.sleeper.roll_call_at);
+        let now = core.clock.now();
+        let at = planned.get().unwrap_or(now.saturating_add(ROLL_CALL_DELAY));
+        if now < at && !core.clock.is_paused() {
+            planned.set(Some(at));
+            let end = deadline.map_or(at, |deadline| deadline.min(at));
+            self.sleep_on_real_time(Some(end));
+            if self.has_landed() || deadline == Some(end) {
+                return;
+            }
+        }
+        planned.set(None);
+        self.run_phase(Phase::Poll, 1, || {
+            core.call_roll();
+            true
+        });
+        self.wait_for_work(Wait::Yes);
+    }
+
     fn sleep_on_real_time(&self, deadline: Option<Tick>) {
         let Some(mut deadline) = deadline else {
-            self.sleeper.looked_at.set(self.core.clock.latest());
+            self.core.looked_at.set(self.core.clock.latest());
             while !self.has_landed() {
                 self.block(None);
             }
@@ -177,7 +203,7 @@ impl EventLoop {
             deadline = now + DENSE_SLEEP;
         }
         while now < deadline {
-            self.sleeper.looked_at.set(now);
+            self.core.looked_at.set(now);
             self.block(Some(clock::between(now, deadline)));
             if self.has_landed() {
                 return;
@@ -223,7 +249,7 @@ impl EventLoop {
     /// The jump takes no real time, so the look before it counts for the new time.
     fn jump_to(&self, deadline: Tick) {
         self.core.clock.jump_to(deadline);
-        self.sleeper.looked_at.set(self.core.clock.latest());
+        self.core.looked_at.set(self.core.clock.latest());
     }
 
     /// Blocks the thread for at most `timeout`, perhaps less, and lands what is then ready.

@@ -17,6 +17,13 @@ pub(crate) struct FeedWait {
 }
 
 impl FeedWait {
+    /// See [`Wait::mark_loose`].
+    #[allow(dead_code, reason = "only signals and watches are streams")]
+    pub(crate) fn mark_loose(&self) {
+        self.news.mark_loose_here();
+        self.readable.mark_loose_here();
+    }
+
     /// Completes in the next poll phase that finds news. `gather` reads `source` without blocking
     /// and fills the mailboxes. Without a source, somebody else has to.
     pub(crate) fn poll<T: News, S>(

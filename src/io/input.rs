@@ -42,7 +42,9 @@ impl Input {
         space: &mut Space<'_>,
     ) -> Poll<io::Result<()>> {
         while space.remaining() > 0 {
-            ready!(self.source.poll_ready(&mut self.wait, cx, (Direction::Read, self.site)))?;
+            let readable = self.source.poll_ready(&mut self.wait, cx, (Direction::Read, self.site));
+            self.wait.mark_loose_here();
+            ready!(readable)?;
             let Err(error) = read_without_blocking(self.source.get().as_fd(), space) else { break };
             match Errno::from_io_error(&error) {
                 Some(Errno::AGAIN | Errno::INTR) => {}

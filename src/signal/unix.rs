@@ -124,9 +124,11 @@ impl Signal {
         poll_fn(move |cx| self.listener.poll(&mut wait, cx, site).map(|result| item(result, site)))
     }
 
-    /// Polls for the signal. The wait lasts until it comes or the listener is dropped.
+    /// Polls for the signal. Only the latest waker is woken.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
-        self.poll_arrival(cx).map(|result| item(result, self.site))
+        let arrival = self.poll_arrival(cx);
+        self.wait.mark_loose();
+        arrival.map(|result| item(result, self.site))
     }
 
     pub(super) fn poll_arrival(&mut self, cx: &Context<'_>) -> Poll<io::Result<()>> {

@@ -1,10 +1,10 @@
 use std::panic::Location;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use super::Instant;
-use crate::driver::{Core, Wait, current};
+use crate::driver::{Core, Line, Wait, current};
 use crate::observe::{Cause, Site};
 
 /// Waits for `duration` from now, or from the first poll if this is outside a loop. It resumes in
@@ -128,6 +128,25 @@ impl Sleep {
         if !self.wait.is_postponed() && current::with(|core| core.is_some_and(is_due)) {
             self.cancel();
         }
+    }
+
+    /// Whether the loop has looked for I/O at or after the deadline.
+    #[inline]
+    pub(super) fn is_overdue(&self) -> bool {
+        current::with(|core| core.is_some_and(|core| self.deadline.tick() <= core.looked_at.get()))
+    }
+
+    /// Starts a timer that was cancelled again, in the next poll phase.
+    #[cold]
+    #[track_caller]
+    pub(super) fn poll_restart_after_look(&mut self, cause: Cause, cx: &Context<'_>) -> Poll<()> {
+        let site = Location::caller();
+        current::expect("a timer", |core| {
+            let next_poll = |key| core.join_line(Line::Poll, key);
+            ready!(self.wait.poll_or_start(core, cx, (Cause::Budget, site), next_poll));
+            self.wait = Self::start_until(core, self.deadline, cause, site);
+            Poll::Ready(())
+        })
     }
 
     /// Makes it complete with this deadline, without a timer.

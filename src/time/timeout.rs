@@ -1,9 +1,10 @@
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use std::{fmt, io};
 
 use super::{Instant, Sleep};
+use crate::driver::current;
 use crate::observe::Cause;
 
 /// Gives `future` at most `duration`.
@@ -23,7 +24,7 @@ use crate::observe::Cause;
 #[inline]
 #[track_caller]
 pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
-    Timeout { future: future.into_future(), limit: Sleep::after(duration, Cause::Timeout) }
+    Timeout::new(future.into_future(), Sleep::after(duration, Cause::Timeout))
 }
 
 /// Gives `future` until `deadline`, in the way of [`timeout`].
@@ -38,7 +39,7 @@ pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoF
 #[inline]
 #[track_caller]
 pub fn timeout_at<F: IntoFuture>(deadline: Instant, future: F) -> Timeout<F::IntoFuture> {
-    Timeout { future: future.into_future(), limit: Sleep::until(deadline, Cause::Timeout) }
+    Timeout::new(future.into_future(), Sleep::until(deadline, Cause::Timeout))
 }
 
 pin_project_lite::pin_project! {
@@ -49,10 +50,30 @@ pin_project_lite::pin_project! {
         #[pin]
         future: F,
         limit: Sleep,
+        stage: Stage,
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    New,
+    Running,
+    /// The future began to wait after the look for I/O that counts for the deadline, so `limit`
+    /// waits for the next.
+    Reprieved,
+}
+
+/// Changes when a wait is started that is not a timer.
+fn other_waits() -> u64 {
+    current::expect("a timer", |core| core.waits.armings().wrapping_sub(core.timers.len() as u64))
+}
+
 impl<F> Timeout<F> {
+    #[inline(always)]
+    fn new(future: F, limit: Sleep) -> Self {
+        Self { future, limit, stage: Stage::New }
+    }
+
     /// The future inside.
     pub fn get_ref(&self) -> &F {
         &self.future
@@ -76,10 +97,23 @@ impl<F: Future> Future for Timeout<F> {
     #[track_caller]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        this.limit.start_if_postponed(Cause::Timeout);
+        let mut waits_before = None;
+        if *this.stage == Stage::New {
+            *this.stage = Stage::Running;
+            this.limit.start_if_postponed(Cause::Timeout);
+            waits_before = this.limit.is_overdue().then(other_waits);
+        }
         if let Poll::Ready(output) = this.future.poll(cx) {
             this.limit.cancel();
             return Poll::Ready(Ok(output));
+        }
+        if waits_before.is_some_and(|before| before != other_waits()) {
+            *this.stage = Stage::Reprieved;
+            this.limit.cancel();
+        }
+        if *this.stage == Stage::Reprieved {
+            ready!(this.limit.poll_restart_after_look(Cause::Timeout, cx));
+            *this.stage = Stage::Running;
         }
         this.limit.poll_as(Cause::Timeout, cx).map(|()| Err(Elapsed(())))
     }

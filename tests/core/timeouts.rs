@@ -107,3 +107,24 @@ fn a_reply_passes_through_a_spinning_task_before_it_can_time_out() {
         assert!(timeout(ms(1), relay).await.is_ok());
     });
 }
+
+#[test]
+fn a_wait_that_begins_after_the_deadline_still_gets_a_look() {
+    for (phase, source) in crate::order::SOURCES {
+        paused().run(async {
+            let (socket, mut peer) = socket_pair();
+            let (start, made_early) = (Instant::now(), timeout(ms(1), socket.readable()));
+            sleep(ms(5)).await;
+            source().await;
+            assert!(timeout_at(start, socket.readable()).await.is_err(), "no data, {phase}");
+            assert_eq!(phaseloop::current_phase(), Some(phaseloop::Phase::Timers));
+            peer.write_all(b"reply").unwrap();
+            source().await;
+            assert!(timeout(ms(0), socket.readable()).await.is_ok(), "zero, {phase}");
+            source().await;
+            assert!(timeout_at(start, socket.readable()).await.is_ok(), "past, {phase}");
+            source().await;
+            assert!(made_early.await.is_ok(), "made early, {phase}");
+        });
+    }
+}

@@ -1,6 +1,7 @@
 //! Files, watches, children, signals, standard streams, terminals, wakeups and the pool.
 #![cfg(all(unix, feature = "fs", feature = "process", feature = "signal", feature = "stdio"))]
 
+mod abandoned;
 #[cfg(feature = "macros")]
 mod explored;
 mod files;

@@ -235,7 +235,7 @@ impl<T> Registered<T> {
     }
 
     /// Lends `f` the wait that all `poll_*` calls for a direction share. Only the latest waker
-    /// is woken, and the wait lasts until it fires or the object is dropped.
+    /// is woken, and the wait is [loose](Wait::mark_loose).
     #[inline]
     pub(crate) fn with_shared_wait<R>(
         &self,
@@ -251,6 +251,7 @@ impl<T> Registered<T> {
             let mut wait = swap(Wait::IDLE)?;
             let result = f(&mut wait);
             if result.is_pending() {
+                wait.mark_loose(core);
                 swap(wait)?;
             }
             result

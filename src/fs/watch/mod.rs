@@ -190,9 +190,11 @@ impl Watch {
         poll_fn(move |cx| self.source.poll(&self.changes, &mut wait, cx, site))
     }
 
-    /// Polls for the next change. The wait lasts until one comes or the stream is dropped.
+    /// Polls for the next change. Only the latest waker is woken.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Change>> {
-        self.source.poll(&self.changes, &mut self.wait, cx, self.site)
+        let change = self.source.poll(&self.changes, &mut self.wait, cx, self.site);
+        self.wait.mark_loose();
+        change
     }
 }
 
