@@ -10,6 +10,8 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     sockets: "../docs/sockets.md",
+    embedding: "../docs/embedding.md",
+    tracing: "../docs/tracing.md",
     order: "../docs/order.md",
     from_node: "../docs/from-node.md",
     testing: "../docs/testing.md",

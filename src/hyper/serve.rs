@@ -25,8 +25,8 @@ type BoxError = Box<dyn Error + Send + Sync>;
 type Boxed<T> = Pin<Box<dyn Future<Output = T>>>;
 type Protocols = Builder<Executor>;
 
-/// The same as hyper gives a client for a request's head.
-const SETUP_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a client may be silent. hyper allows the same for an HTTP/1 request's head.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Serves HTTP/1 and HTTP/2 with a tower service, such as an `axum::Router`. The service need
 /// not be `Send`. See the [module](super) for an example.
@@ -101,6 +101,8 @@ where
     protocols.http1().timer(Timer);
     // WebSockets over HTTP/2 need the extended CONNECT.
     protocols.http2().timer(Timer).enable_connect_protocol();
+    // Or a client that has vanished would keep its connection, and hold up a shutdown, for ever.
+    protocols.http2().keep_alive_interval(PATIENCE).keep_alive_timeout(PATIENCE);
     let run = Box::new(|protocols, shutdown| Box::pin(run(protocols, shutdown)) as Boxed<_>);
     Serve { protocols, shutdown: Box::pin(pending()), run }
 }
@@ -117,7 +119,7 @@ async fn converse<I, S, B>(
 {
     connection.listen().await;
     let parts = {
-        let mut set_up = pin!(crate::time::timeout(SETUP_TIMEOUT, set_up));
+        let mut set_up = pin!(crate::time::timeout(PATIENCE, set_up));
         poll_fn(|cx| match set_up.as_mut().poll(cx) {
             Poll::Pending if connection.order() != Order::Serve => Poll::Ready(None),
             poll => poll.map(|parts| parts.ok()?.ok()),

@@ -42,7 +42,6 @@ fn slices_nest_and_arrows_lead_from_waker_to_woken() {
     ];
     assert_eq!(trace.slices, slices);
     let arrows = [
-        "spawn: event loop -> main",
         "spawn: main -> HERE",
         "spawn: main -> receiver",
         "wake: a timer -> HERE",
@@ -121,7 +120,7 @@ fn loops_on_many_threads_each_have_a_track() {
     });
     let trace = path.read();
     let mut threads: Vec<_> =
-        trace.tracks.iter().map(|track| track.split_once(": ").unwrap().1).collect();
+        trace.tracks.iter().map(|track| track.strip_suffix(": loop").unwrap()).collect();
     threads.sort_unstable();
     assert_eq!(threads, ["worker 0", "worker 1", "worker 2", "worker 3"]);
     assert_eq!((trace.count("turn"), trace.unfinished), (2000, 0));

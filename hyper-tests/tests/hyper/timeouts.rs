@@ -12,6 +12,7 @@ use phaseloop::{spawn, yield_now};
 use crate::app::*;
 
 const REQUEST: &[u8] = b"GET /version HTTP/1.1\r\nhost: test\r\n\r\n";
+const HTTP2_GREETING: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
 
 #[test]
 fn a_silent_slow_or_idle_client_is_dropped_after_30_seconds() {
@@ -38,7 +39,7 @@ fn an_http2_client_that_answers_no_ping_is_dropped() {
         })
         .await;
         let began = Instant::now();
-        exchange(address, b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0").await;
+        exchange(address, HTTP2_GREETING).await;
         assert_eq!(began.elapsed(), secs(111));
     });
 }
@@ -72,5 +73,17 @@ fn a_set_up_that_hangs_ends_by_its_timeout_or_by_a_shutdown() {
             assert_eq!(began.elapsed(), secs(closed_at));
         }
         server.await.unwrap().unwrap();
+    });
+}
+
+#[test]
+fn an_http2_client_that_has_gone_silent_does_not_hold_up_a_shutdown_for_ever() {
+    paused(async {
+        let began = Instant::now();
+        let (address, server) =
+            start_with(|server| server.with_graceful_shutdown(sleep(secs(1)))).await;
+        exchange(address, HTTP2_GREETING).await;
+        server.await.unwrap().unwrap();
+        assert_eq!(began.elapsed(), secs(60));
     });
 }

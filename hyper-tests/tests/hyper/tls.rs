@@ -1,5 +1,7 @@
 //! rustls over our sockets.
 
+#![allow(deprecated, reason = "rustls prefers aws-lc, which takes far longer to build than ring")]
+
 use std::net::SocketAddr;
 use std::sync::Arc;
 

@@ -61,7 +61,8 @@ impl Chrome {
         };
         let program = std::env::args_os().next().unwrap_or_default();
         chrome.label("process_name", Path::new(&program).file_name().unwrap_or_default().display());
-        chrome.label("thread_name", format_args!("loop {number}: {thread}"));
+        // Perfetto adds the number.
+        chrome.label("thread_name", format_args!("{thread}: loop"));
         core.tasks.observers.add(Rc::new(chrome));
         Ok(())
     }
@@ -168,6 +169,10 @@ impl Chrome {
         }
     }
 
+    fn is_main_starting(&self, task: TaskId) -> bool {
+        self.depth.get() == 1 && self.core.upgrade().is_some_and(|core| core.tasks.is_main(task))
+    }
+
     fn count(&self, span: Span<'_>, change: isize) {
         self.depth.update(|depth| depth.saturating_add_signed(change));
         if matches!(span, Span::Poll(_) | Span::Checkpoint) {
@@ -195,6 +200,8 @@ impl Observer for Chrome {
                 self.count(span, -1);
                 self.end();
             }
+            // Nothing starts the main future but the call itself.
+            Event::Spawn(&TaskInfo { id, .. }) | Event::Wake(id) if self.is_main_starting(id) => {}
             Event::Spawn(task) => self.point_at(task.id, "spawn"),
             Event::Wake(task) => self.wake(task),
             // A task may have woken itself in its last poll.
