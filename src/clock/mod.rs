@@ -58,6 +58,13 @@ impl Clock {
         self.paused.get()
     }
 
+    /// Whether it reads the same as the system's clock.
+    #[cfg(feature = "hyper")]
+    #[inline]
+    pub(crate) fn is_real(&self) -> bool {
+        !self.paused.get() && self.offset.get() == 0
+    }
+
     pub(crate) fn pause(&self) {
         self.now();
         self.paused.set(true);

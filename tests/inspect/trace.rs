@@ -49,6 +49,7 @@ fn slices_nest_and_arrows_lead_from_waker_to_woken() {
         "wake: receiver -> main",
     ];
     assert_eq!(trace.arrows, arrows);
+    assert!(trace.events.iter().any(|event| event["args"]["virtual_ms"] == 0.0));
     assert_eq!(trace.unfinished, 0);
 }
 

@@ -30,6 +30,21 @@ fn a_silent_slow_or_idle_client_is_dropped_after_30_seconds() {
 }
 
 #[test]
+fn each_request_starts_the_30_seconds_again() {
+    paused(async {
+        let (began, mut stream) =
+            (Instant::now(), TcpStream::connect(start().await).await.unwrap());
+        for _ in 0..3 {
+            sleep(secs(20)).await;
+            stream.write_all(REQUEST).await.unwrap();
+        }
+        let mut answers = String::new();
+        stream.read_to_string(&mut answers).await.unwrap();
+        assert_eq!((answers.matches("200 OK").count(), began.elapsed()), (3, secs(90)));
+    });
+}
+
+#[test]
 fn an_http2_client_that_answers_no_ping_is_dropped() {
     paused(async {
         let (address, _) = start_with(|server| {

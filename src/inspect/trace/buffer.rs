@@ -1,12 +1,12 @@
 //! Events on their way to a trace file. They get there soon even if their loop hangs or exits.
 
-use std::fmt::{self, Write};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Duration;
 
 use super::file::TraceFile;
+use super::json::Json;
 use crate::inspect::print_line;
 use crate::shim::unpoison;
 
@@ -38,9 +38,13 @@ impl Buffer {
         Ok(buffer)
     }
 
-    /// Adds one event, a JSON object.
-    pub(super) fn push(&self, event: fmt::Arguments<'_>) {
-        self.change(CAPACITY, |events| _ = writeln!(events, ",{event}"));
+    /// Adds one event, whose fields `write` writes.
+    pub(super) fn push(&self, write: impl FnOnce(&mut Json<'_>)) {
+        self.change(CAPACITY, |events| {
+            let json = &mut Json(events);
+            write(json.raw(",{"));
+            json.raw("}\n");
+        });
     }
 
     pub(super) fn flush(&self) {

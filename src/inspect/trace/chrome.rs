@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 use std::rc::{Rc, Weak};
@@ -49,7 +48,7 @@ impl Chrome {
         let chrome = Self {
             core: Rc::downgrade(core),
             buffer: Buffer::new(path, file)?,
-            track: format!(r#""pid":{process},"tid":{number}"#),
+            track: format!(r#","pid":{process},"tid":{number}"#),
             process,
             created: (Instant::now(), age, core.clock.now()),
             latest: Cell::new(0),
@@ -60,37 +59,46 @@ impl Chrome {
             arrows: RefCell::default(),
         };
         let program = std::env::args_os().next().unwrap_or_default();
-        chrome.label("process_name", Path::new(&program).file_name().unwrap_or_default().display());
+        let program = Path::new(&program).file_name().unwrap_or_default();
+        chrome.label("process_name", &program.to_string_lossy());
         // Perfetto adds the number.
-        chrome.label("thread_name", format_args!("{thread}: loop"));
+        chrome.label("thread_name", &format!("{thread}: loop"));
         core.tasks.observers.add(Rc::new(chrome));
         Ok(())
     }
 
-    fn write(&self, kind: char, fields: fmt::Arguments<'_>) {
+    /// `fields` adds any further fields, each after a comma.
+    fn write(&self, kind: &str, fields: &dyn Fn(&mut Json<'_>)) {
         let nanos = (self.created.0.elapsed() + self.created.1).as_nanos() as u64;
         let nanos = nanos.max(self.latest.get() + 1);
         self.latest.set(nanos);
-        let (micros, rest, track) = (nanos / 1000, nanos % 1000, &self.track);
-        self.buffer
-            .push(format_args!(r#"{{"ph":"{kind}","ts":{micros}.{rest:03},{track}{fields}}}"#));
+        self.buffer.push(|json| {
+            json.raw(r#""ph":""#).raw(kind).raw(r#"","ts":"#).number(nanos / 1000).raw(".");
+            fields(json.digits::<10>(nanos % 1000, 3).raw(&self.track));
+        });
     }
 
-    fn label(&self, what: &str, name: impl Display) {
-        self.write('M', format_args!(r#","name":"{what}","args":{{"name":{}}}"#, Json(name)));
+    fn label(&self, what: &str, name: &str) {
+        self.write("M", &|json| {
+            json.raw(r#","name":"#).string(what).raw(r#","args":{"name":"#).string(name).raw("}");
+        });
     }
 
-    fn begin(&self, category: &str, name: impl Display, args: fmt::Arguments<'_>) {
-        let name = Json(name);
-        self.write('B', format_args!(r#","cat":"{category}","name":{name},"args":{{{args}}}"#));
+    /// Begins a slice that has one of our own names. `args` adds the fields of its arguments.
+    fn begin(&self, category: &str, name: &'static str, args: impl Fn(&mut Json<'_>)) {
+        self.write("B", &|json| {
+            json.raw(r#","cat":""#).raw(category).raw(r#"","name":""#).raw(name);
+            args(json.raw(r#"","args":{"#));
+            json.raw("}");
+        });
     }
 
     fn end(&self) {
-        self.write('E', format_args!(""));
+        self.write("E", &|_| ());
     }
 
     fn enter(&self, span: Span<'_>) {
-        let plain = |category, name: &str| self.begin(category, name, format_args!(""));
+        let plain = |category, name| self.begin(category, name, |_| ());
         match span {
             Span::Call => plain("loop", "event loop"),
             Span::Turn => self.begin_turn(),
@@ -102,33 +110,34 @@ impl Chrome {
     }
 
     fn begin_turn(&self) {
-        let number = self.turns.get() + 1;
-        self.turns.set(number);
-        match self.core.upgrade().filter(|core| core.clock.is_paused()) {
-            Some(core) => {
-                let ms = clock::between(self.created.2, core.clock.now()).as_secs_f64() * 1e3;
-                self.begin("turn", "turn", format_args!(r#""number":{number},"virtual_ms":{ms}"#));
+        self.turns.update(|turns| turns + 1);
+        self.begin("turn", "turn", |json| {
+            json.raw(r#""number":"#).number(self.turns.get());
+            if let Some(core) = self.core.upgrade().filter(|core| core.clock.is_paused()) {
+                let nanos = clock::between(self.created.2, core.clock.now()).as_nanos() as u64;
+                json.raw(r#","virtual_ms":"#).number(nanos / 1_000_000).raw(".");
+                json.digits::<10>(nanos % 1_000_000, 6);
             }
-            None => self.begin("turn", "turn", format_args!(r#""number":{number}"#)),
-        }
+        });
     }
 
     fn begin_poll(&self, task: &TaskInfo) {
-        let (id, site) = (task.id, Json(task.site));
-        let begin = |name: &dyn Display| {
-            self.begin("task", name, format_args!(r#""task":{id},"spawned":{site}"#));
-        };
-        match &task.name {
-            Some(name) => begin(name),
-            None => begin(&Brief(task.site)),
-        }
-        if let Some(arrow) = self.arrows.borrow_mut().remove(&id) {
-            self.write_arrow('f', arrow);
-        }
+        self.write("B", &|json| {
+            json.raw(r#","cat":"task","name":"#);
+            match &task.name {
+                Some(name) => json.string(name),
+                None => json.brief_site(task.site),
+            };
+            json.raw(r#","args":{"task":"#).number(task.id.serial);
+            json.raw(r#","spawned":"#).site(task.site).raw("}");
+        });
+        self.end_arrow(task.id);
     }
 
-    fn begin_source(&self, name: &str, args: fmt::Arguments<'_>) {
-        self.begin("source", name, args);
+    fn begin_source(&self, name: &'static str, site: Option<Site>) {
+        self.begin("source", name, |json| {
+            _ = site.map(|site| json.raw(r#""created":"#).site(site))
+        });
         self.firing.set(true);
     }
 
@@ -146,14 +155,25 @@ impl Chrome {
             // Viewers match the ends by an id that is unique in the whole file.
             let count = ARROWS.fetch_add(1, Ordering::Relaxed) % (1 << 32);
             let arrow = (u64::from(self.process) << 32 | count, why);
-            self.write_arrow('s', arrow);
+            self.write_arrow("s", arrow);
             arrow
         });
     }
 
-    fn write_arrow(&self, end: char, (id, why): (u64, &str)) {
-        let bind = if end == 'f' { r#","bp":"e""# } else { "" };
-        self.write(end, format_args!(r#","cat":"arrow","name":"{why}","id":"{id:#x}"{bind}"#));
+    fn end_arrow(&self, task: TaskId) {
+        if let Some(arrow) = self.arrows.borrow_mut().remove(&task) {
+            self.write_arrow("f", arrow);
+        }
+    }
+
+    fn write_arrow(&self, end: &str, (id, why): (u64, &str)) {
+        self.write(end, &|json| {
+            json.raw(r#","cat":"arrow","name":""#)
+                .raw(why)
+                .raw(r#"","id":"0x"#)
+                .digits::<16>(id, 1);
+            json.raw(if end == "f" { r#"","bp":"e""# } else { "\"" });
+        });
     }
 
     fn wake(&self, task: TaskId) {
@@ -163,7 +183,7 @@ impl Chrome {
         // Between the callbacks of a turn, only messages wake tasks.
         let waker = if self.depth.get() > 1 { "another thread" } else { "the loop's caller" };
         if !self.arrows.borrow().contains_key(&task) {
-            self.begin_source(waker, format_args!(""));
+            self.begin_source(waker, None);
             self.point_at(task, "wake");
             self.end_source();
         }
@@ -205,17 +225,12 @@ impl Observer for Chrome {
             Event::Spawn(task) => self.point_at(task.id, "spawn"),
             Event::Wake(task) => self.wake(task),
             // A task may have woken itself in its last poll.
-            Event::Finish(task) => {
-                if let Some(arrow) = self.arrows.borrow_mut().remove(&task) {
-                    self.write_arrow('f', arrow);
-                }
-            }
-            Event::Fire(cause, site) => {
-                self.begin_source(cause.noun(), format_args!(r#""created":{}"#, Json(site)));
-            }
+            Event::Finish(task) => self.end_arrow(task),
+            Event::Fire(cause, site) => self.begin_source(cause.noun(), Some(site)),
             Event::Panic(panic) => {
-                let message = Json(&panic.message);
-                self.begin("panic", "panic", format_args!(r#""message":{message}"#));
+                self.begin("panic", "panic", |json| {
+                    _ = json.raw(r#""message":"#).string(&panic.message)
+                });
                 self.end();
                 self.buffer.flush();
             }
@@ -226,16 +241,5 @@ impl Observer for Chrome {
 impl Drop for Chrome {
     fn drop(&mut self) {
         self.buffer.flush();
-    }
-}
-
-/// A site as `folder/file.rs:12`, to fit on a slice.
-struct Brief(Site);
-
-impl Display for Brief {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let file = self.0.file();
-        let start = file.rmatch_indices(['/', '\\']).nth(1).map_or(0, |(slash, _)| slash + 1);
-        write!(f, "{}:{}", &file[start..], self.0.line())
     }
 }

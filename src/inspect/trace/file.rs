@@ -34,7 +34,9 @@ impl Header {
         let run = std::env::var("NEXTEST_RUN_ID")
             .unwrap_or_else(|_| group_of(process).unwrap_or(process).to_string());
         let start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
-        Self { process, start, run: Json(run).to_string() }
+        let mut json = String::new();
+        Json(&mut json).string(&run);
+        Self { process, start, run: json }
     }
 
     fn line(&self) -> String {
