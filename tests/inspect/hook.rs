@@ -35,11 +35,13 @@ fn an_engines_jobs_are_microtasks() {
             next_tick(async { log("job's tick") });
             spawn(async { log("job's microtask") });
             queue_job(|| log("job's job"));
+            queue_job(|| log("another"));
         });
         spawn(async { log("microtask") });
         next_tick(async { log("tick") });
     });
-    let expected = ["tick", "microtask", "job", "job's microtask", "job's job", "job's tick"];
+    let expected =
+        ["tick", "microtask", "job", "job's microtask", "job's job", "another", "job's tick"];
     assert_eq!(LOG.take(), expected);
 }
 
