@@ -24,6 +24,8 @@ use crate::task::{Queue, Start};
 type BoxError = Box<dyn Error + Send + Sync>;
 type Boxed<T> = Pin<Box<dyn Future<Output = T>>>;
 type Protocols = Builder<Executor>;
+/// Makes the server's future of its settings and its shutdown signal.
+type Run = Box<dyn FnOnce(Protocols, Boxed<()>) -> Boxed<io::Result<()>>>;
 
 /// How long a client may be silent. hyper allows the same for an HTTP/1 request's head.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -149,7 +151,7 @@ async fn converse<I, S, B>(
 pub struct Serve {
     protocols: Protocols,
     shutdown: Boxed<()>,
-    run: Box<dyn FnOnce(Protocols, Boxed<()>) -> Boxed<io::Result<()>>>,
+    run: Run,
 }
 
 impl Serve {

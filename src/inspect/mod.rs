@@ -17,7 +17,7 @@ pub use dump::Dump;
 pub use monitor::{Metrics, Monitor};
 #[cfg(feature = "tracing")]
 pub(crate) use spans::SpanSwitch;
-pub(crate) use trace::{Excerpt, Timeline, Trace};
+pub(crate) use trace::{Excerpt, Trace};
 pub use watchdog::{Blocked, Watchdog};
 
 /// Prints a line as `eprint!` does, so that a test's output is captured with the test, but

@@ -12,7 +12,8 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub(crate) use timeline::{Excerpt, Timeline};
+pub(crate) use timeline::Excerpt;
+use timeline::Timeline;
 
 use super::print_line;
 use super::words::Quoted;
