@@ -20,6 +20,10 @@ pub(crate) const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
 }
 
+async fn panic() {
+    panic!("in a handler");
+}
+
 pub(crate) fn app() -> Router {
     let slow = |Path(seconds): Path<u64>| async move {
         sleep(secs(seconds)).await;
@@ -29,7 +33,7 @@ pub(crate) fn app() -> Router {
         .route("/version", get(|version: Version| async move { format!("{version:?}") }))
         .route("/echo", post(|body: Bytes| async { body }))
         .route("/slow/{seconds}", get(slow))
-        .route("/panic", get(|| async { None::<()>.expect("in a handler") }))
+        .route("/panic", get(panic))
 }
 
 /// Runs a test on virtual time, where one that hangs fails within the hour.
