@@ -44,7 +44,7 @@ struct Shared {
 struct Output(Box<u64>, #[expect(dead_code)] Arc<Shared>);
 
 /// Owned by a future that is not `Send`.
-struct Homebound(ThreadId, #[expect(dead_code)] Rc<Arc<Shared>>);
+struct Homebound(ThreadId, #[expect(dead_code)] Rc<Output>);
 
 impl Drop for Homebound {
     fn drop(&mut self) {
@@ -67,7 +67,7 @@ fn leave(shared: &Shared, litter: Litter) {
 /// Finishes after a few wakes.
 fn local_task(shared: &Arc<Shared>) -> impl Future<Output = Output> + use<> {
     let (shared, mut left) = (shared.clone(), fastrand::u8(..4));
-    let home = Homebound(thread::current().id(), Rc::new(shared.clone()));
+    let home = Homebound(thread::current().id(), Rc::new(Output(Box::new(0), shared.clone())));
     poll_fn(move |cx| {
         assert_eq!(thread::current().id(), { &home }.0);
         *any(&shared.wakers) = Some(cx.waker().clone());
