@@ -219,6 +219,7 @@ impl Entry {
         if spell != self.spell.0 {
             self.spell = (spell, now);
         }
+        let is_stalled = spell % 2 == 1 && now - self.spell.1 >= watch.stall().max(TICK);
         match self.timed_out_at {
             None if now - watch.began >= watch.timeout => {
                 self.timed_out_at = Some(now);
@@ -226,11 +227,7 @@ impl Entry {
                 watch.with_scene(|scene| scene.culprit = culprit);
                 watch.raise(Alarm::Timeout);
             }
-            None if spell % 2 == 1 && now - self.spell.1 >= watch.stall().max(TICK) => {
-                if watch.alarm.load(Relaxed) == 0 {
-                    watch.raise(Alarm::Stall);
-                }
-            }
+            None if is_stalled && watch.alarm.load(Relaxed) == 0 => watch.raise(Alarm::Stall),
             Some(then) if !self.is_stuck && now - then >= GRACE => {
                 self.is_stuck = true;
                 match &watch.rescue {

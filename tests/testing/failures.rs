@@ -94,7 +94,10 @@ fn panics_of_timers_jobs_and_destructors_count() {
     assert_fails(&job, &["in a job", file!()]);
     let destructor = patient().check(|| async {
         let bomb = Bomb;
-        spawn(async move { pending::<()>().await.clone_from(&drop(bomb)) });
+        spawn(async move {
+            let _bomb = bomb;
+            pending::<()>().await;
+        });
     });
     assert_fails(&destructor, &["in a destructor"]);
 }

@@ -65,16 +65,16 @@ fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
     Outcome::new(Verdict::Passed, report, most)
 }
 
-/// The search for one run of a test that names none. The exhaustive one has a large share while
-/// it may yet cover the test, or is trying each single departure. After that its luck is poor.
+/// The search for one run of a test that names none. The exhaustive one has a share only while it
+/// may yet cover the test, or is trying the likeliest departures one by one.
 fn blend(number: usize, tree: &Tree) -> Search {
     use Search::{Exhaustive, Pct, Random};
-    let turns: &[Search] = match tree.depth() {
-        _ if tree.looks_small() => &[Exhaustive, Random, Exhaustive, Pct],
-        Some(1) => &[Exhaustive, Random, Pct],
-        // It may yet turn out to be small.
-        Some(_) if tree.may_cover() => &[Exhaustive, Random, Random, Pct, Random],
-        _ => &[Random, Random, Random, Pct],
+    let turns: &[Search] = if tree.looks_small() || tree.is_promising() {
+        &[Exhaustive, Random, Exhaustive, Pct]
+    } else if tree.may_cover() {
+        &[Exhaustive, Random, Random, Pct, Random]
+    } else {
+        &[Random, Random, Random, Pct]
     };
     turns[number % turns.len()]
 }

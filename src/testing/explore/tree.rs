@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use super::schedule::Departure;
+use super::schedule::{Action, Departure};
 use super::session::{Plan, Run, Session};
 
 /// A departure that a run could have made after its last.
@@ -13,6 +13,11 @@ pub(super) struct Branch {
     pub(super) departure: Departure,
     /// See [`Menu::extras`](super::schedule::Menu::extras).
     pub(super) is_extra: bool,
+}
+
+/// An overtaking moves one step, where a hold or a delay may move many.
+fn is_small(departure: &Departure) -> bool {
+    matches!(departure.action, Action::Overtake(_))
 }
 
 pub(super) struct Tree {
@@ -60,9 +65,9 @@ impl Tree {
         !self.is_partial && self.queue.len() as f64 * fertility * fertility <= self.room as f64
     }
 
-    /// How many departures the next schedule has.
-    pub(super) fn depth(&self) -> Option<usize> {
-        self.queue.front().map(|(schedule, _)| schedule.len())
+    /// Whether the next schedule is a single departure of a kind that reaches far.
+    pub(super) fn is_promising(&self) -> bool {
+        matches!(self.queue.front(), Some((schedule, _)) if schedule.len() == 1 && !is_small(&schedule[0]))
     }
 
     pub(super) fn has_covered(&self) -> bool {
@@ -75,9 +80,10 @@ impl Tree {
         let with_extras = schedule.len() < self.extras_until;
         // One more than there is room for shows that some were left out.
         let branches = if is_parent { self.room.saturating_add(1) } else { 0 };
-        let run = session.run(Plan { branches, with_extras, ..Plan::script(&schedule) });
+        let mut run = session.run(Plan { branches, with_extras, ..Plan::script(&schedule) });
         self.is_partial |= run.has_unlisted_choices || run.departures != schedule;
         self.is_partial |= run.branches.len() > self.room;
+        run.branches.sort_by_key(|branch| is_small(&branch.departure));
         for branch in run.branches.iter().take(self.room) {
             let child = schedule.iter().copied().chain([branch.departure]).collect();
             self.queue
