@@ -90,6 +90,11 @@ impl Monitor {
         self.watch.remember(faults.to_string());
     }
 
+    /// For a loop that is left behind, and so never drops this.
+    pub(super) fn end_watch(&self) {
+        self.watch.end();
+    }
+
     pub(super) fn take_panics(&self) -> Faults {
         self.has_lost_panic();
         let (panics, mut faults) = (self.panics.take(), Faults::default());

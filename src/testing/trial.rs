@@ -109,6 +109,7 @@ impl<'a> Trial<'a> {
         if faults.first().is_some() {
             self.monitor.remember(&faults);
             drop_after_failure(self.event_loop);
+            self.monitor.end_watch();
         } else {
             drop(self.event_loop);
         }

@@ -151,6 +151,10 @@ impl Watched {
         self.watch.with_scene(|scene| scene.faults = faults);
     }
 
+    pub(super) fn end(&self) {
+        unpoison(ROLL.lock()).entries.retain(|entry| !Arc::ptr_eq(&entry.watch, &self.watch));
+    }
+
     /// Takes back the message that woke the loop for an alarm, so that no report shows it.
     pub(super) fn withdraw_nudge(&self, core: &Core) {
         // The watchdog holds this from before it raises an alarm until it has posted.
@@ -163,7 +167,7 @@ impl Watched {
 
 impl Drop for Watched {
     fn drop(&mut self) {
-        unpoison(ROLL.lock()).entries.retain(|entry| !Arc::ptr_eq(&entry.watch, &self.watch));
+        self.end();
     }
 }
 

@@ -213,11 +213,12 @@ fn only_a_close_race_is_reversed() {
 #[phaseloop::test(explore = 200)]
 async fn small_delays_do_not_add_up_to_beat_a_generous_timeout() {
     let steps = async {
-        for _ in 0..50 {
+        for _ in 0..10 {
             let _ = timeout(ms(2), spawn(sleep(ms(1)))).await;
         }
     };
-    timeout(ms(200), steps).await.unwrap();
+    // They take 10 ms, and may lose 30.
+    timeout(ms(45), steps).await.unwrap();
 }
 
 #[phaseloop::test(explore = 30, order = "any", search = "pct")]

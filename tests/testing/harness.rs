@@ -60,6 +60,12 @@ fn a_stuck_thread_ends_the_process_after_the_other_tests() {
     }
 }
 
+#[test]
+fn a_job_that_was_left_behind_does_not_end_the_process() {
+    let (passed, output) = run_fixtures("outlives", "");
+    assert!(passed && output.contains("1 passed"), "{output}");
+}
+
 mod fixtures {
     use phaseloop::time::{sleep, timeout};
     use phaseloop::{TaskBuilder, spawn, spawn_blocking};
@@ -94,6 +100,14 @@ mod fixtures {
     #[ignore = "a fixture"]
     async fn beside_slow() {
         sleep(ms(3_500)).await;
+    }
+
+    #[test]
+    #[ignore = "a fixture"]
+    fn outlives_a_hung_job() {
+        let hung = || spawn_blocking(|| std::thread::sleep(ms(60_000)));
+        assert!(!phaseloop::testing::Runner::new().timeout_ms(50).check(hung).passed());
+        std::thread::sleep(ms(3_000));
     }
 
     /// Its output need not be `Send`, so it runs on the harness's own thread.
