@@ -12,6 +12,7 @@ pages! {
     sockets: "../docs/sockets.md",
     embedding: "../docs/embedding.md",
     tracing: "../docs/tracing.md",
+    from_tokio: "../docs/from-tokio.md",
     order: "../docs/order.md",
     from_node: "../docs/from-node.md",
     testing: "../docs/testing.md",
