@@ -9,6 +9,7 @@ use phaseloop::facade_support::{expire_if_due, expire_tick_if_due};
 pub use phaseloop::time::{Duration, Instant, MissedTickBehavior, Timeout, advance, resume};
 use real_tokio::task::coop;
 
+use super::delegate;
 use super::runtime::{Handle, RuntimeFlavor};
 
 /// The errors of this module.
@@ -101,14 +102,9 @@ fn poll_on_budget<T>(
 pub struct Sleep(phaseloop::time::Sleep);
 
 impl Sleep {
-    /// When it completes.
-    pub fn deadline(&self) -> Instant {
-        self.0.deadline()
-    }
-
-    /// Whether it has fired.
-    pub fn is_elapsed(&self) -> bool {
-        self.0.is_elapsed()
+    delegate! {
+        fn deadline(self: &Self) -> Instant;
+        fn is_elapsed(self: &Self) -> bool;
     }
 
     /// Sets a new deadline, whether or not the old one has passed.
@@ -129,7 +125,7 @@ impl Future for Sleep {
     }
 }
 
-/// The ticks of [`interval`] or [`interval_at`]. Its other methods are those of its target.
+/// The ticks of [`interval`] or [`interval_at`].
 #[derive(Debug)]
 pub struct Interval(phaseloop::time::Interval);
 
@@ -146,6 +142,15 @@ impl Interval {
             self.0.poll_tick(cx)
         })
     }
-}
 
-super::deref_to_inner!(Interval => phaseloop::time::Interval);
+    delegate! {
+        fn deadline(self: &Self) -> Instant;
+        fn period(self: &Self) -> Duration;
+        fn reset(self: &mut Self);
+        fn reset_immediately(self: &mut Self);
+        fn reset_after(self: &mut Self, delay: Duration);
+        fn reset_at(self: &mut Self, deadline: Instant);
+        fn missed_tick_behavior(self: &Self) -> MissedTickBehavior;
+        fn set_missed_tick_behavior(self: &mut Self, behavior: MissedTickBehavior);
+    }
+}

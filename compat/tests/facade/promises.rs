@@ -222,3 +222,35 @@ async fn select_favours_no_branch() {
     }
     assert!(wins.iter().all(|&count| count > 30), "{wins:?}");
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_signal_stays_caught_after_its_listener_is_dropped() {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    drop(signal(SignalKind::user_defined1()).unwrap());
+    let mut last = signal(SignalKind::user_defined2()).unwrap();
+    // The first would end this process if it had its default effect.
+    let script = format!("kill -USR1 {0} && kill -USR2 {0}", std::process::id());
+    let status = tokio::process::Command::new("sh").args(["-c", &script]).status().await;
+    assert!(status.unwrap().success());
+    assert_eq!(last.recv().await, Some(()));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn an_async_fd_is_ready_until_a_read_would_block() -> std::io::Result<()> {
+    use std::io::{Read, Write};
+
+    let (reader, mut writer) = std::os::unix::net::UnixStream::pair()?;
+    reader.set_nonblocking(true)?;
+    #[allow(deprecated, reason = "the newer form is unsafe")]
+    let reader = tokio::io::unix::AsyncFd::new(reader)?;
+    tokio::spawn(async move { (writer.write_all(b"x"), pending::<()>().await) });
+    for expected in [Some(1), None] {
+        let read = reader.readable().await?.try_io(|fd| fd.get_ref().read(&mut [0; 8]));
+        assert_eq!(read.ok().transpose()?, expected);
+    }
+    assert!(time::timeout(Duration::from_millis(1), reader.readable()).await.is_err());
+    Ok(())
+}

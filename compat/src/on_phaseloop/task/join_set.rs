@@ -1,17 +1,16 @@
 //! phaseloop's `JoinSet`, with tokio's ways to spawn.
 
 use std::fmt;
+use std::task::{Context, Poll};
 
 use real_tokio::task::coop::cooperative;
 
 use super::{AbortHandle, Id, JoinError, LocalSet};
+use crate::on_phaseloop::delegate;
 use crate::on_phaseloop::runtime::Handle;
 
-/// Tasks that are awaited in the order in which they finish. Dropping the set aborts them. Its
-/// other methods are those of its target.
+/// Tasks that are awaited in the order in which they finish. Dropping the set aborts them.
 pub struct JoinSet<T>(phaseloop::JoinSet<T>);
-
-crate::on_phaseloop::deref_to_inner!(JoinSet<T> => phaseloop::JoinSet<T>);
 
 impl<T> JoinSet<T> {
     /// An empty set.
@@ -32,6 +31,24 @@ impl<T> JoinSet<T> {
     /// Waits for every task, and panics if one fails.
     pub async fn join_all(self) -> Vec<T> {
         self.0.join_all().await
+    }
+
+    /// Aborts every task and waits until they are gone.
+    pub async fn shutdown(&mut self) {
+        self.0.shutdown().await;
+    }
+
+    delegate! {
+        fn len(self: &Self) -> usize;
+        fn is_empty(self: &Self) -> bool;
+        fn abort_all(self: &mut Self);
+        fn detach_all(self: &mut Self);
+        fn try_join_next(self: &mut Self) -> Option<Result<T, JoinError>>;
+        fn try_join_next_with_id(self: &mut Self) -> Option<Result<(Id, T), JoinError>>;
+        fn poll_join_next(self: &mut Self, cx: &mut Context<'_>)
+            -> Poll<Option<Result<T, JoinError>>>;
+        fn poll_join_next_with_id(self: &mut Self, cx: &mut Context<'_>)
+            -> Poll<Option<Result<(Id, T), JoinError>>>;
     }
 }
 
