@@ -13,12 +13,17 @@ pub fn outside_the_loop<R>(f: impl FnOnce() -> R) -> R {
 
 /// Has the next poll succeed if the deadline has passed, without waiting for the timers phase.
 pub fn expire_if_due(sleep: &mut Sleep) {
-    sleep.expire_if_due();
+    sleep.expire_if_due(false);
 }
 
-/// The same for an interval's next tick.
+/// The same, and wakes whoever is waiting.
+pub fn fire_if_due(sleep: &mut Sleep) {
+    sleep.expire_if_due(true);
+}
+
+/// [`expire_if_due`] for an interval's next tick.
 pub fn expire_tick_if_due(interval: &mut Interval) {
-    interval.next.expire_if_due();
+    interval.next.expire_if_due(false);
 }
 
 /// Has making a socket on this loop panic, as it does on a tokio runtime without I/O.

@@ -121,11 +121,14 @@ impl Sleep {
     }
 
     /// Completes it out of turn if the loop has seen its deadline pass, as tokio would.
-    pub(crate) fn expire_if_due(&mut self) {
+    pub(crate) fn expire_if_due(&mut self, wakes: bool) {
         let deadline = self.deadline.tick();
         let is_due =
             |core: &Core| deadline < core.clock.latest() + i64::from(core.clock.is_paused());
         if !self.wait.is_postponed() && current::with(|core| core.is_some_and(is_due)) {
+            if wakes {
+                self.wait.interrupt();
+            }
             self.cancel();
         }
     }

@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use phaseloop::facade_support::{expire_if_due, expire_tick_if_due};
+use phaseloop::facade_support::{expire_if_due, expire_tick_if_due, fire_if_due};
 pub use phaseloop::time::{Duration, Instant, MissedTickBehavior, Timeout, advance, resume};
 use real_tokio::task::coop;
 
@@ -111,6 +111,7 @@ impl Sleep {
     #[track_caller]
     pub fn reset(mut self: Pin<&mut Self>, deadline: Instant) {
         Pin::new(&mut self.0).reset(deadline);
+        fire_if_due(&mut self.0);
     }
 }
 

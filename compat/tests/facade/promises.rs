@@ -115,6 +115,25 @@ async fn the_first_tick_of_an_interval_is_ready_at_once() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_reset_into_the_past_wakes_at_once() {
+    struct Flag(AtomicBool);
+
+    impl std::task::Wake for Flag {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, SeqCst);
+        }
+    }
+
+    let (start, woken) = (Instant::now(), Arc::new(Flag(AtomicBool::new(false))));
+    let mut sleep = Box::pin(time::sleep(Duration::from_secs(60)));
+    let waker = woken.clone().into();
+    assert!(sleep.as_mut().poll(&mut std::task::Context::from_waker(&waker)).is_pending());
+    time::sleep(Duration::from_secs(1)).await;
+    sleep.as_mut().reset(start);
+    assert!(woken.0.load(SeqCst) && sleep.is_elapsed());
+}
+
 #[tokio::test]
 async fn tasks_start_in_the_order_of_spawns_and_wakes() {
     let (log, mut entries) = mpsc::unbounded_channel();
