@@ -12,6 +12,9 @@ use crate::sys::monotonic_nanos;
 /// Nanoseconds on the system's monotonic clock: what timers count in.
 pub(crate) type Tick = i64;
 
+pub(crate) const MICROSECOND: Tick = 1_000;
+pub(crate) const MILLISECOND: Tick = 1_000_000;
+
 /// The deadline of a timer that is too far off (292 years) to fire.
 pub(crate) const NEVER: Tick = Tick::MAX;
 

@@ -154,6 +154,7 @@ impl Builder {
             main: Cell::new(Main::Absent),
             started: Cell::new(false),
             sleeper: Default::default(),
+            last_shrink: Cell::new(None),
             #[cfg(feature = "tracing")]
             spans: Default::default(),
         };

@@ -3,6 +3,7 @@
 mod builder;
 mod embed;
 mod handle;
+mod memory;
 mod poll;
 mod relay;
 mod turn;
@@ -118,6 +119,7 @@ pub struct EventLoop {
     /// Whether the timers phase that precedes the first turn has run.
     started: Cell<bool>,
     sleeper: poll::Sleeper,
+    last_shrink: memory::LastShrink,
     #[cfg(feature = "tracing")]
     spans: crate::inspect::SpanSwitch,
 }

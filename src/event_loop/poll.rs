@@ -4,14 +4,11 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use super::{EventLoop, Main, Wait};
-use crate::clock::{self, Tick};
+use crate::clock::{self, MICROSECOND, MILLISECOND, Tick};
 use crate::driver::{Director, Line};
 use crate::observe::{Phase, Span};
 use crate::remote::Message;
 use crate::shim::Stopwatch;
-
-const MICROSECOND: Tick = 1_000;
-const MILLISECOND: Tick = 1_000_000;
 
 /// Waking costs more than a timer does. So when there are this many timers, several fell due
 /// in the last sleep and the next is within `DENSE_GAP`, the loop sleeps for `DENSE_SLEEP`.
@@ -21,9 +18,6 @@ const DENSE_SLEEP: Tick = 900 * MICROSECOND;
 
 /// About as long as the 61 empty polls that tokio makes between two looks.
 const SPIN_BETWEEN_LOOKS: Tick = 4 * MICROSECOND;
-
-/// Unused memory is kept up to this many bytes.
-const SPARE_BYTES: usize = 1 << 20;
 
 /// The turns that `time::advance` gives busy tasks to settle before it moves on without them.
 const SETTLING_TURNS: u32 = 128;
@@ -36,8 +30,6 @@ pub(super) struct Sleeper {
     roll_call_at: Cell<Option<Tick>>,
     timers_since_sleep: Cell<usize>,
     settling_turns: Cell<u32>,
-    /// When memory was last given back, and the bytes that were then used and held.
-    shrunk: Cell<Option<(Tick, usize, usize)>>,
 }
 
 impl Sleeper {
@@ -269,32 +261,5 @@ impl EventLoop {
                 core.remote.park(timeout, land);
             }
         });
-    }
-
-    /// Frees what a burst took, once three quarters of it is unused.
-    #[inline]
-    fn give_back_memory(&self, deadline: Option<Tick>) {
-        let (used, held) = self.core.memory();
-        if held - used > SPARE_BYTES && used < held / 4 {
-            self.shrink_if_worthwhile(deadline, used, held);
-        }
-    }
-
-    #[cold]
-    fn shrink_if_worthwhile(&self, deadline: Option<Tick>, used: usize, held: usize) {
-        let now = self.core.clock.now();
-        if let Some((at, then_used, then_held)) = self.sleeper.shrunk.get() {
-            // What survivors pinned last time is still pinned.
-            let is_futile = used >= then_used / 2 && held <= then_held + SPARE_BYTES;
-            // Bursts that follow each other closely had better share their memory.
-            let is_hasty = now - at < 1000 * MILLISECOND
-                && deadline.is_some_and(|deadline| deadline.saturating_sub(now) < 5 * MILLISECOND);
-            if is_futile || is_hasty {
-                return;
-            }
-        }
-        self.core.shrink();
-        let (used, held) = self.core.memory();
-        self.sleeper.shrunk.set(Some((now, used, held)));
     }
 }
