@@ -151,8 +151,10 @@ impl Timer {
         let task = self.0.task.get();
         self.0.wait.take().with_home(|_, home| match home {
             // Between turns no checkpoint follows, and a queued task would keep the loop alive.
+            // While the loop closes, only it may end tasks.
             Some(core)
                 if core.tasks.running() == Address::NONE
+                    && !core.tasks.is_closing()
                     && current::with(|running| running.is_none()) =>
             {
                 current::enter(core, || core.tasks.run_now(task));
