@@ -57,7 +57,7 @@ impl Timers {
     }
 
     /// Whether a timer outside the batch may be due at `now`.
-    pub(super) fn has_due(&self, now: Tick) -> bool {
+    pub(crate) fn has_due(&self, now: Tick) -> bool {
         self.armed.borrow().first().is_some_and(|first| first.deadline() <= now)
     }
 

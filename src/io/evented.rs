@@ -67,7 +67,12 @@ impl<T: ByteIo> Evented<T> {
         let Self { registered, site } = self;
         let result = registered.with_shared_wait(direction, |wait| {
             with_loop(|core| {
-                if T::SHORT_MEANS_DRY && !wait.is_of(core) && registered.is_dry(core, direction) {
+                // A timeout that is due must not miss the end of a reply that has arrived.
+                if T::SHORT_MEANS_DRY
+                    && !wait.is_of(core)
+                    && registered.is_dry(core, direction)
+                    && !core.timers.has_due(core.looked_at.get())
+                {
                     *wait = registered.start_wait(core, direction, site)?;
                 }
                 registered.poll_io(wait, cx, (direction, site), operation)

@@ -214,3 +214,18 @@ fn a_socket_that_is_always_ready_leaves_timers_on_time() {
         assert_yields(1000, async || drop(socket.send(b"x").await)).await;
     });
 }
+
+#[test]
+fn a_slow_callback_cannot_time_out_the_end_of_a_reply() {
+    phaseloop::run(async {
+        let (mut socket, mut peer) = UnixStream::pair().unwrap();
+        spawn(async move {
+            peer.write_all(b"reply").await.unwrap();
+            drop(peer);
+            phaseloop::time::consume(ms(20));
+        });
+        let mut reply = Vec::new();
+        let read = timeout(ms(5), socket.read_to_end(&mut reply)).await;
+        assert_eq!(read.unwrap().unwrap(), 5);
+    });
+}

@@ -117,15 +117,17 @@ fn reads_that_are_still_wanted_hold_the_loop_and_only_one_is_asked() {
 
 #[test]
 fn a_future_that_is_kept_holds_the_loop_without_being_polled_again() {
-    let started = std::time::Instant::now();
-    phaseloop::run(async {
-        spawn(async {
-            let (socket, mut other) = (slow_socket(), socket_pair());
-            let mut readable = pin!(socket.readable());
-            assert!(futures::poll!(&mut readable).is_pending());
-            abandon(other.0.read(&mut [0])).await;
-            pending::<()>().await;
+    isolated(|| {
+        let started = std::time::Instant::now();
+        phaseloop::run(async {
+            spawn(async {
+                let (socket, mut other) = (slow_socket(), socket_pair());
+                let mut readable = pin!(socket.readable());
+                assert!(futures::poll!(&mut readable).is_pending());
+                abandon(other.0.read(&mut [0])).await;
+                pending::<()>().await;
+            });
         });
+        assert!(started.elapsed() >= LONG);
     });
-    assert!(started.elapsed() >= LONG);
 }
