@@ -153,10 +153,30 @@ fn place(queue: Queue) -> &'static str {
     }
 }
 
+/// A signal, a child or a watch also waits for the descriptor that tells of it, which is not the
+/// user's. That wait has the same task and site.
+fn remove_inner_descriptors(waits: &mut Vec<(Option<TaskId>, WaitInfo)>) {
+    let origin = |task: &Option<TaskId>, wait: &WaitInfo| (*task, ptr::from_ref(wait.site));
+    let mut inner = HashMap::<_, usize>::new();
+    for (task, wait) in waits.iter() {
+        if matches!(wait.cause, Cause::Signal | Cause::Child | Cause::FileChange) {
+            *inner.entry(origin(task, wait)).or_default() += 1;
+        }
+    }
+    waits.retain(|(task, wait)| match inner.get_mut(&origin(task, wait)) {
+        Some(left) if *left > 0 && wait.cause == Cause::Readable => {
+            *left -= 1;
+            false
+        }
+        _ => true,
+    });
+}
+
 impl<'a> Scene<'a> {
     fn of(core: &'a Core) -> Self {
         let with_owner = |wait: WaitInfo| (core.tasks.id_at(wait.task), wait);
         let mut waits: Vec<_> = core.waits.list().into_iter().map(with_owner).collect();
+        remove_inner_descriptors(&mut waits);
         waits.sort_by_key(|(owner, _)| *owner);
         let mut joins: Vec<_> = core.tasks.joins().iter().map(|&(by, on)| (Some(by), on)).collect();
         joins.sort();

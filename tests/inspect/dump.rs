@@ -62,3 +62,23 @@ fn a_crowd_is_folded_and_does_not_hide_the_odd_one_out() {
     assert_eq!(text.matches("and 49999 more like it").count(), 2, "{text}");
     assert!(text.contains("task 50001 \"oddodd") && text.ends_with(" and 992 more"), "{text}");
 }
+
+#[cfg(all(unix, feature = "process", feature = "signal"))]
+#[test]
+fn a_signal_or_a_child_is_one_thing() {
+    use phaseloop::process::Command;
+    use phaseloop::signal::unix::{SignalKind, signal};
+
+    let text = phaseloop::block_on(async {
+        spawn(async { signal(SignalKind::user_defined2()).unwrap().recv().await });
+        let child = || Command::new("sleep").arg("60").kill_on_drop(true).status();
+        spawn(join_all([child(), child()]));
+        yield_now().await;
+        without_sites(&dump().to_string())
+    });
+    let expected = r#"3 tasks are unfinished:
+  task 0 "main" (HERE) is running
+  task 1 (HERE) waits for a signal (HERE)
+  task 2 (HERE) waits for a child process (HERE) and a child process (HERE)"#;
+    assert!(text.starts_with("4 things hold") && text.ends_with(expected), "{text}");
+}
