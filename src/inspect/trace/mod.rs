@@ -42,8 +42,10 @@ impl Trace {
             unquote('"').or_else(|| unquote('\'')).map_or(text, str::trim)
         });
         match text.map(str::to_ascii_lowercase).as_deref() {
-            Some("" | "0" | "off" | "false") => Self::Off,
-            Some("stderr" | "1" | "on" | "true") => Self::Stderr,
+            Some("" | "0" | "off" | "false" | "no" | "none") => Self::Off,
+            Some("stderr" | "1" | "on" | "true" | "yes") => Self::Stderr,
+            // Whoever types these wants to read along, and no file of that name.
+            Some("stdout" | "-" | "/dev/stdout" | "/dev/stderr") => Self::Stderr,
             _ => {
                 // The program may change its directory between two loops.
                 let path = text.map_or(value, Path::new);
@@ -85,10 +87,10 @@ mod tests {
     #[test]
     fn typed_and_pasted_values_mean_what_clean_ones_do() {
         let parse = |value: &str| Trace::parse(value.as_ref());
-        for value in ["stderr", " STDERR\n", "\"Stderr\" ", "1"] {
+        for value in ["stderr", " STDERR\n", "\"Stderr\" ", "1", "Yes", "stdout", "-"] {
             assert_eq!(parse(value), Trace::Stderr, "{value:?}");
         }
-        for value in ["", "  ", "Off", "0", "''"] {
+        for value in ["", "  ", "Off", "0", "''", "no", "None"] {
             assert_eq!(parse(value), Trace::Off, "{value:?}");
         }
         let file = Trace::File(std::env::current_dir().unwrap().join("My Trace.json"));
