@@ -123,9 +123,12 @@ fn a_replay_value_may_be_pasted_carelessly_but_not_damaged() {
     let replay = |value: &str, extra| any(9).replay(value).check(|| reader_after_writer(extra));
     let found = any(1_000).check(|| reader_after_writer(false));
     let value = found.replay().unwrap();
-    for pasted in
-        [format!(" '{}'\n", value.to_uppercase()), format!("PHASELOOP_REPLAY=\"{value}\"")]
-    {
+    for pasted in [
+        format!(" '{}'\n", value.to_uppercase()),
+        format!("PHASELOOP_REPLAY=\"{value}\""),
+        format!("({value})."),
+        found.report().lines().last().unwrap().to_owned(),
+    ] {
         assert_fails(&replay(&pasted, false), &["the replayed run failed", "too early"]);
     }
     assert_fails(&replay(&value[..value.len() - 6], false), &["malformed", "cut short"]);

@@ -44,7 +44,8 @@ pub(super) fn identify(type_name: &str) -> u32 {
 fn clean(value: &str) -> String {
     let is_stray = |c: char| c.is_whitespace() || "\"'`“”‘’".contains(c);
     let value = value.replace(is_stray, "").to_lowercase();
-    value.trim_start_matches("phaseloop_replay=").to_owned()
+    let value = value.rsplit_once("phaseloop_replay=").map_or(&*value, |(_, value)| value);
+    value.trim_matches(|c| ".,;:()<>".contains(c)).to_owned()
 }
 
 impl Request {
