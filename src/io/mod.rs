@@ -1,4 +1,16 @@
-//! Waiting for any descriptor.
+//! Standard input and output, buffering, and waiting for any descriptor.
+//!
+//! The [`prelude`](crate::prelude) has the methods that read and write. [`BufReader`],
+//! [`BufWriter`] and [`copy`] are those of `futures-lite`, and go with them.
+//!
+//! ```
+//! use phaseloop::{io::BufReader, prelude::*};
+//!
+//! phaseloop::run(async {
+//!     let mut lines = BufReader::new(&b"one\ntwo\n"[..]).lines();
+//!     assert_eq!(lines.next().await.unwrap().unwrap(), "one");
+//! });
+//! ```
 
 mod async_fd;
 pub(crate) mod evented;
@@ -18,6 +30,8 @@ mod stdout;
 pub(crate) mod traits;
 
 pub use async_fd::Async;
+#[doc(no_inline)]
+pub use futures_lite::io::{BufReader, BufWriter, copy};
 pub use interest::{Interest, Ready};
 #[cfg(all(unix, feature = "stdio"))]
 pub use stdin::{Stdin, stdin};
