@@ -16,9 +16,6 @@
 //! });
 //! ```
 
-// Temporary, while the layers above the core are being written.
-#![allow(dead_code, unused_imports)]
-
 // What users call.
 #[doc(hidden)]
 pub mod facade_support;

@@ -69,6 +69,7 @@ pub(crate) struct TaskInfo {
 
 /// What a wait is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(dead_code, reason = "which causes occur depends on the features and the system")]
 pub(crate) enum Cause {
     Timer,
     /// A timer that may fire only after a poll for I/O at or past its deadline.

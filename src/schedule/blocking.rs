@@ -33,6 +33,7 @@ pub fn spawn_blocking<T: Send + 'static>(
 
 /// Starts a job that does I/O. A `mandatory` one runs even if the loop is dropped first, or is
 /// being dropped.
+#[cfg(any(feature = "fs", feature = "net", all(unix, feature = "stdio")))]
 pub(crate) fn start_job<T: Send + 'static>(
     core: &Core,
     site: Site,

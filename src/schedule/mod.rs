@@ -9,6 +9,7 @@ mod yielding;
 
 pub use blocking::spawn_blocking;
 #[cfg(any(feature = "fs", feature = "net", all(unix, feature = "stdio")))]
+#[cfg(any(feature = "fs", feature = "net", all(unix, feature = "stdio")))]
 pub(crate) use blocking::start_job;
 pub use join_set::JoinSet;
 pub use liveness::{KeepAlive, Unref, keep_alive, unref};

@@ -110,6 +110,7 @@ impl Yield {
     }
 
     /// Resumes in the pending phase, where operations that failed at once are reported.
+    #[cfg(feature = "net")]
     pub(crate) fn pending(site: Site) -> Self {
         Self { wait: Wait::IDLE, site, cause: Cause::Pending }
     }
