@@ -120,11 +120,15 @@ impl Scheduler {
     fn run_slowly(&self, task: Task, cancel: bool) {
         let Some((task, cancel)) = self.steer(task, cancel) else { return };
         let info = self.observers.any().then(|| self.describe(task.header()));
+        let outer = (self.running.get(), self.running_task.get());
         let run = || {
             if let Some(outcome) = self.step(task, cancel) {
                 info.iter().for_each(|info| self.observers.tell(|| Event::Finish(info.id)));
                 self.finish(task, outcome);
             }
+            // Observers ask to which task an eager one returns.
+            self.running.set(outer.0);
+            self.running_task.set(outer.1);
         };
         match &info {
             Some(info) => self.observers.during(Span::Poll(info), run),
