@@ -85,6 +85,34 @@ async fn a_timeout_ends_the_wait_for_work_that_hangs() {
     assert!(timeout(ms(5), std::future::pending::<()>()).await.is_err());
 }
 
+async fn wait_for_a_thread(millis: u64, guard: impl Send + 'static) {
+    let (sender, receiver) = oneshot::channel();
+    thread::spawn(move || {
+        thread::sleep(ms(millis));
+        (sender.send(()), guard)
+    });
+    receiver.await.unwrap();
+}
+
+#[phaseloop::test(explore = 1, stall_ms = 60_000)]
+async fn a_thread_has_the_whole_stall_limit() {
+    wait_for_a_thread(1_200, ()).await;
+}
+
+#[phaseloop::test(explore = 1, stall_ms = 20)]
+async fn a_thread_that_keeps_the_loop_alive_has_longer() {
+    wait_for_a_thread(200, phaseloop::keep_alive()).await;
+}
+
+#[test]
+fn a_promise_that_is_never_kept_times_out() {
+    let outcome = Runner::new().explore(5).timeout_ms(100).check(|| async {
+        let _guard = phaseloop::keep_alive();
+        std::future::pending::<()>().await
+    });
+    crate::assert_fails(&outcome, &["timed out", "`keep_alive` guard"]);
+}
+
 #[test]
 fn wakes_from_threads_land_in_either_order() {
     let seen = Log::new();

@@ -122,7 +122,7 @@ impl State {
         let (began, doubt) = (Instant::now(), self.doubt(is_promised));
         loop {
             let left = doubt.saturating_sub(began.elapsed());
-            look(Some(left));
+            look(Some(left.min(PATIENCE)));
             if self.take_in(core, true) {
                 self.knowledge.longest_wait = self.knowledge.longest_wait.max(began.elapsed());
                 return;
@@ -135,19 +135,21 @@ impl State {
         }
     }
 
-    /// How long to wait for a thread. Only the first deadlock of an exploration waits long.
+    /// How long to wait for a thread. The default run waits as long as a plain test would, and
+    /// shows the others what to expect.
     fn doubt(&self, is_promised: bool) -> Duration {
         let knowledge = &self.knowledge;
+        let longest = if is_promised { Duration::MAX } else { self.stall };
         let usual = knowledge.longest_wait * 4;
         let has_threads = knowledge.from_outside + self.arrivals.from_outside > 0;
-        let is_first = knowledge.usual_polls.is_none() || knowledge.is_replay;
-        match (knowledge.is_shrinking, has_threads) {
-            (true, true) => (usual + LINGER).min(self.stall),
+        longest.min(match (knowledge.is_shrinking, has_threads) {
+            (true, true) => usual + LINGER,
             (true, false) => Duration::ZERO,
-            _ if is_promised => self.stall,
-            _ if has_threads || is_first => usual.max(PATIENCE).min(self.stall),
-            _ => BRIEF_DOUBT.min(self.stall),
-        }
+            _ if knowledge.usual_polls.is_none() => longest,
+            _ if is_promised => usual.max(self.stall),
+            _ if has_threads || knowledge.is_replay => usual.max(PATIENCE),
+            _ => BRIEF_DOUBT,
+        })
     }
 
     /// Fails a run that goes on and on, as one does in which a heartbeat hides a deadlock.
