@@ -167,6 +167,20 @@ fn a_failure_that_is_not_the_schedules_is_said_to_be() {
 }
 
 #[test]
+fn a_failure_that_also_needs_a_foreign_coin_is_found_and_replayed() {
+    let tosses = std::cell::Cell::new(0);
+    let body = || async {
+        if interleaving(2, 1).await == [1, 0] {
+            assert!(tosses.replace(tosses.get() + 1) % 7 != 6, "tails");
+        }
+    };
+    let found = any(1_000).check(body);
+    assert_fails(&found, &["tails", "1 departure", "also passed"]);
+    let again = any(1_000).replay(found.replay().unwrap()).check(body);
+    assert_fails(&again, &["the replayed run failed", "tails", "also passed"]);
+}
+
+#[test]
 fn a_deadlock_does_not_wait_for_the_stall_limit() {
     let outcome = any(100).stall_ms(100_000).timeout_ms(50_000).check(|| async {
         if interleaving(3, 3).await[..3] == [2, 2, 1] {
@@ -211,6 +225,19 @@ fn only_a_close_race_is_reversed() {
         assert!(passes(runner(), 10, 100) && passes(runner(), 5_000, 10_000));
         assert!(!passes(runner().delay_ms(100), 10, 100) && passes(runner().delay_ms(0), 9, 10));
     }
+}
+
+#[test]
+fn coverage_is_not_claimed_before_every_timer_has_been_aimed_at() {
+    let outcome = Runner::new().explore(1_000).search(Search::Exhaustive).check(|| async {
+        for _ in 0..3 {
+            if timeout(ms(50), spawn(async { sleep(ms(45)).await })).await.is_ok() {
+                return;
+            }
+        }
+        panic!("gave up");
+    });
+    assert_fails(&outcome, &["gave up", "3 departures"]);
 }
 
 #[phaseloop::test(explore = 200)]

@@ -11,6 +11,7 @@ mod tree;
 
 use replay::{Replay, Request};
 use session::{Body, Plan, Session};
+use shrink::ATTEMPTS;
 use strategy::{Pct, Random, Strategy};
 use tree::Tree;
 
@@ -18,6 +19,10 @@ use super::outcome::Verdict;
 use super::random::{Rng, mix};
 use super::trial::Test;
 use super::{Outcome, Search};
+
+/// The code may toss coins of its own, as tokio's `select!` does. So a tiny case is covered again
+/// and again until it has had this many runs, or a quarter of those asked for.
+const FEWEST_RUNS: usize = 64;
 
 /// `name` is that of the body's type, which tells one test's replay values from another's.
 pub(super) fn explore(test: &Test, name: &str, body: Body<'_>) -> Outcome<()> {
@@ -33,7 +38,8 @@ pub(super) fn explore(test: &Test, name: &str, body: Body<'_>) -> Outcome<()> {
 fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
     let options = &session.test.options;
     let most = options.runs.unwrap_or(1);
-    let mut tree = Tree::whole(most);
+    let fewest = if options.search.is_some() { 1 } else { FEWEST_RUNS.min(most / 4) };
+    let (mut tree, mut known_timers) = (Tree::whole(most), 0);
     for number in 1..=most {
         let rng = Rng(mix(options.seed, number as u64));
         let search = match options.search {
@@ -56,8 +62,15 @@ fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
             let run = shrink::shrink(session, run);
             return report::failure(session, identity, run, (number, found));
         }
-        if tree.has_covered() {
-            let report = format!("exhaustive search covered all {number} schedule(s); none failed");
+        if !tree.has_covered() {
+            continue;
+        }
+        // Delays are aimed only at timers that were known, so one seen since adds schedules.
+        if number < fewest || known_timers < session.knowledge.known_timers() {
+            (tree, known_timers) = (Tree::whole(most), session.knowledge.known_timers());
+        } else {
+            let count = tree.walked();
+            let report = format!("exhaustive search covered all {count} schedule(s); none failed");
             return Outcome::new(Verdict::Passed, report, number).covered();
         }
     }
@@ -81,6 +94,13 @@ fn blend(number: usize, tree: &Tree) -> Search {
 
 fn repeat(session: &mut Session<'_>, replay: Replay) -> Outcome<()> {
     session.knowledge.prepare_replay(replay.seed, replay.usual_polls);
-    let run = session.run(Plan { with_timeline: true, ..Plan::script(&replay.departures) });
-    report::replayed(&replay, run)
+    let mut runs = 0;
+    // A failure may also need a coin that the schedule does not toss.
+    loop {
+        runs += 1;
+        let run = session.run(Plan { with_timeline: true, ..Plan::script(&replay.departures) });
+        if run.faults.first().is_some() || runs == ATTEMPTS {
+            return report::replayed(&replay, run, runs);
+        }
+    }
 }

@@ -10,6 +10,9 @@ use crate::testing::fault::Kind;
 use crate::testing::outcome::Verdict;
 
 const MOST_DEPARTURES_SHOWN: usize = 20;
+const UNSTEADY: &str = "\nThe same schedule also passed, so the test depends on something else as \
+    well: a thread, state that outlives a run, a `HashMap`'s order or another random source, such \
+    as an unbiased `select!`. A replay may pass.";
 
 /// `found` has the number of the run that first failed, and how many departures it had.
 pub(super) fn failure(
@@ -45,9 +48,7 @@ pub(super) fn failure(
     };
     let mut outcome = tell(&heading, &run, &replay, number);
     if !is_steady {
-        outcome.report += "\nThe same schedule also passed, so the test depends on something else \
-            as well: a thread, state that outlives a run, a `HashMap`'s order or another random \
-            source. A replay may pass.";
+        outcome.report += UNSTEADY;
     }
     if !has_its_output {
         outcome.verdict = Verdict::Failed;
@@ -55,11 +56,15 @@ pub(super) fn failure(
     outcome
 }
 
-pub(super) fn replayed(replay: &Replay, run: Run) -> Outcome<()> {
+pub(super) fn replayed(replay: &Replay, run: Run, runs: usize) -> Outcome<()> {
     if run.departures == replay.departures && run.fit == replay.fit {
         return match run.faults.first() {
-            Some(_) => tell("the replayed run failed", &run, replay, 1),
-            None => Outcome::new(Verdict::Passed, "the replayed run passed".to_owned(), 1),
+            Some(_) => {
+                let mut outcome = tell("the replayed run failed", &run, replay, runs);
+                outcome.report += if runs > 1 { UNSTEADY } else { "" };
+                outcome
+            }
+            None => Outcome::new(Verdict::Passed, "the replayed run passed".to_owned(), runs),
         };
     }
     let made = replay.departures.iter().filter(|it| run.departures.contains(it)).count();
@@ -72,7 +77,7 @@ pub(super) fn replayed(replay: &Replay, run: Run) -> Outcome<()> {
     if run.faults.first().is_some() {
         let _ = write!(report, "\n\nThe run failed all the same:\n{}", run.faults);
     }
-    Outcome::new(Verdict::Failed, report, 1)
+    Outcome::new(Verdict::Failed, report, runs)
 }
 
 fn tell(heading: &str, run: &Run, replay: &Replay, runs: usize) -> Outcome<()> {

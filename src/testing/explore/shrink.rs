@@ -8,7 +8,7 @@ use crate::testing::fault::Kind;
 use crate::testing::random::Rng;
 
 /// How often a failure is tried again before it is taken to depend on more than the schedule.
-pub(super) const ATTEMPTS: usize = 5;
+pub(super) const ATTEMPTS: usize = 20;
 /// The effort for each stage, in short runs. Counting it, not timing it, keeps the result the same
 /// on every machine.
 const BUDGET: u64 = 4000;

@@ -31,6 +31,7 @@ pub(super) struct Tree {
     /// The schedules whose children have been queued, and how many those were.
     parents: usize,
     branches: usize,
+    walked: usize,
     /// Whether some schedule has been left out.
     is_partial: bool,
 }
@@ -50,6 +51,7 @@ impl Tree {
             most_departures: root.len() + depth,
             parents: 0,
             branches: 0,
+            walked: 0,
             is_partial: false,
         }
     }
@@ -68,6 +70,11 @@ impl Tree {
     /// Whether the next schedule is a single departure of a kind that reaches far.
     pub(super) fn is_promising(&self) -> bool {
         matches!(self.queue.front(), Some((schedule, _)) if schedule.len() == 1 && !is_small(&schedule[0]))
+    }
+
+    /// How many schedules have been run.
+    pub(super) fn walked(&self) -> usize {
+        self.walked
     }
 
     pub(super) fn has_covered(&self) -> bool {
@@ -89,6 +96,7 @@ impl Tree {
             self.queue
                 .push_back((child, !branch.is_extra || schedule.len() + 1 < self.extras_until));
         }
+        self.walked += 1;
         self.parents += usize::from(is_parent);
         self.branches += run.branches.len();
         self.room = self.room.saturating_sub(run.branches.len());

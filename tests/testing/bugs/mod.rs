@@ -47,6 +47,6 @@ fn no_corrected_twin_fails() {
 fn in_node_order_races_between_tasks_alone_cannot_happen() {
     for Program { name, start } in tasks::PROGRAMS {
         let outcome = Runner::new().explore(100).check(|| start(false));
-        assert!(outcome.is_exhaustive() && outcome.runs() == 1, "{name}: {outcome}");
+        assert!(outcome.report().contains("covered all 1 schedule"), "{name}: {outcome}");
     }
 }

@@ -52,6 +52,10 @@ impl Knowledge {
         self.from_outside = self.from_outside.max(from_outside);
     }
 
+    pub(in crate::testing::explore) fn known_timers(&self) -> usize {
+        self.durations.values().map(Vec::len).sum()
+    }
+
     pub(super) fn has_timers(&self) -> bool {
         !self.durations.is_empty()
     }
