@@ -90,18 +90,24 @@ impl Scheduler {
     /// Polls a new task from inside the running one, if any, whose I/O budget is left as it was.
     #[inline(never)]
     pub(in crate::task) fn run_nested(&self, task: Task) {
-        let outer = (self.running.get(), self.running_task.get(), self.io_budget.get());
-        let _restore = Defer(|| {
-            self.running.set(outer.0);
-            self.running_task.set(outer.1);
-            self.io_budget.set(outer.2);
-        });
-        self.run(task);
+        let budget = self.io_budget.get();
+        self.run_inside(task, self.outer());
+        self.io_budget.set(budget);
     }
 
-    /// Polls a task that is unfinished, in no queue, and not being polled.
+    /// Polls a task that is unfinished and in no queue, while no task is running.
     #[inline(always)]
     pub(super) fn run(&self, task: Task) {
+        self.run_inside(task, None);
+    }
+
+    /// The task that is running.
+    fn outer(&self) -> Option<(Address, Task)> {
+        (self.running.get() != Address::NONE).then(|| (self.running.get(), self.running_task.get()))
+    }
+
+    #[inline(always)]
+    fn run_inside(&self, task: Task, outer: Option<(Address, Task)>) {
         let header = task.header();
         header.place.set(Place::Idle);
         header.mark.set(self.polls.get());
@@ -111,7 +117,7 @@ impl Scheduler {
         if aborted || self.observers.any() {
             return self.run_slowly(task, aborted);
         }
-        if let Some(outcome) = self.step(task, false) {
+        if let Some(outcome) = self.step(task, false, outer) {
             self.finish(task, outcome);
         }
     }
@@ -120,15 +126,11 @@ impl Scheduler {
     fn run_slowly(&self, task: Task, cancel: bool) {
         let Some((task, cancel)) = self.steer(task, cancel) else { return };
         let info = self.observers.any().then(|| self.describe(task.header()));
-        let outer = (self.running.get(), self.running_task.get());
         let run = || {
-            if let Some(outcome) = self.step(task, cancel) {
+            if let Some(outcome) = self.step(task, cancel, self.outer()) {
                 info.iter().for_each(|info| self.observers.tell(|| Event::Finish(info.id)));
                 self.finish(task, outcome);
             }
-            // Observers ask to which task an eager one returns.
-            self.running.set(outer.0);
-            self.running_task.set(outer.1);
         };
         match &info {
             Some(info) => self.observers.during(Span::Poll(info), run),
@@ -137,16 +139,19 @@ impl Scheduler {
     }
 
     #[inline(always)]
-    fn step(&self, task: Task, cancel: bool) -> Option<Outcome> {
+    fn step(&self, task: Task, cancel: bool, outer: Option<(Address, Task)>) -> Option<Outcome> {
         let address = task.header().address();
         self.running.set(address);
         self.running_task.set(task);
-        // SAFETY: this is the task's loop, and `run` and `cancel` say that it is not being polled.
-        let outcome = unsafe {
+        // Also if the poll unwinds, as main's and any in a model may.
+        let _restore = Defer(|| {
+            self.running.set(outer.map_or(Address::NONE, |outer| outer.0));
+            outer.inspect(|outer| self.running_task.set(outer.1));
+        });
+        // SAFETY: this is the task's loop, and the callers say that it is not being polled.
+        unsafe {
             if cancel { Some(task.cancel()) } else { with_waker(address, |waker| task.poll(waker)) }
-        };
-        self.running.set(Address::NONE);
-        outcome
+        }
     }
 
     #[inline]
@@ -159,7 +164,6 @@ impl Scheduler {
 
     /// Drops the main task if it has not finished, also when its poll is unwinding.
     pub(in crate::task) fn cancel_main(&self, address: Address) {
-        self.running.set(Address::NONE);
         if let Some(task) = self.find(address) {
             self.run_slowly(task, true);
         }
