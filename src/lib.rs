@@ -16,6 +16,11 @@
 //! });
 //! ```
 
+#![cfg_attr(
+    not(feature = "testing"),
+    allow(dead_code, unused_imports, reason = "the runner reaches into each layer")
+)]
+
 // What users call.
 #[doc(hidden)]
 pub mod facade_support;
@@ -37,6 +42,7 @@ pub mod process;
 mod schedule;
 #[cfg(all(unix, feature = "signal"))]
 pub mod signal;
+#[cfg(feature = "testing")]
 pub mod testing;
 pub mod time;
 #[cfg(all(unix, feature = "stdio"))]
@@ -70,7 +76,9 @@ mod manual;
 pub use event_loop::{Builder, Checkpoint, EventLoop, Handle, Wait, block_on, run};
 pub use observe::{Phase, TaskId};
 #[cfg(feature = "macros")]
-pub use phaseloop_macros::{main, test};
+pub use phaseloop_macros::main;
+#[cfg(all(feature = "macros", feature = "testing"))]
+pub use phaseloop_macros::test;
 pub use schedule::{
     JoinSet, KeepAlive, TaskBuilder, Tier, Timer, Unref, Yield, close, current_phase, current_task,
     keep_alive, next_tick, set_interval, set_timeout, spawn, spawn_blocking, spawn_eager,

@@ -1,6 +1,6 @@
 //! A loop's threads for blocking work, started only when needed.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +21,7 @@ pub(crate) struct Job {
 }
 
 struct Worker {
+    number: u64,
     thread: thread::JoinHandle<()>,
     running: Option<Site>,
 }
@@ -28,7 +29,8 @@ struct Worker {
 #[derive(Default)]
 struct State {
     queue: VecDeque<Job>,
-    workers: BTreeMap<u64, Worker>,
+    /// In the order of their numbers.
+    workers: Vec<Worker>,
     next_worker: u64,
     idle: usize,
     /// Whether a thread has been started or notified and has yet to look at the queue. It calls
@@ -71,7 +73,7 @@ impl Pool {
             let builder = thread::Builder::new().name("phaseloop-pool".into());
             match builder.spawn(move || pool.work(number)) {
                 Ok(thread) => {
-                    state.workers.insert(number, Worker { thread, running: None });
+                    state.workers.push(Worker { number, thread, running: None });
                     state.next_worker += 1;
                     state.summoned = true;
                 }
@@ -89,7 +91,9 @@ impl Pool {
 
     fn work(self: Arc<Self>, number: u64) {
         let set_running = |state: &mut State, site| {
-            state.workers.entry(number).and_modify(|worker| worker.running = site);
+            if let Ok(index) = state.workers.binary_search_by_key(&number, |worker| worker.number) {
+                state.workers[index].running = site;
+            }
         };
         let mut state = lock(&self.state);
         state.summoned = false;
@@ -110,7 +114,7 @@ impl Pool {
             state.idle -= 1;
             state.summoned = false;
             if waited.timed_out() && state.queue.is_empty() && !state.closing {
-                state.workers.remove(&number);
+                state.workers.retain(|worker| worker.number != number);
                 return;
             }
         }
@@ -130,7 +134,7 @@ impl Pool {
 
         let mut state = lock(&self.state);
         let running = |state: &State| {
-            Vec::from_iter(state.workers.values().filter_map(|worker| worker.running))
+            Vec::from_iter(state.workers.iter().filter_map(|worker| worker.running))
         };
         let deadline = std::time::Instant::now() + PATIENCE;
         while !state.queue.is_empty() || !running(&state).is_empty() {
@@ -147,7 +151,7 @@ impl Pool {
             state = unpoison(self.job_ended.wait_timeout(state, left)).0;
         }
         // A worker may start another, to share the mandatory jobs.
-        while let Some((_, worker)) = state.workers.pop_first() {
+        while let Some(worker) = state.workers.pop() {
             drop(state);
             let _ = worker.thread.join();
             state = lock(&self.state);

@@ -1,11 +1,10 @@
 //! Waits that fire at a time: by deadline, then in the order of arming.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 
 use super::{Core, Wait, WaitKey};
 use crate::clock::{NEVER, Tick};
-use crate::collections::Deadlines;
+use crate::collections::{Deadlines, Map};
 use crate::observe::{Cause, Site};
 use crate::sys::Fifo;
 
@@ -40,7 +39,7 @@ pub(crate) struct Timers {
     /// The [era](super::waits::Waits::era) of the keys in `armed`.
     era: Cell<u64>,
     /// The duration of the timer in each slot, kept only where timers run in batches.
-    durations: RefCell<BTreeMap<u32, Tick>>,
+    durations: RefCell<Map<u32, Tick>>,
 }
 
 impl Timers {

@@ -267,7 +267,7 @@ impl Waits {
         let entries = self.entries.borrow();
         let mut list: Vec<_> =
             entries.iter().filter(|(_, entry)| !entry.fired).map(describe).collect();
-        list.sort_by_key(|wait| wait.key);
+        list.sort_unstable_by_key(|wait| wait.key);
         list
     }
 

@@ -177,9 +177,9 @@ impl<'a> Scene<'a> {
         let with_owner = |wait: WaitInfo| (core.tasks.id_at(wait.task), wait);
         let mut waits: Vec<_> = core.waits.list().into_iter().map(with_owner).collect();
         remove_inner_descriptors(&mut waits);
-        waits.sort_by_key(|(owner, _)| *owner);
+        waits.sort_unstable_by_key(|(owner, wait)| (*owner, wait.key));
         let mut joins: Vec<_> = core.tasks.joins().iter().map(|&(by, on)| (Some(by), on)).collect();
-        joins.sort();
+        joins.sort_unstable();
         let mut deadlines = core.deadlines();
         deadlines.sort_unstable_by_key(|(_, key)| *key);
         Self { core, now: core.clock.now(), tasks: core.tasks.list(), waits, joins, deadlines }

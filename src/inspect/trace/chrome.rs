@@ -1,7 +1,6 @@
 //! A loop's events in the Trace Event format, which Perfetto and Chrome read.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 use std::rc::{Rc, Weak};
@@ -13,6 +12,7 @@ use super::buffer::Buffer;
 use super::file::TraceFile;
 use super::json::Json;
 use crate::clock::{self, Tick};
+use crate::collections::Map;
 use crate::driver::Core;
 use crate::observe::{Event, Observer, Site, Span, TaskId, TaskInfo};
 
@@ -33,7 +33,7 @@ pub(super) struct Chrome {
     /// Whether the slice of a source is open. It lasts while the source wakes tasks.
     firing: Cell<bool>,
     /// The arrow that each runnable task's next poll ends.
-    arrows: RefCell<BTreeMap<TaskId, (u64, &'static str)>>,
+    arrows: RefCell<Map<TaskId, (u64, &'static str)>>,
 }
 
 impl Chrome {

@@ -11,7 +11,6 @@ mod wake;
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
@@ -20,6 +19,7 @@ pub(crate) use steering::Queued;
 use super::Address;
 use super::arena::{Arena, Freed};
 use super::cell::{Place, Task};
+use crate::collections::Map;
 use crate::observe::Observers;
 use crate::remote::LoopId;
 use crate::sys::Fifo;
@@ -90,7 +90,7 @@ pub(crate) struct Scheduler {
     pub(super) next_serial: Cell<u64>,
     /// Makes this loop's generations differ from those of the last loop with its index.
     pub(super) generation_offset: u64,
-    pub(super) names: RefCell<BTreeMap<u64, Arc<str>>>,
+    pub(super) names: RefCell<Map<u64, Arc<str>>>,
     /// The serial number of the latest main future.
     pub(super) main: Cell<Option<u64>>,
     pub(super) closing: Cell<bool>,
