@@ -143,11 +143,36 @@ pub(crate) enum Event<'a> {
     Panic(&'a PanicReport),
 }
 
+impl Event<'_> {
+    /// Whether it only explains why and where tasks run.
+    #[inline(always)]
+    fn is_detail(&self) -> bool {
+        matches!(
+            self,
+            Self::Wake(_)
+                | Self::Fire(..)
+                | Self::Enter(Span::Checkpoint)
+                | Self::Exit(Span::Checkpoint)
+        )
+    }
+}
+
 /// Is told what a loop does, on the loop's thread. It may run users' code, such as a tracing
 /// subscriber, so it may wake tasks. Its panic is printed and goes no further.
 /// One that joins a running loop may hear of the end of spans whose start it missed.
 pub(crate) trait Observer {
     fn observe(&self, event: Event<'_>);
+
+    /// Asked when it joins. With false it may not be told of wakes, firings and checkpoints.
+    fn wants_details(&self) -> bool {
+        true
+    }
+
+    /// How the loop calls [`Self::observe`]. Copying an event that has only just been written
+    /// stalls the processor, and here the compiler can leave the copy out.
+    fn observe_in_place(&self, event: &Event<'_>) {
+        self.observe(*event);
+    }
 
     /// The one place where an observer may unwind, and so end the loop's call: between turns,
     /// around a sleep, and before the poll of `next`.
@@ -158,11 +183,13 @@ pub(crate) trait Observer {
 #[derive(Default)]
 pub(crate) struct Observers {
     any: Cell<bool>,
+    wants_details: Cell<bool>,
     list: RefCell<Vec<Rc<dyn Observer>>>,
 }
 
 impl Observers {
     pub(crate) fn add(&self, observer: Rc<dyn Observer>) {
+        self.wants_details.set(self.wants_details.get() || observer.wants_details());
         self.list.borrow_mut().push(observer);
         self.any.set(true);
     }
@@ -182,7 +209,13 @@ impl Observers {
     #[inline(always)]
     pub(crate) fn tell<'a>(&self, event: impl FnOnce() -> Event<'a>) {
         if self.any() {
-            self.tell_all(event());
+            let event = event();
+            if !event.is_detail() || self.wants_details.get() {
+                self.tell_all(&event);
+            }
+            if matches!(event, Event::Enter(Span::Turn | Span::Sleep) | Event::Exit(Span::Sleep)) {
+                self.offer_halt(None);
+            }
         }
     }
 
@@ -197,15 +230,12 @@ impl Observers {
 
     #[cold]
     #[inline(never)]
-    fn tell_all(&self, event: Event<'_>) {
+    fn tell_all(&self, event: &Event<'_>) {
         for observer in self.list.borrow().iter() {
             // The scheduler tells of a task in the middle of moving it, and must not unwind there.
-            if let Err(payload) = crate::shim::catch(|| observer.observe(event)) {
+            if let Err(payload) = crate::shim::catch(|| observer.observe_in_place(event)) {
                 crate::shim::drop_payload(payload);
             }
-        }
-        if matches!(event, Event::Enter(Span::Turn | Span::Sleep) | Event::Exit(Span::Sleep)) {
-            self.offer_halt(None);
         }
     }
 

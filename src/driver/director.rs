@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::{Core, WaitKey};
-use crate::observe::Site;
+use crate::observe::{Site, TaskId};
 use crate::pool::Job;
 use crate::remote::Message;
 use crate::task::{Address, Queued};
@@ -16,7 +16,8 @@ pub(crate) type Look<'a> = &'a dyn Fn(Option<Duration>);
 pub(crate) trait Director {
     /// A task is about to be polled, and no other is running. The director may run others first.
     /// If it returns false the task is not polled, and waking it again is up to the director.
-    fn admit(&self, core: &Core, task: Address) -> bool;
+    /// This stands in for `Observer::consider_halt`, and may unwind as that may.
+    fn admit(&self, core: &Core, id: TaskId, task: Address) -> bool;
 
     /// Stands in for the poll phase's sleep: leaves in `landed` what the phase is to deliver, and
     /// moves the clock. Returns false to have the loop do as it usually does.
@@ -53,24 +54,49 @@ impl Core {
         self.director.get().map(|director| &**director)
     }
 
-    /// Shows `visit` the callbacks that are ready, most urgent first, until it returns false.
-    pub(crate) fn visit_ready(&self, mut visit: impl FnMut(Ready) -> bool) {
-        let _ = self.tasks.visit_queued(|queued| {
-            visit(match queued {
-                Queued::Task(task) => Ready::Task(task),
-                Queued::Ticket(key) => Ready::Wait(WaitKey(key)),
-            })
-        }) && self.timers.visit_due(|key| visit(Ready::Wait(key)))
-            && self.landed.borrow().iter().all(|message| match *message {
+    /// Shows `visit` the callbacks that are ready, most urgent first, each with the unfinished task
+    /// that it would run, until it returns false.
+    #[inline]
+    pub(crate) fn visit_ready(&self, visit: &mut impl FnMut(Ready, TaskId, Address) -> bool) {
+        let goes_on = self.tasks.visit_queued(
+            #[inline(always)]
+            |queued| match queued {
+                Queued::Task(id, task) => visit(Ready::Task(task), id, task),
+                Queued::Ticket(key) => self.visit_one(Ready::Wait(WaitKey(key)), visit),
+            },
+        );
+        let mut visit = |ready| self.visit_one(ready, visit);
+        if goes_on
+            && self.timers.visit_due(|key| visit(Ready::Wait(key)))
+            && !self.landed.borrow().is_empty()
+        {
+            self.landed.borrow().iter().all(|message| match *message {
                 Message::Fire(key) => visit(Ready::Wait(key)),
                 Message::Wake(task) => visit(Ready::Task(task)),
                 _ => true,
             });
+        }
+    }
+
+    /// Shows `visit` a callback as [`Self::visit_ready`] does, unless it has no task.
+    #[inline(never)]
+    pub(crate) fn visit_one(
+        &self,
+        ready: Ready,
+        visit: &mut impl FnMut(Ready, TaskId, Address) -> bool,
+    ) -> bool {
+        let task = match ready {
+            Ready::Task(task) => task,
+            Ready::Wait(key) => self.waits.info(key).map_or(Address::NONE, |wait| wait.task),
+        };
+        self.tasks.id_at(task).is_none_or(|id| visit(ready, id, task))
     }
 
     /// Whether a callback that [`Self::visit_ready`] leaves out is due to run without any wait.
+    #[inline]
     pub(crate) fn has_other_callbacks(&self) -> bool {
-        self.lines.iter().any(|line| !line.is_empty()) || self.timers.has_due(self.clock.latest())
+        self.lines.iter().any(|line| !line.is_empty())
+            || (self.timers.len() > 0 && self.timers.has_due(self.clock.latest()))
     }
 
     /// Runs a callback now, whatever is ahead of it.

@@ -71,9 +71,9 @@ pub(super) fn is_failure<T: 'static>(output: &T) -> bool {
     if let Some(code) = (output as &dyn Any).downcast_ref::<ExitCode>() {
         return *code != ExitCode::SUCCESS;
     }
-    let path = |name: &'static str| name.split('<').next();
+    let path = |name: &'static str| name.bytes().take_while(|byte| *byte != b'<');
     let hasher = BuildHasherDefault::<DefaultHasher>::new();
-    path(type_name::<T>()) == path(type_name::<Result<(), ()>>())
+    path(type_name::<T>()).eq(path(type_name::<Result<(), ()>>()))
         && hasher.hash_one(discriminant(output))
             == hasher.hash_one(discriminant(&Err::<(), ()>(())))
 }

@@ -45,13 +45,13 @@ pub(super) struct Monitor {
 }
 
 impl Monitor {
-    pub(super) fn attach(core: &Core, test: &Test, is_explored: bool) -> Rc<Self> {
+    pub(super) fn new(core: &Core, test: &Test, is_explored: bool) -> Rc<Self> {
         let stall = test.options.stall;
         let (stall, stall_after_panic) = match is_explored {
             true => (stall.saturating_add(HEAD_START), stall.saturating_add(HEAD_START)),
             false => (stall, stall.min(STALL_AFTER_PANIC)),
         };
-        let monitor = Rc::new(Self {
+        Rc::new(Self {
             watch: Watched::new(core, test, stall),
             stall,
             stall_after_panic,
@@ -60,9 +60,7 @@ impl Monitor {
             faults: RefCell::default(),
             polls_in_turn: Cell::new(0),
             is_stopped: Cell::new(false),
-        });
-        core.tasks.observers.add(monitor.clone());
-        monitor
+        })
     }
 
     /// Fails the run. No task may be running, and `next` is the one that was about to.
@@ -96,6 +94,9 @@ impl Monitor {
     }
 
     pub(super) fn take_panics(&self) -> Faults {
+        if self.panics.borrow().is_empty() {
+            return Faults::default();
+        }
         self.has_lost_panic();
         let (panics, mut faults) = (self.panics.take(), Faults::default());
         for (PanicReport { task, message, .. }, place) in panics.iter().take(MOST_PANICS_SHOWN) {
@@ -166,18 +167,32 @@ impl Monitor {
         self.watch.set_stall(if has_panics { self.stall_after_panic } else { self.stall });
     }
 
+    #[cold]
+    fn note_panic(&self, panic: &PanicReport) {
+        if self.is_stopped.get() || self.faults.borrow().first().is_none() {
+            self.panics.borrow_mut().push((panic.clone(), quiet::last_place()));
+        }
+    }
+
+    #[inline(never)]
     fn note_holders(&self) {
         self.watch.set_unheld(current::with(|core| core.is_some_and(|core| !core.is_alive())));
     }
 }
 
 impl Observer for Monitor {
+    fn wants_details(&self) -> bool {
+        false
+    }
+
+    #[inline]
     fn consider_halt(&self, next: Option<TaskId>) {
         if self.watch.alarm().is_some() || !self.panics.borrow().is_empty() {
             current::with(|core| core.map(|core| self.halt_if_failed(core, next)));
         }
     }
 
+    #[inline(always)]
     fn observe(&self, event: Event<'_>) {
         match event {
             Event::Enter(Span::Poll(task)) => {
@@ -192,11 +207,7 @@ impl Observer for Monitor {
             // Something has come from outside, so the test is not stalled.
             Event::Enter(Span::Phase(Phase::Poll)) => self.watch.set_unheld(false),
             Event::Exit(Span::Call) => self.watch.leave_all(),
-            Event::Panic(panic)
-                if self.is_stopped.get() || self.faults.borrow().first().is_none() =>
-            {
-                self.panics.borrow_mut().push((panic.clone(), quiet::last_place()))
-            }
+            Event::Panic(panic) => self.note_panic(panic),
             _ => {}
         }
     }

@@ -33,6 +33,12 @@ impl Rng {
     pub(super) fn pick<T: Copy>(&mut self, items: &[T]) -> T {
         items[self.up_to(items.len() as u64 - 1) as usize]
     }
+
+    /// [`Self::pick`] for items that are in no slice.
+    pub(super) fn pick_from<T>(&mut self, mut items: impl Iterator<Item = T> + Clone) -> T {
+        let at = self.up_to(items.clone().count() as u64 - 1);
+        items.nth(at as usize).expect("they were counted just now")
+    }
 }
 
 /// Hashes two numbers into one.

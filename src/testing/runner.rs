@@ -4,7 +4,7 @@ use std::panic::{self, AssertUnwindSafe, Location};
 use std::sync::mpsc;
 use std::thread;
 
-use super::trial::{Purpose, Test, Trial};
+use super::trial::{NoLoop, Purpose, Test, Trial};
 use super::watchdog::Rescue;
 use super::{Outcome, Runner, explore};
 use crate::driver::current;
@@ -72,15 +72,24 @@ impl Runner {
         self,
         site: Site,
         rescue: Option<Rescue>,
-        mut body: impl FnMut() -> F,
+        body: impl FnMut() -> F,
     ) -> Outcome<F::Output> {
-        let explores = self.runs.is_some() || self.replay.is_some();
         let test = Test { options: self, site, rescue };
+        panic::catch_unwind(AssertUnwindSafe(|| test.check(body))).unwrap_or_else(|payload| {
+            let Some(NoLoop(error)) = payload.downcast_ref() else { panic::resume_unwind(payload) };
+            Outcome::refusal(format!("phaseloop could not create an event loop: {error}"))
+        })
+    }
+}
+
+impl Test {
+    fn check<F: Future<Output: 'static>>(&self, mut body: impl FnMut() -> F) -> Outcome<F::Output> {
+        let explores = self.options.runs.is_some() || self.options.replay.is_some();
         if !explores {
-            return Outcome::of_plain_run(Trial::new(&test, Purpose::Plain).run(&mut body, |_| ()));
+            return Outcome::of_plain_run(Trial::new(self, Purpose::Plain).run(&mut body, |_| ()));
         }
         let mut output = None;
-        let outcome = explore::explore(&test, std::any::type_name::<F>(), &mut |trial, finish| {
+        let outcome = explore::explore(self, std::any::type_name::<F>(), &mut |trial, finish| {
             let (result, ending) = trial.run(&mut body, finish).split();
             output = result;
             ending

@@ -1,7 +1,7 @@
 //! One run of a test's body, on a loop of its own.
 
 use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -33,6 +33,9 @@ pub(super) enum Purpose {
     Search,
 }
 
+/// The payload that takes an error out to the runner, which reports it at the test's line.
+pub(super) struct NoLoop(pub(super) std::io::Error);
+
 pub(super) struct Trial<'a> {
     test: &'a Test,
     event_loop: EventLoop,
@@ -53,17 +56,22 @@ impl<T> Ending<T> {
 }
 
 impl<'a> Trial<'a> {
+    /// Unwinds with [`NoLoop`] if there can be no loop, as when its trace cannot be written.
+    #[inline]
     pub(super) fn new(test: &'a Test, purpose: Purpose) -> Self {
         let is_explored = purpose != Purpose::Plain;
         let mut builder = Builder::new().start_paused(test.options.start_paused || is_explored);
         if purpose == Purpose::Search {
             builder = builder.untraced();
         }
-        let event_loop = builder
-            .build()
-            .unwrap_or_else(|error| panic!("phaseloop could not create an event loop: {error}"));
+        let event_loop =
+            builder.build().unwrap_or_else(|error| resume_unwind(Box::new(NoLoop(error))));
         event_loop.core.clock.imposed.set(is_explored.then_some(test.options.start_paused));
-        let monitor = Monitor::attach(&event_loop.core, test, is_explored);
+        let monitor = Monitor::new(&event_loop.core, test, is_explored);
+        // In an explored run the director passes events on to it.
+        if !is_explored {
+            event_loop.core.tasks.observers.add(monitor.clone());
+        }
         Self { test, event_loop, monitor }
     }
 

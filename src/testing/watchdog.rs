@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use super::trial::Test;
 use crate::driver::Core;
-use crate::observe::{Site, TaskId, TaskInfo};
+use crate::observe::{Site, TaskInfo};
 use crate::remote::{Message, Remote};
 use crate::shim::{MODEL, unpoison};
 use crate::task::Address;
@@ -23,6 +23,8 @@ const TICK: Duration = Duration::from_millis(10);
 const GRACE: Duration = Duration::from_millis(1500);
 /// How long there must be no other async test before a stuck one ends the process.
 const LAST_CALL: Duration = Duration::from_secs(1);
+/// How many tasks can take turns without taking the scene's lock.
+const SEATS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Alarm {
@@ -52,15 +54,19 @@ struct Watch {
     /// Odd while only the body holds the loop. It changes whenever that does.
     spell: AtomicU64,
     alarm: AtomicU8,
+    /// How many polls are under way, one inside the other, and the seat of the outermost.
     depth: AtomicUsize,
+    seat: AtomicUsize,
     scene: Mutex<Scene>,
 }
 
 #[derive(Default)]
 struct Scene {
-    /// The first `depth` are the tasks that are being polled, innermost last.
-    polled: Vec<TaskInfo>,
-    /// The one that was when the time ran out.
+    /// Tasks that the loop has polled lately, each in the seat that its serial number gives it.
+    seated: [Option<TaskInfo>; SEATS],
+    /// The first `depth - 1` are being polled inside another task, innermost last.
+    nested: Vec<TaskInfo>,
+    /// The task that was being polled when the time ran out.
     culprit: Option<TaskInfo>,
     /// How the run has failed already.
     faults: String,
@@ -70,8 +76,8 @@ struct Scene {
 pub(super) struct Watched {
     watch: Arc<Watch>,
     is_unheld: Cell<bool>,
-    /// The last of the scene's `polled`, and its place there.
-    innermost: Cell<Option<(TaskId, usize)>>,
+    /// The serial number of the task in each of the scene's seats.
+    seated: [Cell<u64>; SEATS],
 }
 
 fn millis(duration: Duration) -> u64 {
@@ -79,6 +85,7 @@ fn millis(duration: Duration) -> u64 {
 }
 
 impl Watched {
+    #[inline]
     pub(super) fn new(core: &Core, test: &Test, stall: Duration) -> Self {
         let watch = Arc::new(Watch {
             thread: thread::current(),
@@ -91,13 +98,14 @@ impl Watched {
             spell: AtomicU64::new(0),
             alarm: AtomicU8::new(0),
             depth: AtomicUsize::new(0),
+            seat: AtomicUsize::new(0),
             scene: Mutex::default(),
         });
         // A model's loop cannot be reached from a real thread, and loom finds its hangs.
         if !MODEL {
             enlist(watch.clone());
         }
-        Self { watch, is_unheld: Cell::new(false), innermost: Cell::new(None) }
+        Self { watch, is_unheld: Cell::new(false), seated: [const { Cell::new(u64::MAX) }; SEATS] }
     }
 
     #[inline]
@@ -121,14 +129,17 @@ impl Watched {
         }
     }
 
+    #[inline]
     pub(super) fn enter(&self, task: &TaskInfo) {
         let depth = self.watch.depth.load(Relaxed);
-        // A task that runs again and again is entered once.
-        if self.innermost.replace(Some((task.id, depth))) != Some((task.id, depth)) {
-            self.watch.with_scene(|scene| {
-                scene.polled.truncate(depth);
-                scene.polled.push(task.clone());
-            });
+        if depth == 0 {
+            let seat = task.id.serial as usize % SEATS;
+            if self.seated[seat].replace(task.id.serial) != task.id.serial {
+                self.watch.give_seat(seat, task);
+            }
+            self.watch.seat.store(seat, Relaxed);
+        } else {
+            self.watch.nest(depth - 1, task);
         }
         self.watch.depth.store(depth + 1, Relaxed);
     }
@@ -181,9 +192,25 @@ impl Watch {
         f(&mut scene)
     }
 
+    #[inline(never)]
+    fn give_seat(&self, seat: usize, task: &TaskInfo) {
+        self.with_scene(|scene| scene.seated[seat] = Some(task.clone()));
+    }
+
+    #[inline(never)]
+    fn nest(&self, level: usize, task: &TaskInfo) {
+        self.with_scene(|scene| {
+            scene.nested.truncate(level);
+            scene.nested.push(task.clone());
+        });
+    }
+
     fn running(&self) -> Option<TaskInfo> {
-        let innermost = self.depth.load(Relaxed).checked_sub(1)?;
-        self.with_scene(|scene| scene.polled.get(innermost).cloned())
+        self.with_scene(|scene| match self.depth.load(Relaxed) {
+            0 => None,
+            1 => scene.seated[self.seat.load(Relaxed)].clone(),
+            depth => scene.nested.get(depth - 2).cloned(),
+        })
     }
 
     fn raise(&self, alarm: Alarm) {

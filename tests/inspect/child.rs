@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::process::Command;
 use std::time::Duration;
 
+use phaseloop::testing::Runner;
 use phaseloop::time::sleep;
 use phaseloop::{TaskBuilder, run, set_timeout, spawn, yield_now};
 
@@ -32,6 +33,9 @@ fn program() {
             set_timeout(ms(5), || sender.send(()).unwrap());
             TaskBuilder::new("a\n\x1b[2Jb").spawn(receiver).await.unwrap().unwrap();
         }),
+        "plain test" => Runner::new().run(yield_now),
+        "explored test" => Runner::new().explore(5).run(yield_now),
+        "test on a thread" => Runner::new().run_on_thread(yield_now),
         "watchdog" => run(async {
             let _watchdog = phaseloop::health::watchdog(ms(10));
             let read = async { std::io::stdin().read_line(&mut String::new()) };

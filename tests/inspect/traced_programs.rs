@@ -74,6 +74,18 @@ fn an_unwritable_path_stops_the_program_with_the_reason() {
 }
 
 #[test]
+fn an_unwritable_path_fails_a_test_at_its_own_line() {
+    let path = TempPath::new("no-folder").0.join("trace.json");
+    for program in ["plain test", "explored test", "test on a thread"] {
+        let (code, stderr) = finish(&mut command(program, &path));
+        assert_ne!(code, 0);
+        assert!(stderr.contains("cannot write the trace to "), "{stderr}");
+        let places = Vec::from_iter(stderr.lines().filter(|line| line.contains("panicked at")));
+        assert!(matches!(places[..], [place] if place.contains("child.rs")), "{stderr}");
+    }
+}
+
+#[test]
 fn stderr_gets_a_timeline() {
     let (_, stderr) = finish(&mut command("timeline", " StdErr "));
     let (first, timeline) = stderr.split_once('\n').unwrap();

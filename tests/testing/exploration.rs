@@ -62,6 +62,16 @@ fn a_small_case_is_covered_and_said_to_be() {
 }
 
 #[test]
+fn coverage_names_its_limit_if_there_are_timers() {
+    let runner = || Runner::new().explore(1000).delay_ms(7);
+    let timed = runner().check(|| phaseloop::time::sleep(crate::ms(1)));
+    assert!(timed.is_exhaustive(), "{timed}");
+    assert!(timed.report().ends_with("wider than `delay_ms` (7ms) are not reversed"), "{timed}");
+    let untimed = runner().check(phaseloop::yield_now);
+    assert!(untimed.is_exhaustive() && untimed.report().ends_with("none failed"), "{untimed}");
+}
+
+#[test]
 fn each_random_search_reaches_every_order_of_a_small_case() {
     for search in [Search::Random, Search::Pct] {
         let (seen, is_exhaustive) = interleavings(any(500).search(search), 2, 2);

@@ -179,12 +179,37 @@ fn a_hung_job_is_reported_and_left_behind() {
 #[phaseloop::test(timeout_ms = 200)]
 #[should_panic(expected = "has not returned from `poll`")]
 async fn a_task_stuck_in_poll_fails_only_its_own_test() {
+    spawn(park_for_ever()).await.unwrap()
+}
+
+/// Comes after more tasks than the watchdog keeps track of at once.
+async fn get_stuck_after(last_step: impl Future<Output = ()> + 'static) {
+    for _ in 0..20 {
+        spawn(yield_now()).await.unwrap();
+    }
     let stuck = async {
-        loop {
-            thread::park();
-        }
+        last_step.await;
+        park_for_ever().await
     };
-    spawn(stuck).await.unwrap()
+    TaskBuilder::new("outer").spawn(stuck).await.unwrap()
+}
+
+async fn park_for_ever() {
+    loop {
+        thread::park();
+    }
+}
+
+#[phaseloop::test(timeout_ms = 500)]
+#[should_panic(expected = "task 21 \"outer\"")]
+async fn a_stuck_task_is_named_after_an_eager_one_has_returned() {
+    get_stuck_after(async { _ = phaseloop::spawn_eager(async {}) }).await
+}
+
+#[phaseloop::test(timeout_ms = 500)]
+#[should_panic(expected = "is stuck: task 22 ")]
+async fn a_stuck_eager_task_is_named_and_not_its_parent() {
+    get_stuck_after(async { _ = phaseloop::spawn_eager(park_for_ever()) }).await
 }
 
 #[test]

@@ -2,12 +2,14 @@
 
 use super::{Job, Queue, Scheduler};
 use crate::driver::current;
+use crate::observe::TaskId;
+use crate::sys::Fifo;
 use crate::task::Address;
 use crate::task::cell::{Place, Task};
 
 /// Something that is in a queue.
 pub(crate) enum Queued {
-    Task(Address),
+    Task(TaskId, Address),
     Ticket(u64),
 }
 
@@ -16,17 +18,20 @@ impl Scheduler {
     ///
     /// This may unwind, as a poll of the main future may. The task is then idle, and is dropped
     /// with the others.
+    #[inline]
     pub(super) fn steer(&self, task: Task, cancel: bool) -> Option<(Task, bool)> {
         if cancel || self.running.get() != Address::NONE {
             return Some((task, cancel));
         }
-        self.observers.offer_halt(Some(task.header().id()));
+        let (id, address) = (task.header().id(), task.header().address());
         current::with(|core| {
             let directed = core.and_then(|core| Some((core, core.director()?)));
-            let Some((core, director)) = directed else { return Some((task, false)) };
-            let address = task.header().address();
+            let Some((core, director)) = directed else {
+                self.observers.offer_halt(Some(id));
+                return Some((task, false));
+            };
             // What the director ran meanwhile may have woken, aborted or finished the task.
-            let task = director.admit(core, address).then(|| self.find(address))??;
+            let task = director.admit(core, id, address).then(|| self.find(address))??;
             self.dequeue(task);
             task.header().place.set(Place::Idle);
             task.header().mark.set(self.polls.get().wrapping_sub(1));
@@ -49,14 +54,23 @@ impl Scheduler {
     }
 
     /// Shows `visit` what is queued, most urgent first, and returns false as soon as it does.
+    #[inline]
     pub(crate) fn visit_queued(&self, mut visit: impl FnMut(Queued) -> bool) -> bool {
         use Queue::{Deferred, Immediate, Microtask, NextTick, Summoned};
-        [Summoned, NextTick, Microtask, Immediate, Deferred].into_iter().all(|queue| {
-            self.queues[queue as usize].iter().all(|job| match job {
+        let mut visit_all = |queue: &Fifo<Job>| {
+            queue.iter().all(|job| match job {
                 Job(ticket) if ticket & 1 == 1 => visit(Queued::Ticket(ticket)),
                 Job::RESUME => true,
-                _ => job.task().is_none_or(|task| visit(Queued::Task(task.header().address()))),
+                _ => job.task().is_none_or(|task| {
+                    visit(Queued::Task(task.header().id(), task.header().address()))
+                }),
             })
-        })
+        };
+        // Mostly there are only microtasks.
+        if self.len(Summoned) | self.len(NextTick) | self.len(Immediate) | self.len(Deferred) == 0 {
+            return visit_all(&self.queues[Microtask as usize]);
+        }
+        let queues = [Summoned, NextTick, Microtask, Immediate, Deferred];
+        queues.into_iter().all(|queue| visit_all(&self.queues[queue as usize]))
     }
 }

@@ -62,6 +62,7 @@ fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
             let run = shrink::shrink(session, run);
             return report::failure(session, identity, run, (number, found));
         }
+        session.knowledge.spares.recycle(run);
         if !tree.has_covered() {
             continue;
         }
@@ -70,7 +71,12 @@ fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
             (tree, known_timers) = (Tree::whole(most), session.knowledge.known_timers());
         } else {
             let count = tree.walked();
-            let report = format!("exhaustive search covered all {count} schedule(s); none failed");
+            let mut report =
+                format!("exhaustive search covered all {count} schedule(s); none failed");
+            if known_timers > 0 {
+                let delay = options.delay;
+                report += &format!(". Races wider than `delay_ms` ({delay:?}) are not reversed");
+            }
             return Outcome::new(Verdict::Passed, report, number).covered();
         }
     }

@@ -75,7 +75,6 @@ impl Question {
 
 /// A moment at which a run may depart from the default.
 pub(super) struct Point<'a> {
-    pub(super) tag: Tag,
     pub(super) question: Question,
     /// The source line that it is about.
     pub(super) site: Site,
@@ -108,6 +107,7 @@ impl Menu {
         }
     }
 
+    #[inline(always)]
     pub(super) fn offer_extra(&mut self, action: Action) {
         if !self.actions.contains(&action) {
             self.actions.push(action);

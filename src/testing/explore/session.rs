@@ -82,8 +82,8 @@ impl<'a> Session<'a> {
             director.finish(core);
             shown.get_or_init(|| timeline.as_ref().map(|lines| lines.borrow().to_string()));
         });
-        let run;
-        (run, self.knowledge) = director.take_results();
-        Run { faults, timeline: shown.into_inner().flatten().unwrap_or_default(), ..run }
+        let mut run = director.take_results(&mut self.knowledge);
+        (run.faults, run.timeline) = (faults, shown.into_inner().flatten().unwrap_or_default());
+        run
     }
 }

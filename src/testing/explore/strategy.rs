@@ -21,11 +21,17 @@ impl Strategy {
         Self::Script(sorted)
     }
 
-    pub(super) fn choose(&mut self, point: &Point<'_>, census: &mut Census) -> Option<Action> {
+    #[inline(always)]
+    pub(super) fn choose(
+        &mut self,
+        point: &Point<'_>,
+        tag: impl Fn() -> Tag,
+        census: &mut Census,
+    ) -> Option<Action> {
         let share = (!point.menu.actions.is_empty()).then(|| census.count(point));
         match self {
             Self::Script(departures) => {
-                let at = departures.binary_search_by_key(&point.tag, |it| it.point).ok()?;
+                let at = departures.binary_search_by_key(&tag(), |it| it.point).ok()?;
                 Some(departures[at].action).filter(|action| point.menu.allows(*action))
             }
             Self::Random(random) => random.choose(point, share),
@@ -60,7 +66,7 @@ impl Tally {
     }
 }
 
-/// A point's share of its run's departures, by two ways of dividing them.
+/// Among how many points a run's departures are shared, by two ways of dividing them.
 #[derive(Clone, Copy)]
 struct Share {
     by_point: f64,
@@ -69,6 +75,7 @@ struct Share {
 }
 
 impl Census {
+    #[inline(always)]
     fn count(&mut self, point: &Point<'_>) -> Share {
         let (all, sites) = (
             &mut self.questions[point.question as usize],
@@ -83,8 +90,8 @@ impl Census {
             });
         all.in_this_run += 1;
         sites[at].1.in_this_run += 1;
-        let by_site = 1.0 / (sites[at].1.usual.max(1.0) * sites.len() as f64);
-        Share { by_point: 1.0 / all.usual.max(1.0), by_site }
+        let by_site = sites[at].1.usual.max(1.0) * sites.len() as f64;
+        Share { by_point: all.usual.max(1.0), by_site }
     }
 
     pub(super) fn end_run(&mut self) {
@@ -96,20 +103,14 @@ impl Census {
 /// Picks a kind of action and then one of that kind, so that many of one do not crowd out another.
 fn any_action(rng: &mut Rng, point: &Point<'_>) -> Action {
     let menu = point.menu;
-    let mut kinds = Vec::new();
-    for kind in menu.actions.iter().map(discriminant) {
-        if !kinds.contains(&kind) {
-            kinds.push(kind);
-        }
-    }
-    let kind = rng.pick(&kinds);
-    let alike: Vec<_> =
-        menu.actions.iter().copied().filter(|it| discriminant(it) == kind).collect();
+    let kinds = || menu.actions.iter().map(discriminant);
+    let distinct = kinds().enumerate().filter(|&(at, kind)| !kinds().take(at).any(|it| it == kind));
+    let (_, kind) = rng.pick_from(distinct);
     // The menu has the aimed amounts; now and then try another.
     let unaimed = if menu.is_sample { 0.75 } else { 0.2 };
     match menu.most.filter(|most| discriminant(most) == kind && rng.chance(unaimed)) {
         Some(most) => most.with_amount(rng.up_to(most.amount().unwrap_or(0))),
-        None => rng.pick(&alike),
+        None => *rng.pick_from(menu.actions.iter().filter(|it| discriminant(*it) == kind)),
     }
 }
 
@@ -122,13 +123,12 @@ fn any_action_or_none(rng: &mut Rng, point: &Point<'_>) -> Option<Action> {
     actions.get(rng.up_to(actions.len() as u64) as usize).copied()
 }
 
-/// What is ready at a point: those that may overtake, and what is next by default.
-fn contenders(point: &Point<'_>) -> impl Iterator<Item = Tag> {
-    let rivals = point.menu.actions.iter().filter_map(|action| match action {
+/// Those that may overtake at a point.
+fn rivals(point: &Point<'_>) -> impl Iterator<Item = Tag> {
+    point.menu.actions.iter().filter_map(|action| match action {
         Action::Overtake(rival) => Some(*rival),
         _ => None,
-    });
-    rivals.chain([point.subject])
+    })
 }
 
 fn let_go_first(winner: Tag, point: &Point<'_>) -> Option<Action> {
@@ -194,13 +194,13 @@ impl Random {
             Temper::Even => return share.and_then(|_| any_action_or_none(&mut self.rng, point)),
             Temper::Few(expected) => (expected, share?),
         };
-        let share = if self.by_site { share.by_site } else { share.by_point };
+        let share = 1.0 / if self.by_site { share.by_site } else { share.by_point };
         self.rng.chance((expected * share).min(0.6)).then(|| any_action(&mut self.rng, point))
     }
 
     fn choose_by_ticket(&mut self, point: &Point<'_>, share: Option<Share>) -> Option<Action> {
         // Tickets order only the tasks that are ready together. The other actions reach further.
-        if share.is_some_and(|share| self.rng.chance(share.by_point.min(0.3)))
+        if share.is_some_and(|share| self.rng.chance(share.by_point.recip().min(0.3)))
             && let action @ (Action::Start(_) | Action::Late(_) | Action::Hold) =
                 any_action(&mut self.rng, point)
         {
@@ -214,10 +214,12 @@ impl Random {
             });
             (tickets[at].1, at)
         };
-        let (_, highest) = contenders(point).map(draw).max()?;
+        let (_, highest) = rivals(point).chain([point.subject]).map(draw).max()?;
         let_go_first(self.tickets.swap_remove(highest).0, point)
     }
 }
+
+const MOST_CHANGES: usize = 3;
 
 /// Probabilistic concurrency testing: of the tasks or arrivals that are ready, the one with the
 /// highest random priority goes next, and at a few random steps that one drops to the bottom.
@@ -226,26 +228,31 @@ pub(super) struct Pct {
     rng: Rng,
     salt: u64,
     /// For each question, the steps so far and those at which to make a change.
-    steps: [(u64, Vec<u64>); Question::COUNT],
+    steps: [(u64, [u64; MOST_CHANGES]); Question::COUNT],
     /// Those that have dropped, the lowest last.
     dropped: Vec<Tag>,
 }
 
 impl Pct {
     pub(super) fn new(mut rng: Rng, census: &Census) -> Self {
-        let steps = census.questions.map(|tally| {
-            let changes = rng.pick(&[0, 1, 1, 2, 2, 3]);
-            (0, (0..changes).map(|_| rng.up_to(tally.usual as u64)).collect())
-        });
+        let mut steps = [(0, [u64::MAX; MOST_CHANGES]); Question::COUNT];
+        for ((_, changes), tally) in steps.iter_mut().zip(&census.questions) {
+            let count = rng.pick(&[0, 1, 1, 2, 2, MOST_CHANGES]);
+            changes[..count].iter_mut().for_each(|step| *step = rng.up_to(tally.usual as u64));
+        }
         Self { salt: rng.next(), rng, steps, dropped: Vec::new() }
     }
 
     fn highest(&self, point: &Point<'_>) -> Tag {
-        let priority = |tag: &Tag| match self.dropped.iter().rev().position(|low| low == tag) {
+        let priority = |tag: Tag| match self.dropped.iter().rev().position(|low| *low == tag) {
             Some(rank) => rank as u64,
             None => mix(self.salt, tag.0.into()) | 1 << 63,
         };
-        contenders(point).max_by_key(priority).unwrap_or(point.subject)
+        let mut highest = (priority(point.subject), point.subject);
+        for rival in rivals(point) {
+            highest = highest.max((priority(rival), rival));
+        }
+        highest.1
     }
 
     fn choose(&mut self, point: &Point<'_>) -> Option<Action> {
@@ -266,6 +273,6 @@ impl Pct {
                 action => return Some(action),
             }
         }
-        let_go_first(self.highest(point), point)
+        rivals(point).next().and_then(|_| let_go_first(self.highest(point), point))
     }
 }

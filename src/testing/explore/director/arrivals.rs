@@ -215,6 +215,7 @@ impl State {
     }
 
     /// Whether anything that is no rival of the next task may run before the clock next moves.
+    #[inline]
     pub(super) fn may_yet_be_woken(&self, core: &Core) -> bool {
         self.arrivals.list.iter().any(|arrival| !matches!(arrival.source, Source::Task(_)))
             || core.readiness.is_watching()
@@ -283,7 +284,7 @@ impl State {
             let subject = next.map(|at| &self.arrivals.list[at]);
             let (tag, site) = subject.map_or((Tag::default(), loop_site), |it| (it.tag, it.site));
             let usual = subject.map(Arrival::describe);
-            match (self.ask(point, Question::Arrival, site, tag), next) {
+            match (self.ask(|| point, Question::Arrival, site, tag), next) {
                 (None, None) => return,
                 (None, Some(at)) => self.land(core, at),
                 (Some(Action::Start(job)), _) => {

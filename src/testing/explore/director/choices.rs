@@ -1,6 +1,7 @@
 //! Puts a point to the strategy, and keeps the record of the run.
 
 use super::State;
+use super::spares::{Spares, reuse};
 use crate::observe::Site;
 use crate::testing::explore::schedule::{Action, Departure, Menu, Point, Question, Tag};
 use crate::testing::explore::session::{Plan, Run};
@@ -9,8 +10,6 @@ use crate::testing::explore::tree::Branch;
 
 /// After so many a run keeps to the default order, which bounds its memory.
 const MOST_DEPARTURES: usize = 10_000;
-/// Enough that the lists of a short run never grow.
-const ROOM: usize = 32;
 
 pub(super) struct Choices {
     plan: Plan,
@@ -21,9 +20,11 @@ pub(super) struct Choices {
 }
 
 impl Choices {
-    pub(super) fn new(plan: Plan) -> Self {
-        let menu = Menu { actions: Vec::with_capacity(ROOM), ..Menu::default() };
-        let (departures, passed_over) = (Vec::with_capacity(ROOM), Vec::with_capacity(ROOM));
+    #[inline]
+    pub(super) fn new(plan: Plan, spares: &mut Spares) -> Self {
+        let menu = Menu { actions: reuse(&mut spares.actions), ..Menu::default() };
+        let (departures, passed_over) =
+            (reuse(&mut spares.departures), reuse(&mut spares.passed_over));
         Self {
             plan,
             menu,
@@ -62,7 +63,7 @@ impl Choices {
     fn note_branches(&mut self, point: Tag) {
         let is_past_script = matches!(&self.plan.strategy,
             Strategy::Script(script) if script.len() == self.run.departures.len());
-        if !is_past_script || self.plan.branches == 0 {
+        if !is_past_script {
             return;
         }
         let essential = self.menu.actions.len() - self.menu.extras;
@@ -76,10 +77,12 @@ impl Choices {
 }
 
 impl State {
-    /// Offers the menu. The caller carries out the action and [tells](Choices::tell) of it.
+    /// Offers the menu at the point that `tag` names.
+    /// The caller carries out the action and [tells](Choices::tell) of it.
+    #[inline(always)]
     pub(super) fn ask(
         &mut self,
-        tag: Tag,
+        tag: impl Fn() -> Tag,
         question: Question,
         site: Site,
         subject: Tag,
@@ -90,14 +93,16 @@ impl State {
         if is_full {
             return None;
         }
-        let point = Point { tag, question, site, subject, menu: &choices.menu };
-        let action = choices.plan.strategy.choose(&point, &mut self.knowledge.census);
+        let point = Point { question, site, subject, menu: &choices.menu };
+        let action = choices.plan.strategy.choose(&point, &tag, &mut self.knowledge.census);
         let Some(action) = action.filter(|it| !matches!(it, Action::Delay(0) | Action::Late(0)))
         else {
-            choices.note_branches(tag);
+            if choices.plan.branches > 0 {
+                choices.note_branches(tag());
+            }
             return None;
         };
-        choices.run.departures.push(Departure { point: tag, action });
+        choices.run.departures.push(Departure { point: tag(), action });
         if choices.wants_words() {
             choices.run.words.push(Vec::new());
         }

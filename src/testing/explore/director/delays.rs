@@ -140,6 +140,7 @@ impl State {
         }
     }
 
+    #[inline(never)]
     fn read_timers(&mut self, core: &Core) {
         let timers = &mut self.timers;
         timers.effort += timers.pending.len();
@@ -224,7 +225,7 @@ impl State {
         }
         let member = self.roster.get(Some(task.id));
         let (point, site, subject) = (member.point(0), member.site, member.tag);
-        if let Some(Action::Delay(delay)) = self.ask(point, Question::Delay, site, subject) {
+        if let Some(Action::Delay(delay)) = self.ask(|| point, Question::Delay, site, subject) {
             self.lose(core, delay);
             self.timers.last_delay = Some((self.choices.last(), ticks(delay)));
             let delay = Duration::from_micros(delay);
@@ -244,7 +245,7 @@ impl State {
                 .aims(now, room)
                 .for_each(|delay| self.choices.menu.offer(Action::Delay(delay)));
         }
-        if let Some(Action::Delay(delay)) = self.ask(point, Question::Delay, site, point) {
+        if let Some(Action::Delay(delay)) = self.ask(|| point, Question::Delay, site, point) {
             self.lose(core, delay);
             let passed = self.timers.last_between(now, core.clock.latest());
             let task = self.roster.last.map_or(0, |task| task.serial);

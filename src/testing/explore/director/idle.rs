@@ -160,6 +160,7 @@ impl State {
         }
     }
 
+    #[cold]
     fn check_long_run(&mut self, core: &Core, next: TaskId) {
         let Some(usual) = self.knowledge.usual_polls else { return };
         let (polls, now) = (self.roster.polls, core.clock.latest());

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::spares::Spares;
 use crate::clock::Tick;
 use crate::observe::Site;
 use crate::testing::explore::schedule::Tag;
@@ -17,6 +18,7 @@ const MOST_POLLS: u32 = 64;
 pub(in crate::testing::explore) struct Knowledge {
     pub(in crate::testing::explore) seed: u64,
     pub(in crate::testing::explore) census: Census,
+    pub(in crate::testing::explore) spares: Spares,
     /// How long the default run was, once it is over.
     pub(in crate::testing::explore) usual_polls: Option<u64>,
     /// Whether a failure has been found, so that runs like it need no benefit of the doubt.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::spares::{Spares, reuse};
 use crate::driver::Core;
 use crate::observe::{Cause, Site, TaskId, TaskInfo};
 use crate::testing::explore::schedule::Tag;
@@ -62,9 +63,11 @@ impl Member {
         derive(self.tag, Use::BeforePoll, self.polls).with(number)
     }
 
-    /// Names the point at which it is next and might wait for another task.
-    pub(super) fn turn(&self) -> Tag {
-        self.point(2 * self.overtaken + u32::from(self.was_held) + 1)
+    /// Names the point at which it is next and might wait for another task. Few need their name.
+    pub(super) fn turn(&self) -> impl Fn() -> Tag + use<> {
+        let (tag, polls, number) =
+            (self.tag, self.polls, 2 * self.overtaken + u32::from(self.was_held) + 1);
+        move || derive(tag, Use::BeforePoll, polls).with(number)
     }
 
     /// See [`Run::passed_over`](crate::testing::explore::session::Run::passed_over).
@@ -80,7 +83,7 @@ impl Member {
 
 pub(super) struct Roster {
     /// By the tasks' serial numbers.
-    members: Vec<Member>,
+    pub(super) members: Vec<Member>,
     /// Stands for code that runs outside any task.
     nobody: Member,
     /// The task that was last given a turn, and the loop's own points since then.
@@ -92,17 +95,13 @@ pub(super) struct Roster {
 }
 
 impl Roster {
-    pub(super) fn new(site: Site) -> Self {
-        let (members, nobody) = (Vec::with_capacity(8), Member::new(Tag::default(), site));
+    pub(super) fn new(site: Site, spares: &mut Spares) -> Self {
+        let (members, nobody) = (reuse(&mut spares.members), Member::new(Tag::default(), site));
         Self { members, nobody, last: None, points_since: 0, firing: None, polls: 0 }
     }
 
     pub(super) fn get(&mut self, task: Option<TaskId>) -> &mut Member {
         task.and_then(|task| self.members.get_mut(task.serial as usize)).unwrap_or(&mut self.nobody)
-    }
-
-    pub(super) fn members(&mut self) -> &mut [Member] {
-        &mut self.members
     }
 
     /// Names a task or job that `parent` starts.

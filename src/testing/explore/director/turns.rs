@@ -2,7 +2,8 @@
 
 use super::State;
 use super::roster::Actor;
-use crate::driver::{Core, Ready};
+use super::spares::{Spares, reuse};
+use crate::driver::{Core, Ready, current};
 use crate::observe::{Cause, Site, TaskId, TaskInfo};
 use crate::task::Address;
 use crate::testing::Order;
@@ -28,31 +29,35 @@ pub(super) struct Next {
 }
 
 #[derive(Clone, Copy)]
-struct Rival {
+pub(super) struct Rival {
     tag: Tag,
     task: Next,
     ready: Ready,
-    source: Option<(Cause, Site)>,
 }
 
 #[derive(Default)]
 pub(super) struct Turns {
     /// The task that is overtaking.
     pub(super) chosen: Option<Address>,
-    rivals: Vec<Rival>,
+    pub(super) rivals: Vec<Rival>,
     /// How often rivals have been listed.
     listings: u64,
     /// The departures that held a task or an arrival back, and have yet to say who gained by it.
     unanswered: Vec<(usize, Option<TaskId>)>,
-    pub(super) has_body_ended: bool,
+    has_body_ended: bool,
     /// The most polls that other tasks may have spent spinning while one was kept waiting.
     pub(super) wasted_polls: u64,
 }
 
+impl Turns {
+    pub(super) fn new(spares: &mut Spares) -> Self {
+        Self { rivals: reuse(&mut spares.rivals), ..Self::default() }
+    }
+}
+
 impl State {
-    pub(super) fn decide_turn(&mut self, core: &Core, address: Address) -> Decision {
-        let Some(id) = core.tasks.id_at(address) else { return Decision::Wait };
-        let task = Next { id, address };
+    pub(super) fn decide_turn(&mut self, core: &Core, task: Next) -> Decision {
+        let Next { id, address } = task;
         self.check_length(core, id);
         self.refresh_timers(core);
         let is_chosen = self.turns.chosen.take() == Some(address);
@@ -134,32 +139,25 @@ impl State {
     fn offer_rivals(&mut self, core: &Core, next: Address) {
         self.turns.listings += 1;
         let listing = self.turns.listings;
-        let (rivals, roster) = (&mut self.turns.rivals, &mut self.roster);
+        let (rivals, roster, menu) =
+            (&mut self.turns.rivals, &mut self.roster, &mut self.choices.menu);
         rivals.clear();
-        let mut add = |ready| {
-            let found = match ready {
-                Ready::Task(task) => Some((task, None)),
-                Ready::Wait(key) => {
-                    core.waits.info(key).map(|it| (it.task, Some((it.cause, it.site))))
-                }
-            };
-            if let Some((address, source)) = found.filter(|(task, _)| *task != next)
-                && let Some(id) = core.tasks.id_at(address)
+        let mut add = |ready, id, address| {
+            if address != next
                 && let member = roster.get(Some(id))
                 && !member.keeps_its_turn
                 && std::mem::replace(&mut member.listed_in, listing) != listing
             {
-                rivals.push(Rival { tag: member.tag, task: Next { id, address }, ready, source });
+                rivals.push(Rival { tag: member.tag, task: Next { id, address }, ready });
+                menu.actions.push(Action::Overtake(member.tag));
             }
             rivals.len() < MOST_RIVALS
         };
-        self.arrivals
-            .held_tasks()
-            .take(MOST_RIVALS / 2)
-            .for_each(|task| _ = add(Ready::Task(task)));
-        core.visit_ready(add);
+        for task in self.arrivals.held_tasks().take(MOST_RIVALS / 2) {
+            core.visit_one(Ready::Task(task), &mut add);
+        }
+        core.visit_ready(&mut add);
         self.choices.run.has_unlisted_choices |= rivals.len() == MOST_RIVALS;
-        self.choices.menu.actions.extend(rivals.iter().map(|rival| Action::Overtake(rival.tag)));
     }
 
     /// Offers to hold the next task back. Among its rivals that is only a shortcut for being
@@ -178,10 +176,13 @@ impl State {
     fn overtake(&mut self, core: &Core, tag: Tag, next: Next) -> Option<Decision> {
         let rival = *self.turns.rivals.iter().find(|rival| rival.tag == tag)?;
         let others = self.turns.rivals.iter().filter(|other| other.tag != tag);
-        for other in others.map(|other| other.task).chain([next]) {
-            self.roster.get(Some(other.id)).passed_over += 1;
-        }
-        self.tell_of(core, rival.task, rival.source, |first| format!("{first} overtook "));
+        others.for_each(|other| self.roster.get(Some(other.task.id)).passed_over += 1);
+        self.roster.get(Some(next.id)).passed_over += 1;
+        let source = match rival.ready {
+            Ready::Task(_) => None,
+            Ready::Wait(key) => core.waits.info(key).map(|wait| (wait.cause, wait.site)),
+        };
+        self.tell_of(core, rival.task, source, |first| format!("{first} overtook "));
         self.tell_of(core, next, None, Actor::to_string);
         self.turns.chosen = Some(rival.task.address);
         self.turns.wasted_polls += 1;
@@ -195,19 +196,42 @@ impl State {
         }
     }
 
-    pub(super) fn note_poll(&mut self, task: &TaskInfo) {
-        if self.is_over {
-            return;
-        }
+    /// Completes the words that [`Self::name_who_gains`] left open.
+    #[cold]
+    fn name_as_gainer(&mut self, task: &TaskInfo) {
         for (departure, _) in
             self.turns.unanswered.drain(..).filter(|(_, held)| *held != Some(task.id))
         {
             let first = self.roster.actor(task.clone(), None);
             self.choices.add_words(departure, move || format!(", so {first} overtook it"));
         }
+    }
+
+    #[inline(never)]
+    pub(super) fn note_spawn(&mut self, task: &TaskInfo) {
+        self.roster.add(task, current::with(|core| core?.tasks.running_id()));
+    }
+
+    /// The tasks that are held back get the body's last checkpoint, as they would have.
+    #[inline(never)]
+    pub(super) fn note_end_of_body(&mut self) {
+        self.turns.has_body_ended = true;
+        current::with(|core| core.map(|core| self.release_starved(core, true)));
+    }
+
+    #[inline(never)]
+    pub(super) fn note_poll(&mut self, task: &TaskInfo) {
+        if self.is_over {
+            return;
+        }
+        if !self.turns.unanswered.is_empty() {
+            self.name_as_gainer(task);
+        }
         let member = self.roster.get(Some(task.id));
         self.choices.course = self.choices.course.with(member.tag.0);
-        self.choices.run.passed_over.extend(member.take_passed_over());
+        if let Some(step) = member.take_passed_over() {
+            self.choices.run.passed_over.push(step);
+        }
         self.roster.note_poll(task.id);
         self.progress.note();
     }
