@@ -72,6 +72,27 @@ fn coverage_names_its_limit_if_there_are_timers() {
 }
 
 #[test]
+fn a_departure_says_what_woke_each_task() {
+    let outcome = any(100).search(Search::Random).delay_ms(0).check(|| async {
+        let log = Log::new();
+        let sleeper = |number| {
+            let log = log.share();
+            phaseloop::spawn(async move {
+                phaseloop::time::sleep(crate::ms(5)).await;
+                log.push(number);
+            })
+        };
+        let first = sleeper(1);
+        phaseloop::testing::run_until_stalled().await;
+        sleeper(2).await.unwrap();
+        first.await.unwrap();
+        assert_eq!(log.take(), [1, 2]);
+    });
+    let [words] = outcome.departures() else { panic!("{outcome}") };
+    assert_eq!(words.matches("resuming from a timer").count(), 2, "{words}");
+}
+
+#[test]
 fn each_random_search_reaches_every_order_of_a_small_case() {
     for search in [Search::Random, Search::Pct] {
         let (seen, is_exhaustive) = interleavings(any(500).search(search), 2, 2);
