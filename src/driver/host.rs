@@ -13,6 +13,7 @@ pub(super) struct Host {
 }
 
 impl Core {
+    #[cfg(unix)]
     pub(crate) fn note_host(&self) {
         self.host.has_descriptor.set(true);
         self.alert_host();

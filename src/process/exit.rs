@@ -10,7 +10,7 @@ use std::{io, thread};
 
 use rustix::process::{Pid, WaitId, WaitIdOptions};
 
-use crate::driver::{Mailbox, Peer, Registered};
+use crate::driver::{Mailbox, Registered};
 use crate::io::feed::FeedWait;
 use crate::observe::{Cause, Site};
 use crate::shim::unpoison;
@@ -50,7 +50,7 @@ impl Lookout {
         #[cfg(target_os = "linux")]
         if let Ok(pidfd) = rustix::process::pidfd_open(child, rustix::process::PidfdFlags::empty())
         {
-            return Ok(Self::Pidfd(Registered::new(pidfd, Peer::Outside)));
+            return Ok(Self::Pidfd(Registered::new(pidfd, crate::driver::Peer::Outside)));
         }
         Self::thread(child, mailbox.clone())
     }
