@@ -9,7 +9,7 @@ use crate::task::{Address, Next, Queue, contain};
 impl Core {
     /// Makes a wait ready and runs at once every task that this wakes, so that the code after
     /// an `.await` is the callback of what was awaited. Returns false if the key was stale.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn fire(&self, key: WaitKey) -> bool {
         let Some((waiter, cause, site)) = self.waits.mark_fired(key) else {
             return false;
@@ -35,13 +35,8 @@ impl Core {
             Next::Empty => None,
             Next::Gap => Some(false),
             Next::Ran => Some(true),
-            Next::Ticket(key) => Some(self.fire_ticket(key)),
+            Next::Ticket(key) => Some(self.fire(WaitKey(key))),
         }
-    }
-
-    #[inline(never)]
-    fn fire_ticket(&self, key: u64) -> bool {
-        self.fire(WaitKey(key))
     }
 
     /// Runs ticks until there are none, then microtasks, and repeats until both are empty.
@@ -74,7 +69,7 @@ impl Core {
     #[inline(always)]
     fn drain(&self, queue: Queue) {
         while let Some(key) = self.tasks.run_until_ticket(queue) {
-            self.fire_ticket(key);
+            self.fire(WaitKey(key));
         }
     }
 

@@ -5,6 +5,7 @@ use std::task::{Context, Poll};
 use super::{Core, WaitKey, current};
 use crate::observe::{Cause, Site};
 use crate::remote::{LoopId, Message};
+use crate::task::{Address, address_of};
 
 const SLOT_BITS: u32 = 28;
 
@@ -52,17 +53,19 @@ impl Wait {
     /// Adds a wait to the table. The caller puts its key where it will be fired.
     #[inline(always)]
     pub(crate) fn start(core: &Core, cause: Cause, site: Site) -> (Self, WaitKey) {
-        let key = core.waits.insert(cause, site);
+        Self::own(core, core.waits.insert(cause, site, |_| ()))
+    }
+
+    #[inline(always)]
+    fn own(core: &Core, key: WaitKey) -> (Self, WaitKey) {
         assert!(key.slot() < 1 << SLOT_BITS, "a loop has room for 2^28 timers and other waits");
         (Self(Ticket(core.id.serial() << SLOT_BITS | u64::from(key.slot()))), key)
     }
 
     /// A wait that nobody polls and nothing fires: it counts as awaited until it is dropped.
     pub(crate) fn guard(core: &Core, cause: Cause, site: Site, holds_loop: bool) -> Self {
-        let (wait, key) = Self::start(core, cause, site);
-        core.waits.with_slot(key.slot(), |entry| core.waits.set_awaited(entry, true));
-        wait.set_held(core, holds_loop);
-        wait
+        let prepare = |entry: &mut _| core.waits.set_polled(entry, Address::NONE, holds_loop);
+        Self::own(core, core.waits.insert(cause, site, prepare)).0
     }
 
     #[inline(always)]
@@ -127,8 +130,7 @@ impl Wait {
             return Poll::Pending;
         }
         self.0 = Ticket(1);
-        // It has no waiter and no live key.
-        std::mem::forget(core.waits.remove(slot));
+        core.waits.remove_fired(slot);
         Poll::Ready(())
     }
 
@@ -142,12 +144,18 @@ impl Wait {
         (cause, site): (Cause, Site),
         enqueue: impl FnOnce(WaitKey),
     ) -> Poll<()> {
-        if !self.is_of(core) {
-            let key;
-            (*self, key) = Self::start(core, cause, site);
-            enqueue(key);
+        if self.is_of(core) {
+            return self.poll(core, cx);
         }
-        self.poll(core, cx)
+        let running = core.tasks.running();
+        let prepare = |entry: &mut _| core.waits.set_polled(entry, running, !core.unref.get());
+        let key;
+        (*self, key) = Self::own(core, core.waits.insert(cause, site, prepare));
+        enqueue(key);
+        if address_of(cx.waker()) != Some(running) {
+            core.waits.update_waker(key.slot(), cx.waker(), running);
+        }
+        Poll::Pending
     }
 
     /// Withdraws the wait and wakes its waiter, which finds it `IDLE`.

@@ -45,8 +45,8 @@ pub(super) struct Entry {
     stamp: u32,
     pub(super) cause: Cause,
     pub(super) fired: bool,
-    /// Polled, and not fired. It is kept up only for the causes that move a paused clock.
-    awaited: bool,
+    /// Whether it has been polled and has not fired, if its cause bears on a paused clock.
+    awaited: Option<bool>,
     /// Holds the loop.
     held: bool,
     pub(super) site: Site,
@@ -128,10 +128,17 @@ impl Waits {
     }
 
     #[inline(always)]
-    pub(super) fn insert(&self, cause: Cause, site: Site) -> WaitKey {
+    pub(super) fn insert(
+        &self,
+        cause: Cause,
+        site: Site,
+        prepare: impl FnOnce(&mut Entry),
+    ) -> WaitKey {
         let stamp = self.next_stamp();
         let waiter = Waiter::NOBODY;
-        let entry = Entry { stamp, cause, fired: false, awaited: false, held: false, site, waiter };
+        let awaited = (cause == Cause::Advance || cause.is_real_work()).then_some(false);
+        let mut entry = Entry { stamp, cause, fired: false, awaited, held: false, site, waiter };
+        prepare(&mut entry);
         WaitKey::new(stamp, self.entries.borrow_mut().insert(entry))
     }
 
@@ -172,12 +179,21 @@ impl Waits {
     }
 
     #[inline(always)]
-    pub(super) fn set_awaited(&self, entry: &mut Entry, awaited: bool) {
-        let is_advance = entry.cause == Cause::Advance;
-        if (is_advance || entry.cause.is_real_work()) && entry.awaited != awaited {
-            entry.awaited = awaited;
+    fn set_awaited(&self, entry: &mut Entry, awaited: bool) {
+        let Some(known) = &mut entry.awaited else { return };
+        if std::mem::replace(known, awaited) != awaited {
+            let is_advance = entry.cause == Cause::Advance;
             count(if is_advance { &self.advances } else { &self.real_work }, awaited);
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn set_polled(&self, entry: &mut Entry, running: Address, hold: bool) {
+        if hold {
+            self.set_held(entry, true);
+        }
+        self.set_awaited(entry, true);
+        entry.waiter.task = running;
     }
 
     /// Lets go of the loop, and returns the waiter.
@@ -191,30 +207,29 @@ impl Waits {
     /// Returns whether the wait has fired. If not, `waker` is the one to wake when it does.
     #[inline(always)]
     pub(super) fn poll(&self, slot: u32, waker: &Waker, running: Address, hold: bool) -> bool {
-        let is_bare = address_of(waker) == Some(running);
-        let mut needs_waker = false;
+        let mut has_waker = false;
         let fired = self.with_slot(slot, |entry| {
             if !entry.fired {
-                self.set_held(entry, entry.held | hold);
-                self.set_awaited(entry, true);
-                entry.waiter.task = running;
-                needs_waker = match &entry.waiter.waker {
-                    Some(known) => !known.will_wake(waker),
-                    None => !is_bare,
-                };
+                self.set_polled(entry, running, hold);
+                has_waker = entry.waiter.waker.is_some();
             }
             entry.fired
         });
-        if needs_waker {
-            self.replace_waker(slot, Some(waker).filter(|_| !is_bare));
+        if !fired && (has_waker || address_of(waker) != Some(running)) {
+            self.update_waker(slot, waker, running);
         }
         fired
     }
 
     #[inline(never)]
-    fn replace_waker(&self, slot: u32, waker: Option<&Waker>) {
-        let waker = waker.cloned().map(Box::new);
-        drop(self.with_slot(slot, |entry| std::mem::replace(&mut entry.waiter.waker, waker)));
+    pub(super) fn update_waker(&self, slot: u32, waker: &Waker, running: Address) {
+        let is_known = |entry: &mut Entry| {
+            entry.waiter.waker.as_ref().is_some_and(|known| known.will_wake(waker))
+        };
+        if !self.with_slot(slot, is_known) {
+            let waker = (address_of(waker) != Some(running)).then(|| Box::new(waker.clone()));
+            drop(self.with_slot(slot, |entry| std::mem::replace(&mut entry.waiter.waker, waker)));
+        }
     }
 
     /// Marks the wait as fired and returns whom to tell, unless the key is stale.
@@ -232,6 +247,12 @@ impl Waits {
         let mut entry = self.entries.borrow_mut().remove(slot);
         let is_timer = !entry.fired && matches!(entry.cause, Cause::Timer | Cause::Timeout);
         (self.end(&mut entry), is_timer)
+    }
+
+    /// Frees the slot of a wait that has fired, which has no waiter and counts for nothing.
+    #[inline(always)]
+    pub(super) fn remove_fired(&self, slot: u32) {
+        std::mem::forget(self.entries.borrow_mut().remove(slot));
     }
 
     /// `None` if the key is stale.

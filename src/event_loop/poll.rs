@@ -16,8 +16,8 @@ const DENSE_COUNT: usize = 64;
 const DENSE_GAP: Tick = 50 * MICROSECOND;
 const DENSE_SLEEP: Tick = 900 * MICROSECOND;
 
-/// About as long as the 61 empty polls that tokio makes between two looks.
-const SPIN_BETWEEN_LOOKS: Tick = 4 * MICROSECOND;
+/// tokio makes 61 polls between two looks, which take this long if each takes 250 ns.
+const SPIN_BETWEEN_LOOKS: Tick = 15 * MICROSECOND;
 
 /// The turns that `time::advance` gives busy tasks to settle before it moves on without them.
 const SETTLING_TURNS: u32 = 128;

@@ -5,7 +5,7 @@ use super::Tier;
 use crate::driver::{Core, current};
 use crate::observe::{Site, TaskId};
 use crate::shim;
-use crate::task::{JoinHandle, Start};
+use crate::task::{JoinHandle, Start, spawn_quickly};
 
 #[inline(always)]
 #[track_caller]
@@ -16,6 +16,21 @@ fn spawn_in<F: Future + 'static>(
 ) -> JoinHandle<F::Output> {
     let site = Location::caller();
     shim::spare_the_stack!(future);
+    match spawn_quickly(future, site, tier.queue()) {
+        Ok(handle) => handle,
+        Err(future) => spawn_slowly(tier, what, future),
+    }
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn spawn_slowly<F: Future + 'static>(
+    tier: Tier,
+    what: &'static str,
+    future: F,
+) -> JoinHandle<F::Output> {
+    let site = Location::caller();
     current::expect(what, |core| core.tasks.spawn(future, site, Start::Queued(tier.queue())))
 }
 

@@ -104,7 +104,13 @@ pub(super) fn free(task: Task, class: Class) {
         #[inline(always)]
         |core| match core {
             Some(core) if core.id.index() == address.loop_index() => {
-                core.tasks.arena.put_back(task, class)
+                let arena = &core.tasks.arena;
+                // With the rare call last, the usual way needs no registers saved.
+                if class.index < FINE_CLASSES {
+                    arena.put_back(task, class)
+                } else {
+                    arena.reclaim(Freed(address))
+                }
             }
             _ => free_elsewhere(address),
         },
@@ -158,13 +164,25 @@ impl Arena {
     /// Takes a block, whose header the caller must overwrite with one of this class.
     #[inline(always)]
     pub(super) fn take(&self, class: Class) -> Task {
-        let list = self.list(class);
-        let task = list.get().unwrap_or_else(|| self.grow(class));
+        self.take_if_at_hand(class).unwrap_or_else(|| self.grow_and_take(class))
+    }
+
+    /// [`Self::take`], unless that would allocate.
+    #[inline(always)]
+    pub(super) fn take_if_at_hand(&self, class: Class) -> Option<Task> {
+        let list = self.fine.get(class.index).or_else(|| self.coarse.get()?.get(class.index))?;
+        let task = list.get()?;
         poison::reveal(task, class.size);
         // SAFETY: `push_vacant` wrote the link.
         list.set(unsafe { task.body::<Option<Task>>().read() });
         self.used_bytes.set(self.used_bytes.get() + class.size);
-        task
+        Some(task)
+    }
+
+    #[cold]
+    fn grow_and_take(&self, class: Class) -> Task {
+        self.grow(class);
+        self.take_if_at_hand(class).expect("a new chunk has a block")
     }
 
     #[inline(always)]
@@ -182,15 +200,15 @@ impl Arena {
         self.push_vacant(task, class);
     }
 
+    #[inline(never)]
     pub(super) fn reclaim(&self, freed: Freed) {
         let task = self.find(freed.0).expect("a taken block keeps its chunk");
         let Home::Arena(class) = task.header().vtable.home else { unreachable!("not in an arena") };
         self.put_back(task, class);
     }
 
-    /// Adds a chunk to the free list, and returns the first of that.
-    #[cold]
-    fn grow(&self, class: Class) -> Task {
+    /// Adds a chunk to the free list.
+    fn grow(&self, class: Class) {
         let mut chunks = self.chunks.borrow_mut();
         let number = self.gaps.borrow_mut().pop().unwrap_or(chunks.len());
         assert!(number < Address::MAX_CHUNKS, "this loop has no room for another task");
@@ -213,13 +231,14 @@ impl Arena {
             Some(gap) => *gap = chunk,
             None => chunks.push(chunk),
         }
-        Task(start.cast())
     }
 
     /// The block that has, or last had, this address. Its `place` tells which.
     #[inline(always)]
     pub(super) fn find(&self, address: Address) -> Option<Task> {
-        let task = self.chunks.borrow().get(address.chunk())?.get(address.block())?;
+        // SAFETY: the reference ends with the next line, which borrows nothing.
+        let chunks = unsafe { self.chunks.try_borrow_unguarded() }.ok()?;
+        let task = chunks.get(address.chunk())?.get(address.block())?;
         (task.header().address() == address).then_some(task)
     }
 

@@ -361,6 +361,16 @@ impl Task {
         } else {
             joiner.swap(outcome as u64, AcqRel)
         };
+        if word != NOBODY {
+            // SAFETY: as the caller promises.
+            unsafe { self.answer(word, outcome) };
+        }
+    }
+
+    /// # Safety
+    /// The caller has just put `outcome` in place of the joiner `word`.
+    #[inline(never)]
+    unsafe fn answer(self, word: u64, outcome: Outcome) {
         if word == DETACHED {
             // SAFETY: the handle is gone, so the result and the reference are ours.
             unsafe { self.discard(outcome) };

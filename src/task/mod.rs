@@ -25,5 +25,5 @@ pub(crate) use error::{contain, message_of};
 pub use join::{AbortHandle, JoinHandle};
 pub(crate) use promise::Promise;
 pub(crate) use scheduler::{Next, Queue, Queued, Scheduler};
-pub(crate) use spawn::Start;
+pub(crate) use spawn::{Start, spawn_quickly};
 pub(crate) use waker::address_of;

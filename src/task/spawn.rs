@@ -6,9 +6,11 @@
 
 use std::sync::Arc;
 
-use super::cell::{Header, Place, Task, Vtables};
+use super::arena::Class;
+use super::cell::{Header, Place, Task, Vtable, Vtables};
 use super::{Address, JoinHandle, Promise, Queue, Scheduler};
 use crate::collections::Defer;
+use crate::driver::current;
 use crate::observe::{Event, Site};
 use crate::shim;
 
@@ -20,19 +22,69 @@ pub(crate) enum Start {
     Eagerly,
 }
 
+/// Queues a task on the running loop, unless that takes more than [`Scheduler::spawn`]'s usual
+/// steps or there is none. It is small enough to inline, so the future is built in its block.
+#[inline(always)]
+pub(crate) fn spawn_quickly<F>(
+    future: F,
+    site: Site,
+    queue: Queue,
+) -> Result<JoinHandle<F::Output>, F>
+where
+    F: Future + 'static,
+{
+    let Some(task) = queue_empty_task(&Vtables::<F>::TASK, Vtables::<F>::CLASS, site, queue) else {
+        return Err(future);
+    };
+    // SAFETY: the block is of `F`'s class and has no handle, and nothing has run since it was taken.
+    unsafe {
+        task.body::<F>().write(future);
+        Ok(JoinHandle::new(task))
+    }
+}
+
+/// The caller must write the future before anything else runs.
+#[inline(never)]
+fn queue_empty_task(
+    vtable: &'static Vtable,
+    class: Class,
+    site: Site,
+    queue: Queue,
+) -> Option<Task> {
+    current::with(|core| {
+        let tasks = &core?.tasks;
+        if tasks.closing.get() || tasks.observers.any() || !tasks.has_room(queue) {
+            return None;
+        }
+        let task = tasks.arena.take_if_at_hand(class)?;
+        // This comes first, while the compiler still knows that there is room.
+        let position = tasks.push(task, queue);
+        tasks.write_header(task, vtable, site);
+        tasks.set_queued(task, queue, position);
+        Some(task)
+    })
+}
+
 impl Scheduler {
     #[inline(always)]
-    fn allocate<F: Future, const IS_MAIN: bool>(&self, future: F, site: Site) -> Task {
-        let vtable = if IS_MAIN { &Vtables::<F>::MAIN } else { &Vtables::<F>::TASK };
-        let task = self.arena.take(Vtables::<F>::CLASS);
+    fn write_header(&self, task: Task, vtable: &'static Vtable, site: Site) {
         let serial = self.next_serial.get();
         self.next_serial.set(serial + 1);
         let address = task.header().address().with_generation(serial + self.generation_offset);
-        // SAFETY: the block is vacant, so nothing refers to it, and its class fits `F`.
-        unsafe {
-            task.0.write(Header::new(vtable, address, serial, site));
-            task.body::<F>().write(future);
-        }
+        // SAFETY: the block has just been taken, so nothing refers to it.
+        unsafe { task.0.write(Header::new(vtable, address, serial, site)) };
+    }
+
+    #[inline(always)]
+    fn allocate<F: Future, const IS_MAIN: bool>(&self, future: F, site: Site) -> Task {
+        let task = self.arena.take(Vtables::<F>::CLASS);
+        self.write_header(
+            task,
+            if IS_MAIN { &Vtables::<F>::MAIN } else { &Vtables::<F>::TASK },
+            site,
+        );
+        // SAFETY: the block's class fits `F`.
+        unsafe { task.body::<F>().write(future) };
         task
     }
 
@@ -74,9 +126,7 @@ impl Scheduler {
         let serial = self.next_serial.get();
         self.names.borrow_mut().insert(serial, name);
         let forget = Defer(move || {
-            crate::driver::current::with(|core| {
-                core.map(|core| core.tasks.names.borrow_mut().remove(&serial))
-            });
+            current::with(|core| core.map(|core| core.tasks.names.borrow_mut().remove(&serial)));
         });
         self.spawn(Accompanied { future, _guard: forget }, site, start)
     }

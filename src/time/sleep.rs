@@ -4,6 +4,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use super::Instant;
+use crate::clock::{self, Tick};
 use crate::driver::{Core, Line, Wait, current};
 use crate::observe::{Cause, Site};
 
@@ -58,20 +59,27 @@ pub struct Sleep {
 }
 
 impl Sleep {
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(super) fn after(duration: Duration, cause: Cause) -> Self {
-        let site = Location::caller();
-        current::with(|core| match core {
-            Some(core) => Self::start_after(core, duration, cause, site),
-            None => Self { deadline: Instant::from_tick(0) + duration, wait: Wait::POSTPONED },
-        })
+        Self::after_from(duration, cause, Location::caller())
     }
 
-    fn start_after(core: &Core, duration: Duration, cause: Cause, site: Site) -> Self {
-        let now = core.clock.now();
-        let deadline = Instant::from_tick(now) + duration;
-        Self { deadline, wait: core.start_timer(cause, site, now, deadline.tick()) }
+    #[inline(always)]
+    fn after_from(duration: Duration, cause: Cause, site: Site) -> Self {
+        let (now, wait) = Self::start_after(duration, cause, site);
+        Self { deadline: Instant::from_tick(now) + duration, wait }
+    }
+
+    /// Returns two words, which fit in registers. A whole `Sleep` would come back through memory,
+    /// and stall the copy that usually follows.
+    #[inline(never)]
+    fn start_after(duration: Duration, cause: Cause, site: Site) -> (Tick, Wait) {
+        current::with(|core| {
+            let Some(core) = core else { return (0, Wait::POSTPONED) };
+            let now = core.clock.now();
+            (now, core.start_timer(cause, site, now, clock::after(now, duration)))
+        })
     }
 
     #[track_caller]
@@ -136,7 +144,9 @@ impl Sleep {
     /// Whether the loop has looked for I/O at or after the deadline.
     #[inline]
     pub(super) fn is_overdue(&self) -> bool {
-        current::with(|core| core.is_some_and(|core| self.deadline.tick() <= core.looked_at.get()))
+        current::with(|core| {
+            core.is_some_and(|core| self.deadline <= Instant::from_tick(core.looked_at.get()))
+        })
     }
 
     /// Starts a timer that was cancelled again, in the next poll phase.
@@ -199,7 +209,7 @@ impl Sleep {
     #[cold]
     fn start_late(&mut self, core: &Core, cause: Cause, site: Site) {
         if self.wait.is_postponed() {
-            *self = Self::start_after(core, self.deadline - Instant::from_tick(0), cause, site);
+            *self = Self::after_from(self.deadline - Instant::from_tick(0), cause, site);
         } else {
             self.wait = Self::start_until(core, self.deadline, cause, site);
         }

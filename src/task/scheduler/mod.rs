@@ -184,8 +184,24 @@ impl Scheduler {
 
     #[inline(always)]
     pub(super) fn enqueue(&self, task: Task, queue: Queue) {
-        let job = Job(task.0.as_ptr().expose_provenance() as u64);
-        task.header().mark.set(self.queues[queue as usize].push(job));
+        self.set_queued(task, queue, self.push(task, queue));
+    }
+
+    /// Whether a push would not allocate.
+    #[inline(always)]
+    pub(super) fn has_room(&self, queue: Queue) -> bool {
+        !self.queues[queue as usize].is_full()
+    }
+
+    /// Half of [`Self::enqueue`], which [`Self::set_queued`] must follow.
+    #[inline(always)]
+    pub(super) fn push(&self, task: Task, queue: Queue) -> u32 {
+        self.queues[queue as usize].push(Job(task.0.as_ptr().expose_provenance() as u64))
+    }
+
+    #[inline(always)]
+    pub(super) fn set_queued(&self, task: Task, queue: Queue, position: u32) {
+        task.header().mark.set(position);
         task.header().place.set(Place::Queued(queue));
         if queue == Queue::Immediate {
             self.immediates.set(self.immediates.get() + 1);

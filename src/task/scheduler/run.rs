@@ -13,7 +13,7 @@ use crate::task::{Address, contain};
 
 impl Scheduler {
     /// Runs a task at once, as the callback of a source that held its own waker.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run_now(&self, address: Address) {
         self.assert_outermost();
         if let Some(task) = self.claim(address) {
@@ -154,7 +154,7 @@ impl Scheduler {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&self, task: Task, outcome: Outcome) {
         self.dequeue(task);
         task.header().place.set(Place::Done);

@@ -51,7 +51,7 @@ impl Scheduler {
                 left => self.allowance.set(left - 1),
             }
         }
-        if self.queues[Queue::Microtask as usize].is_full() {
+        if !self.has_room(Queue::Microtask) {
             return self.enqueue_slowly(task, Queue::Microtask);
         }
         self.enqueue(task, Queue::Microtask);
