@@ -8,7 +8,7 @@ use crate::clock::{MILLISECOND, Tick};
 /// Unused memory is kept up to this many bytes.
 const SPARE_BYTES: usize = 1 << 20;
 
-/// When memory was last given back, and the bytes that were then used and held.
+/// The real time at which memory was last given back, and the bytes that were then used and held.
 pub(super) type LastShrink = Cell<Option<(Tick, usize, usize)>>;
 
 impl EventLoop {
@@ -23,12 +23,12 @@ impl EventLoop {
 
     #[cold]
     fn shrink_if_worthwhile(&self, deadline: Option<Tick>, used: usize, held: usize) {
-        let now = self.core.clock.now();
+        let (now, real_now) = (self.core.clock.now(), crate::sys::monotonic_nanos());
         if let Some((at, then_used, then_held)) = self.last_shrink.get() {
             // What survivors pinned last time is still pinned.
             let is_futile = used >= then_used / 2 && held <= then_held + SPARE_BYTES;
             // Bursts that follow each other closely had better share their memory.
-            let is_hasty = now - at < 1000 * MILLISECOND
+            let is_hasty = real_now - at < 1000 * MILLISECOND
                 && deadline.is_some_and(|deadline| deadline.saturating_sub(now) < 5 * MILLISECOND);
             if is_futile || is_hasty {
                 return;
@@ -36,6 +36,6 @@ impl EventLoop {
         }
         self.core.shrink();
         let (used, held) = self.core.memory();
-        self.last_shrink.set(Some((now, used, held)));
+        self.last_shrink.set(Some((real_now, used, held)));
     }
 }

@@ -4,6 +4,7 @@ mod clock;
 mod descriptor;
 mod exit;
 mod fifo;
+mod memory;
 #[cfg_attr(any(loom, phaseloop_loom), path = "model_poller.rs")]
 mod poller;
 mod probe;
@@ -20,22 +21,10 @@ pub(crate) use clock::monotonic_nanos;
 pub(crate) use descriptor::{AsSource, Borrowed, Descriptor, Watched};
 pub(crate) use exit::at_exit;
 pub(crate) use fifo::Fifo;
+pub(crate) use memory::{prefault, release_freed_memory};
 pub(crate) use poller::{Events, Interest, Poller};
 #[cfg(feature = "net")]
 pub(crate) use probe::Conditions;
 #[cfg(any(unix, feature = "net"))]
 pub(crate) use probe::probe;
 pub(crate) use space::Space;
-
-/// Asks the allocator to hand freed memory back to the system, which glibc's otherwise
-/// does only for the top of its heap.
-pub(crate) fn release_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    {
-        // SAFETY: this is glibc's signature, and the function accepts any argument.
-        unsafe extern "C" {
-            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
-        }
-        malloc_trim(0);
-    }
-}

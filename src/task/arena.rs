@@ -26,6 +26,9 @@ const CLASSES: usize = FINE_CLASSES + 4 * (31 - FINE_LIMIT.ilog2() as usize);
 /// Chunks start small, for the sake of short-lived loops, and grow to this.
 const CHUNK_BYTES: usize = 32 * 1024;
 
+/// Beyond this the arena is growing fast, and most likely into pages that have never been used.
+const BURST_BYTES: usize = 1 << 20;
+
 #[derive(Clone, Copy)]
 pub(super) struct Class {
     index: usize,
@@ -218,6 +221,9 @@ impl Arena {
         // SAFETY: the size is not zero, since a block holds a header.
         let start = NonNull::new(unsafe { alloc::alloc(layout) })
             .unwrap_or_else(|| alloc::handle_alloc_error(layout));
+        if self.held_bytes.get() > BURST_BYTES && blocks > 1 {
+            crate::sys::prefault(start.as_ptr(), layout.size());
+        }
         let chunk = Chunk { start, blocks, class };
         for (task, block) in chunk.tasks().rev().zip((0..blocks).rev()) {
             let address = Address::new(self.loop_index, number, block);
