@@ -177,14 +177,10 @@ impl Core {
         // Tasks go first, since a job may be waiting for a channel that one of them holds.
         self.tasks.close();
         self.close_pool();
-        let mut messages = self.landed.take();
-        messages.extend(self.remote.close());
-        let is_quiet = messages.is_empty();
-        for message in messages {
-            match message {
-                Message::Free(freed) => self.tasks.reclaim(freed),
-                message => crate::task::contain(|| message.bounce()),
-            }
+        let mail = self.remote.close();
+        let is_quiet = mail.is_empty() && self.landed.borrow().is_empty();
+        if !is_quiet {
+            self.bounce(mail);
         }
         self.readiness.clear();
         let had_wakers = self.waits.drop_wakers();
@@ -192,6 +188,16 @@ impl Core {
         if !is_quiet || had_wakers || self.pool.get().is_some() {
             self.tasks.close();
             self.close_pool();
+        }
+    }
+
+    /// Disposes of what has landed, and then of `mail`.
+    fn bounce(&self, mail: Vec<Message>) {
+        for message in self.landed.take().into_iter().chain(mail) {
+            match message {
+                Message::Free(freed) => self.tasks.reclaim(freed),
+                message => crate::task::contain(|| message.bounce()),
+            }
         }
     }
 

@@ -250,9 +250,6 @@ impl Arena {
 
     /// The tasks whose place is wanted.
     pub(super) fn select(&self, wanted: impl Fn(Place) -> bool) -> Vec<Task> {
-        if self.used_bytes.get() == 0 {
-            return Vec::new();
-        }
         let chunks = self.chunks.borrow();
         chunks
             .iter()
@@ -286,10 +283,10 @@ impl Arena {
     /// Empties the arena of a loop that has no unfinished task. Returns how many blocks handles
     /// still use, and what must be kept until they have all been freed.
     pub(super) fn abandon(&self) -> (usize, Option<Box<dyn Send>>) {
-        let taken = self.select(|place| place != Place::Vacant).len();
-        if taken == 0 {
+        if self.used_bytes.get() == 0 {
             return (0, None);
         }
+        let taken = self.select(|place| place != Place::Vacant).len();
         self.clear_lists();
         (taken, Some(Box::new(self.chunks.take())))
     }

@@ -189,8 +189,8 @@ impl Scheduler {
     pub(crate) fn close(&self) {
         self.assert_outermost();
         self.closing.set(true);
-        for task in self.unfinished() {
-            self.run_slowly(task, true);
+        if self.arena.usage().0 > 0 {
+            self.unfinished().into_iter().for_each(|task| self.run_slowly(task, true));
         }
         while !self.refused.borrow().is_empty() {
             for future in self.refused.take() {
