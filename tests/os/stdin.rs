@@ -14,7 +14,11 @@ fn reads_a_pipe_a_socket_a_file_a_terminal_and_null() {
         run(async {
             abandon(stdin().read(&mut [0; 4])).await;
             let (mut input, mut byte) = (stdin(), [0]);
-            abandon(input.read(&mut [0; 5])).await;
+            // From a file, the pool may have fetched the first read's bytes by now.
+            let mut early = [0; 5];
+            if let std::task::Poll::Ready(count) = futures::poll!(input.read(&mut early)) {
+                eprint!("{}", String::from_utf8_lossy(&early[..count?]));
+            }
             while input.read(&mut byte).await? == 1 {
                 eprint!("{}", char::from(byte[0]));
                 input = stdin();
