@@ -42,12 +42,20 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn now(&self) -> Tick {
         if !self.paused.get() {
-            self.latest.set(monotonic_nanos().saturating_add(self.offset.get()).min(NEVER - 1));
+            self.latest.set(monotonic_nanos());
+            if self.offset.get() != 0 {
+                self.add_offset();
+            }
         }
         self.latest.get()
+    }
+
+    #[cold]
+    fn add_offset(&self) {
+        self.latest.set(self.latest.get().saturating_add(self.offset.get()).min(NEVER - 1));
     }
 
     /// A time that has surely come, at no cost.

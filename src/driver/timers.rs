@@ -171,7 +171,7 @@ impl Core {
     ///
     /// A timeout for which the loop has not yet polled ends the batch: it and the timers behind
     /// it wait a turn, and so stay in order.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_due_timers(&self) -> usize {
         let now = self.clock.now();
         self.timers.swept_at.set(Some(now));

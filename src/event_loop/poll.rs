@@ -51,7 +51,7 @@ impl EventLoop {
         {
             if core.has_work() && !core.waits.is_advancing() {
                 if !(core.tasks.is_only_spinning() && self.has_just_looked()) {
-                    self.look();
+                    self.look_in_place();
                 }
             } else {
                 self.wait_for_work(wait);
@@ -66,10 +66,12 @@ impl EventLoop {
     /// would cost as much as they do. Passing over it acts as a longer allowance would.
     fn has_just_looked(&self) -> bool {
         let core = &self.core;
+        // With any timer armed, the last turn has just read the clock.
+        let now = || if core.timers.len() > 0 { core.clock.latest() } else { core.clock.now() };
         core.readiness.is_watching()
             && !core.clock.is_paused()
             && !core.has_lines()
-            && core.clock.now() - self.core.looked_at.get() < SPIN_BETWEEN_LOOKS
+            && now() - core.looked_at.get() < SPIN_BETWEEN_LOOKS
     }
 
     /// Returns false if the director leaves this poll phase to the loop.
@@ -107,8 +109,13 @@ impl EventLoop {
     }
 
     /// Lands what is ready, without waiting.
-    #[inline(always)]
+    #[inline(never)]
     fn look(&self) {
+        self.look_in_place();
+    }
+
+    #[inline(always)]
+    fn look_in_place(&self) {
         let core = &self.core;
         self.core.looked_at.set(core.clock.latest());
         while let Some(key) = core.line(Line::Poll).pop() {
@@ -129,7 +136,7 @@ impl EventLoop {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn poll_descriptors(&self, timeout: Option<Duration>) {
         self.core.poll_descriptors(timeout).expect("phaseloop could not wait for I/O");
     }

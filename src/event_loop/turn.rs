@@ -9,19 +9,39 @@ use crate::task::{Address, Queue};
 const PENDING_ROUNDS: usize = 8;
 
 impl EventLoop {
-    #[inline]
+    #[inline(always)]
     fn run_turn(&self, wait: Wait) {
         self.notice_subscriber();
-        self.core.tasks.observers.during(Span::Turn, || {
-            self.serve(Phase::Pending, Line::Pending);
-            self.serve(Phase::Idle, Line::Idle);
-            self.serve(Phase::Prepare, Line::Prepare);
-            self.poll_phase(wait);
-            self.pending_again();
-            self.check_phase();
-            self.serve(Phase::Close, Line::Close);
-            self.timers_phase();
-        });
+        self.core.tasks.observers.during(
+            Span::Turn,
+            #[inline(always)]
+            || {
+                self.serve(Phase::Pending, Line::Pending);
+                self.serve(Phase::Idle, Line::Idle);
+                self.serve(Phase::Prepare, Line::Prepare);
+                self.poll_phase(wait);
+                self.pending_again();
+                self.check_phase();
+                self.serve(Phase::Close, Line::Close);
+                self.timers_phase();
+            },
+        );
+    }
+
+    /// Runs turns for as long as the loop should go on, or only one if it is turned by hand.
+    ///
+    /// A busy loop's look for I/O is inlined into this frame and never returns from it. Where
+    /// the kernel guards against speculation, the first return after a system call takes 80 ns.
+    #[inline(never)]
+    fn run_turns(&self, wait: Wait) {
+        loop {
+            self.run_turn(wait);
+            if self.main.get() != Main::Running
+                && (self.main.get() == Main::Absent || !self.should_go_on())
+            {
+                return;
+            }
+        }
     }
 
     /// The main future starts as a script does: as a callback before the first turn.
@@ -35,12 +55,7 @@ impl EventLoop {
         }
         self.started.set(true);
         self.timers_phase();
-        loop {
-            self.run_turn(Wait::Yes);
-            if !self.should_go_on() {
-                return;
-            }
-        }
+        self.run_turns(Wait::Yes);
     }
 
     pub(super) fn turn_by_hand(&self, mut wait: Wait) -> bool {
@@ -57,7 +72,7 @@ impl EventLoop {
         if !self.started.replace(true) && self.timers_phase() > 0 {
             wait = Wait::No;
         }
-        self.run_turn(wait);
+        self.run_turns(wait);
         self.is_alive()
     }
 

@@ -178,11 +178,13 @@ impl Remote {
     }
 
     /// For the loop's thread.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poller(&self) -> io::Result<&Arc<Poller>> {
-        if let Some(poller) = self.poller.get() {
-            return Ok(poller);
-        }
+        self.poller.get().map_or_else(|| self.create_poller(), Ok)
+    }
+
+    #[cold]
+    fn create_poller(&self) -> io::Result<&Arc<Poller>> {
         let poller = Arc::new(Poller::new()?);
         Ok(self.poller.get_or_init(|| poller))
     }

@@ -1,18 +1,19 @@
 //! The ring buffer behind every run queue. A `RefCell<VecDeque>` here costs a third of a wake.
 //!
 //! # Ownership
-//! `slots` is a boxed slice of `capacity` slots, which is zero or a power of two. An item's slot is
-//! its position modulo that, and those from `front` up to `back` are initialised. Items are only
+//! `slots` is a boxed slice of `mask + 1` slots, a power of two; or there is no
+//! buffer and `mask` is zero. An item's slot is its position under the mask, and those from `front` up to `back` are initialised. Items are only
 //! ever copied in and out, so no reference into the buffer exists when it is replaced.
 
 use std::cell::Cell;
 use std::mem::MaybeUninit;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 
 /// A queue whose items keep their position, so that any of them can be replaced in O(1).
 pub(crate) struct Fifo<T: Copy> {
     slots: Cell<NonNull<T>>,
-    capacity: Cell<u32>,
+    /// Also the most items that it can hold.
+    mask: Cell<u32>,
     /// Positions wrap.
     front: Cell<u32>,
     back: Cell<u32>,
@@ -21,12 +22,7 @@ pub(crate) struct Fifo<T: Copy> {
 impl<T: Copy> Default for Fifo<T> {
     fn default() -> Self {
         let zero = || Cell::new(0);
-        Self {
-            slots: Cell::new(NonNull::dangling()),
-            capacity: zero(),
-            front: zero(),
-            back: zero(),
-        }
+        Self { slots: Cell::new(NonNull::dangling()), mask: zero(), front: zero(), back: zero() }
     }
 }
 
@@ -44,13 +40,13 @@ impl<T: Copy> Fifo<T> {
     /// Whether a push would have to allocate.
     #[inline(always)]
     pub(crate) fn is_full(&self) -> bool {
-        self.len() == self.capacity.get() as usize
+        self.back.get().wrapping_sub(self.front.get()) == self.mask.get()
     }
 
     /// It points into the buffer, unless there is none.
     #[inline(always)]
     fn slot(&self, position: u32) -> *mut T {
-        let index = position & self.capacity.get().wrapping_sub(1);
+        let index = position & self.mask.get();
         self.slots.get().as_ptr().wrapping_add(index as usize)
     }
 
@@ -58,7 +54,7 @@ impl<T: Copy> Fifo<T> {
     #[inline(always)]
     pub(crate) fn push(&self, item: T) -> u32 {
         if self.is_full() {
-            self.resize((self.len() * 2).max(8));
+            self.grow();
         }
         let position = self.back.get();
         // SAFETY: there is a buffer, since it is not full.
@@ -109,33 +105,47 @@ impl<T: Copy> Fifo<T> {
     }
 
     pub(crate) fn shrink(&self) {
-        self.resize(if self.is_empty() { 0 } else { self.len().next_power_of_two() });
+        let items: Vec<T> = self.iter().collect();
+        drop(self.take_buffer());
+        self.back.set(self.front.get());
+        items.into_iter().for_each(|item| _ = self.push(item));
     }
 
-    /// `capacity` is zero or a power of two, and at least the length.
+    /// Doubles the buffer. The allocator can do that to a large one without touching its pages.
     #[cold]
-    fn resize(&self, capacity: usize) {
-        let narrow = u32::try_from(capacity).expect("a queue has room for 2^31 items");
-        let mut slots = Box::new_uninit_slice(capacity);
-        for (item, index) in self.iter().zip(0..) {
-            slots[self.front.get().wrapping_add(index) as usize & (capacity - 1)].write(item);
+    fn grow(&self) {
+        let old_mask = self.mask.get();
+        assert!(old_mask < u32::MAX / 2, "a queue has room for 2^31 items");
+        let mask = (old_mask * 2 + 1).max(7);
+        let mut slots = self.take_buffer();
+        slots.reserve_exact(mask as usize + 1 - slots.len());
+        // SAFETY: there is room, and slots need no initialising.
+        unsafe { slots.set_len(mask as usize + 1) };
+        let positions = (0..old_mask).map(|index| self.front.get().wrapping_add(index));
+        for position in positions {
+            slots[(position & mask) as usize] = slots[(position & old_mask) as usize];
         }
-        self.replace_buffer(NonNull::from(Box::leak(slots)).cast(), narrow);
+        self.slots.set(NonNull::from(Box::leak(slots.into_boxed_slice())).cast());
+        self.mask.set(mask);
     }
 
+    /// The caller must put a buffer back, or else forget the items.
     #[inline]
-    fn replace_buffer(&self, slots: NonNull<T>, capacity: u32) {
-        let old = self.slots.replace(slots).as_ptr().cast::<MaybeUninit<T>>();
-        let old = ptr::slice_from_raw_parts_mut(old, self.capacity.replace(capacity) as usize);
-        // SAFETY: it is the box that `resize` leaked, or else empty.
-        drop(unsafe { Box::from_raw(old) });
+    fn take_buffer(&self) -> Vec<MaybeUninit<T>> {
+        let slots = self.slots.replace(NonNull::dangling()).as_ptr().cast();
+        let len = match self.mask.replace(0) {
+            0 => 0,
+            mask => mask as usize + 1,
+        };
+        // SAFETY: it is the box that `grow` leaked, or else empty.
+        unsafe { Vec::from_raw_parts(slots, len, len) }
     }
 }
 
 impl<T: Copy> Drop for Fifo<T> {
     #[inline]
     fn drop(&mut self) {
-        self.replace_buffer(NonNull::dangling(), 0);
+        drop(self.take_buffer());
     }
 }
 

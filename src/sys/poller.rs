@@ -101,7 +101,7 @@ impl Poller {
     }
 
     /// See [`Self::wait_portably`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wait(
         &self,
         events: &mut Events,
@@ -112,13 +112,16 @@ impl Poller {
         use rustix::event::Timespec;
         use rustix::event::epoll::{self, EventFlags};
 
+        let rounded;
         let coarse = match timeout {
             None => None,
-            Some(Duration::ZERO) => Some(Timespec::default()),
+            Some(Duration::ZERO) => Some(&Timespec { tv_sec: 0, tv_nsec: 0 }),
             // epoll counts whole milliseconds and may be 0.5% late, so stop well short.
             Some(exact) if events.busy => {
                 let millis = exact.as_millis().min(60_000) as i64 * 7 / 8;
-                Some(Timespec { tv_sec: millis / 1000, tv_nsec: (millis % 1000 * 1_000_000) as _ })
+                rounded =
+                    Timespec { tv_sec: millis / 1000, tv_nsec: (millis % 1000 * 1_000_000) as _ };
+                Some(&rounded)
             }
             Some(_) => {
                 events.busy = self.wait_portably(events, watched, timeout, report)? > 0;
@@ -127,11 +130,7 @@ impl Poller {
         };
         events.epoll.clear();
         events.epoll.reserve(watched + 3);
-        match epoll::wait(
-            &self.inner,
-            rustix::buffer::spare_capacity(&mut events.epoll),
-            coarse.as_ref(),
-        ) {
+        match epoll::wait(&self.inner, rustix::buffer::spare_capacity(&mut events.epoll), coarse) {
             Ok(_) | Err(rustix::io::Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }

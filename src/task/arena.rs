@@ -16,7 +16,7 @@ use std::ptr::NonNull;
 use super::cell::{Header, Home, Place, Task, Vtables};
 use super::{Address, poison};
 use crate::driver::current;
-use crate::remote::Message;
+use crate::remote::{LoopId, Message};
 
 /// Sizes rise in steps of 8 bytes up to this, and from there in four steps to each doubling.
 const FINE_LIMIT: usize = 256;
@@ -98,36 +98,37 @@ impl Drop for Chunk {
 /// Proof that the last reference to the block at this address is gone.
 pub(crate) struct Freed(Address);
 
-/// Gives a block back to its loop, from any thread.
+/// [`free`] for a small block of the running loop. Returns false for any other.
 #[inline(always)]
-pub(super) fn free(task: Task, class: Class) {
-    let address = task.header().address();
-    // The index is this loop's for as long as the block is taken.
+pub(super) fn free_quickly(task: Task) -> bool {
     current::with(
         #[inline(always)]
-        |core| match core {
-            Some(core) if core.id.index() == address.loop_index() => {
-                let arena = &core.tasks.arena;
-                // With the rare call last, the usual way needs no registers saved.
-                if class.index < FINE_CLASSES {
-                    arena.put_back(task, class)
-                } else {
-                    arena.reclaim(Freed(address))
-                }
+        |core| {
+            let (Some(core), Home::Arena(class)) = (core, task.header().vtable.home) else {
+                return false;
+            };
+            let arena = &core.tasks.arena;
+            // The index is this loop's for as long as the block is taken.
+            let is_ours = task.header().address().loop_index() == arena.loop_index;
+            if is_ours && class.index < FINE_CLASSES {
+                arena.put_back(task, class);
+                return true;
             }
-            _ => free_elsewhere(address),
+            false
         },
-    );
+    )
 }
 
-#[cold]
-#[inline(never)]
-fn free_elsewhere(address: Address) {
+/// Gives a block back to its loop, from any thread.
+pub(super) fn free(task: Task) {
+    let address = task.header().address();
     current::send(address.loop_index(), Message::Free(Freed(address)));
 }
 
 pub(super) struct Arena {
     loop_index: u16,
+    /// Makes a chunk's generations differ from those of the last with its number, in any loop.
+    chunks_made: Cell<u64>,
     chunks: RefCell<Vec<Chunk>>,
     /// The indices of the chunks that were released.
     gaps: RefCell<Vec<usize>>,
@@ -141,9 +142,10 @@ pub(super) struct Arena {
 type FreeList = Cell<Option<Task>>;
 
 impl Arena {
-    pub(super) fn new(loop_index: u16) -> Self {
+    pub(super) fn new(id: LoopId) -> Self {
         Self {
-            loop_index,
+            loop_index: id.index(),
+            chunks_made: Cell::new(id.serial()),
             chunks: RefCell::default(),
             gaps: RefCell::default(),
             used_bytes: Cell::new(0),
@@ -225,8 +227,9 @@ impl Arena {
             crate::sys::prefault(start.as_ptr(), layout.size());
         }
         let chunk = Chunk { start, blocks, class };
+        let seed = self.chunks_made.replace(self.chunks_made.get() + 1);
         for (task, block) in chunk.tasks().rev().zip((0..blocks).rev()) {
-            let address = Address::new(self.loop_index, number, block);
+            let address = Address::new(self.loop_index, number, block, seed);
             let header = Header::new(&Vtables::<Pending<()>>::TASK, address, 0, Location::caller());
             // SAFETY: the block is ours, aligned and large enough.
             unsafe { task.0.write(header) };

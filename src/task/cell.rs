@@ -25,6 +25,7 @@ use std::task::{Context, Poll, Waker};
 use super::arena::Class;
 use super::error::Panic;
 use super::scheduler::Queue;
+use super::waker::with_waker;
 use super::{Address, address_of, contain};
 use crate::driver::current;
 use crate::observe::{Site, TaskId};
@@ -70,7 +71,7 @@ pub(super) struct Header {
     pub(super) address: AtomicU64,
     pub(super) joiner: AtomicU64,
     references: AtomicU32,
-    /// The position in a queue, or else the scheduler's count of polls at this task's last.
+    /// The position in a queue, or else the number of the callback in which it was last polled.
     pub(super) mark: Cell<u32>,
     pub(super) site: Site,
     serial_low: u32,
@@ -190,7 +191,7 @@ pub(super) enum Home {
 
 pub(super) struct Vtable {
     /// Polls the future. When it ends, drops it and writes the result.
-    poll: unsafe fn(Task, &mut Context<'_>) -> Option<Outcome>,
+    poll: unsafe fn(Task) -> Option<Outcome>,
     /// Drops the future.
     cancel: unsafe fn(Task) -> Outcome,
     /// Drops the result.
@@ -242,9 +243,13 @@ impl<F: Future> Vtables<F> {
 
 /// # Safety
 /// The caller is the producer, the body is an `F`, and it is not being polled.
-unsafe fn poll<F: Future, const CATCH: bool>(task: Task, cx: &mut Context<'_>) -> Option<Outcome> {
+unsafe fn poll<F: Future, const CATCH: bool>(task: Task) -> Option<Outcome> {
     // SAFETY: as the caller promises; and a block never moves.
-    let mut poll = || unsafe { Pin::new_unchecked(&mut *task.body::<F>()) }.poll(cx);
+    let future = unsafe { Pin::new_unchecked(&mut *task.body::<F>()) };
+    // Made here, the context costs nothing where the future is inlined or has no use for it.
+    let poll = || {
+        with_waker(task.header().address(), |waker| future.poll(&mut Context::from_waker(waker)))
+    };
     let result = match if CATCH { shim::catch(poll) } else { Ok(poll()) } {
         Ok(Poll::Pending) => return None,
         Ok(Poll::Ready(output)) => Ok(output),
@@ -300,9 +305,9 @@ impl Task {
     /// # Safety
     /// The caller is the producer, and the future is there and is not being polled.
     #[inline(always)]
-    pub(super) unsafe fn poll(self, waker: &Waker) -> Option<Outcome> {
+    pub(super) unsafe fn poll(self) -> Option<Outcome> {
         // SAFETY: the vtable is that of the future's type.
-        unsafe { (self.header().vtable.poll)(self, &mut Context::from_waker(waker)) }
+        unsafe { (self.header().vtable.poll)(self) }
     }
 
     /// # Safety
@@ -408,8 +413,18 @@ impl Task {
             return;
         }
         self.header().body.write();
+        if !super::arena::free_quickly(self) {
+            // SAFETY: that was the last reference.
+            unsafe { self.free() };
+        }
+    }
+
+    /// # Safety
+    /// Nothing refers to the block.
+    #[inline(never)]
+    unsafe fn free(self) {
         match self.header().vtable.home {
-            Home::Arena(class) => super::arena::free(self, class),
+            Home::Arena(_) => super::arena::free(self),
             // SAFETY: `Promise::new` allocated it with this layout.
             Home::Heap(layout) => unsafe { alloc::dealloc(self.0.as_ptr().cast(), layout) },
         }

@@ -6,7 +6,6 @@
 
 use std::sync::Arc;
 
-use super::arena::Class;
 use super::cell::{Header, Place, Task, Vtable, Vtables};
 use super::{Address, JoinHandle, Promise, Queue, Scheduler};
 use crate::collections::Defer;
@@ -33,7 +32,7 @@ pub(crate) fn spawn_quickly<F>(
 where
     F: Future + 'static,
 {
-    let Some(task) = queue_empty_task(&Vtables::<F>::TASK, Vtables::<F>::CLASS, site, queue) else {
+    let Some(task) = queue_empty_task::<F>(site, queue) else {
         return Err(future);
     };
     // SAFETY: the block is of `F`'s class and has no handle, and nothing has run since it was taken.
@@ -45,24 +44,22 @@ where
 
 /// The caller must write the future before anything else runs.
 #[inline(never)]
-fn queue_empty_task(
-    vtable: &'static Vtable,
-    class: Class,
-    site: Site,
-    queue: Queue,
-) -> Option<Task> {
-    current::with(|core| {
-        let tasks = &core?.tasks;
-        if tasks.closing.get() || tasks.observers.any() || !tasks.has_room(queue) {
-            return None;
-        }
-        let task = tasks.arena.take_if_at_hand(class)?;
-        // This comes first, while the compiler still knows that there is room.
-        let position = tasks.push(task, queue);
-        tasks.write_header(task, vtable, site);
-        tasks.set_queued(task, queue, position);
-        Some(task)
-    })
+fn queue_empty_task<F: Future>(site: Site, queue: Queue) -> Option<Task> {
+    current::with(
+        #[inline(always)]
+        |core| {
+            let tasks = &core?.tasks;
+            if tasks.closing.get() || tasks.observers.any() || !tasks.has_room(queue) {
+                return None;
+            }
+            let task = tasks.arena.take_if_at_hand(Vtables::<F>::CLASS)?;
+            // This comes first, while the compiler still knows that there is room.
+            let position = tasks.push(task, queue);
+            tasks.write_header(task, &Vtables::<F>::TASK, site);
+            tasks.set_queued(task, queue, position);
+            Some(task)
+        },
+    )
 }
 
 impl Scheduler {
@@ -70,7 +67,7 @@ impl Scheduler {
     fn write_header(&self, task: Task, vtable: &'static Vtable, site: Site) {
         let serial = self.next_serial.get();
         self.next_serial.set(serial + 1);
-        let address = task.header().address().with_generation(serial + self.generation_offset);
+        let address = task.header().address().successor();
         // SAFETY: the block has just been taken, so nothing refers to it.
         unsafe { task.0.write(Header::new(vtable, address, serial, site)) };
     }
@@ -163,7 +160,7 @@ impl Scheduler {
     where
         F: Future<Output = ()>,
     {
-        assert!(self.running() == Address::NONE, "the loop was run from inside a task");
+        self.assert_outermost();
         let task = self.allocate::<F, true>(future, site);
         let address = task.header().address();
         // SAFETY: the task is new, and its output is `()`. The handle keeps the block, and so the

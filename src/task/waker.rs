@@ -14,17 +14,20 @@ use crate::remote::Message;
 pub(super) fn wake(address: Address) {
     current::with(
         #[inline(always)]
-        |core| match core {
-            Some(core) if core.id.index() == address.loop_index() => core.tasks.wake(address),
-            _ => wake_elsewhere(address),
+        |core| {
+            if !core.is_some_and(|core| core.tasks.wake_quickly(address)) {
+                wake_slowly(address);
+            }
         },
     );
 }
 
-#[cold]
 #[inline(never)]
-fn wake_elsewhere(address: Address) {
-    current::send(address.loop_index(), Message::Wake(address));
+fn wake_slowly(address: Address) {
+    current::with_resident(address.loop_index(), |core| match core {
+        Some(core) => core.tasks.wake(address),
+        None => current::post(address.loop_index(), Message::Wake(address)),
+    });
 }
 
 #[cfg(target_pointer_width = "64")]

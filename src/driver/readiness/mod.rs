@@ -175,24 +175,27 @@ impl Core {
     }
 
     /// Waits on the poller, and lands the waits of each ready descriptor.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poll_descriptors(&self, timeout: Option<Duration>) -> io::Result<()> {
-        let readiness = &self.readiness;
-        let land = |key: usize, ready: Interest| {
-            let mut sources = readiness.sources.borrow_mut();
-            let Some(Some(source)) = sources.get_mut(key) else { return };
-            let mut landed = self.landed.borrow_mut();
-            let mut interest = source.watched;
-            for side in (0..2).filter(|side| ready[*side]) {
-                let before = landed.len();
-                let waiting = source.sides[side].waiting.drain(..);
-                landed.extend(waiting.filter(|key| self.waits.is_live(*key)).map(Message::Fire));
-                interest[side] &= landed.len() > before;
-            }
-            // This fails only for a descriptor that was closed behind our back.
-            let _ = self.set_interest(source, interest);
-        };
-        let events = &mut readiness.events.borrow_mut();
-        self.remote.poller()?.wait(events, readiness.watched.get(), timeout, land)
+        let (events, watched) = (&mut self.readiness.events.borrow_mut(), &self.readiness.watched);
+        self.remote
+            .poller()?
+            .wait(events, watched.get(), timeout, |key, ready| self.land_ready(key, ready))
+    }
+
+    #[inline(never)]
+    fn land_ready(&self, key: usize, ready: Interest) {
+        let mut sources = self.readiness.sources.borrow_mut();
+        let Some(Some(source)) = sources.get_mut(key) else { return };
+        let mut landed = self.landed.borrow_mut();
+        let mut interest = source.watched;
+        for side in (0..2).filter(|side| ready[*side]) {
+            let before = landed.len();
+            let waiting = source.sides[side].waiting.drain(..);
+            landed.extend(waiting.filter(|key| self.waits.is_live(*key)).map(Message::Fire));
+            interest[side] &= landed.len() > before;
+        }
+        // This fails only for a descriptor that was closed behind our back.
+        let _ = self.set_interest(source, interest);
     }
 }

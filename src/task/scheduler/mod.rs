@@ -3,6 +3,7 @@
 //! # Ownership
 //! - A task is in at most one queue, which its `place` and `mark` name. It leaves that queue
 //!   before it is published, so queues never hold a pointer to a freed block.
+//! - `likeliest` may point to a vacant block, and is cleared before any chunk is released.
 //! - No `RefCell` is borrowed while user code runs. Observers count as user code.
 
 mod run;
@@ -47,15 +48,17 @@ pub(crate) enum Queue {
 struct Job(u64);
 
 impl Job {
-    /// Left where a task was taken out of turn.
-    const GAP: Self = Self(0);
+    /// Left where a task was taken out of turn. It is odd, so that one test finds the tasks.
+    const GAP: Self = Self(u64::MAX);
     /// The place among the immediates at which the deferred tasks resume.
     const RESUME: Self = Self(2);
 
-    /// `None` for a gap. The caller rules out the other things that are not tasks.
+    /// `None` for a gap or a ticket. The caller rules out `RESUME`.
     #[inline(always)]
     fn task(self) -> Option<Task> {
-        NonNull::new(ptr::with_exposed_provenance_mut(self.0 as usize)).map(Task)
+        let pointer = ptr::with_exposed_provenance_mut(self.0 as usize);
+        // SAFETY: an even job is `RESUME` or came from a `NonNull`.
+        (self.0 & 1 == 0).then(|| Task(unsafe { NonNull::new_unchecked(pointer) }))
     }
 }
 
@@ -71,13 +74,14 @@ pub(crate) enum Next {
 pub(crate) struct Scheduler {
     queues: [Fifo<Job>; 5],
     /// The innermost task that is being polled.
-    running: Cell<Address>,
-    /// The task at `running`, unless that is none.
-    running_task: Cell<Task>,
+    running: Cell<Option<Task>>,
+    /// The task that is likeliest to be woken: the last that woke another and may get a reply, or
+    /// that a source ran. It may have finished.
+    likeliest: Cell<Option<Task>>,
     /// Counts polls, and wraps.
     polls: Cell<u32>,
-    /// `polls` when the current callback began.
-    callback_start: Cell<u32>,
+    /// Counts callbacks, each with its checkpoint, and wraps.
+    callback: Cell<u32>,
     allowance: Cell<u64>,
     io_budget: Cell<u32>,
     fair: bool,
@@ -88,8 +92,6 @@ pub(crate) struct Scheduler {
     resume_queued: Cell<bool>,
     pub(crate) observers: Observers,
     pub(super) next_serial: Cell<u64>,
-    /// Makes this loop's generations differ from those of the last loop with its index.
-    pub(super) generation_offset: u64,
     pub(super) names: RefCell<Map<u64, Arc<str>>>,
     /// The serial number of the latest main future.
     pub(super) main: Cell<Option<u64>>,
@@ -104,10 +106,10 @@ impl Scheduler {
     pub(crate) fn new(id: LoopId, fair: bool) -> Self {
         Self {
             queues: Default::default(),
-            running: Cell::new(Address::NONE),
-            running_task: Cell::new(Task(NonNull::dangling())),
+            running: Cell::new(None),
+            likeliest: Cell::new(None),
             polls: Cell::new(0),
-            callback_start: Cell::new(0),
+            callback: Cell::new(0),
             allowance: Cell::new(if fair { ALLOWANCE } else { u64::MAX }),
             io_budget: Cell::new(IO_BUDGET),
             fair,
@@ -116,12 +118,11 @@ impl Scheduler {
             resume_queued: Cell::new(false),
             observers: Observers::default(),
             next_serial: Cell::new(0),
-            generation_offset: id.serial().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40,
             names: RefCell::default(),
             main: Cell::new(None),
             closing: Cell::new(false),
             refused: RefCell::default(),
-            arena: Arena::new(id.index()),
+            arena: Arena::new(id),
         }
     }
 
@@ -151,7 +152,7 @@ impl Scheduler {
 
     #[inline(always)]
     pub(crate) fn running(&self) -> Address {
-        self.running.get()
+        self.running.get().map_or(Address::NONE, |task| task.header().address())
     }
 
     /// Counts polls, and wraps.
@@ -162,7 +163,7 @@ impl Scheduler {
     /// Starts the fairness count afresh, after a checkpoint.
     #[inline(always)]
     pub(crate) fn renew_allowance(&self) {
-        self.callback_start.set(self.polls.get());
+        self.callback.set(self.callback.get().wrapping_add(1));
         if self.fair {
             self.allowance.set(ALLOWANCE);
         }
@@ -241,12 +242,14 @@ impl Scheduler {
     }
 
     pub(crate) fn shrink(&self) {
+        self.likeliest.set(None);
         self.arena.shrink();
         self.queues.iter().for_each(Fifo::shrink);
     }
 
     /// See `Arena::abandon`.
     pub(crate) fn abandon_memory(&self) -> (usize, Option<Box<dyn Send>>) {
+        self.likeliest.set(None);
         self.arena.abandon()
     }
 }

@@ -8,7 +8,6 @@ use super::{IO_BUDGET, Job, Next, Queue, RESUMED_ALLOWANCE, Scheduler};
 use crate::collections::Defer;
 use crate::observe::{Event, Span};
 use crate::task::cell::{Outcome, Place, Task};
-use crate::task::waker::with_waker;
 use crate::task::{Address, contain};
 
 impl Scheduler {
@@ -36,8 +35,8 @@ impl Scheduler {
     }
 
     #[inline(always)]
-    pub(super) fn assert_outermost(&self) {
-        assert!(self.running.get() == Address::NONE, "the loop was run from inside a task");
+    pub(in crate::task) fn assert_outermost(&self) {
+        assert!(self.running.get().is_none(), "the loop was run from inside a task");
     }
 
     /// Takes the first job off a queue, and runs it if it is the scheduler's.
@@ -63,10 +62,9 @@ impl Scheduler {
     #[inline(always)]
     fn run_first(&self, queue: Queue) -> Next {
         let Some(job) = self.queues[queue as usize].pop() else { return Next::Empty };
-        if job.0 & 1 == 1 {
-            return Next::Ticket(job.0);
-        }
-        let Some(task) = job.task() else { return Next::Gap };
+        let Some(task) = job.task() else {
+            return if job == Job::GAP { Next::Gap } else { Next::Ticket(job.0) };
+        };
         if queue == Queue::Immediate {
             self.immediates.set(self.immediates.get() - 1);
             if job == Job::RESUME {
@@ -91,7 +89,7 @@ impl Scheduler {
     #[inline(never)]
     pub(in crate::task) fn run_nested(&self, task: Task) {
         let budget = self.io_budget.get();
-        self.run_inside(task, self.outer());
+        self.run_inside(task, self.running.get());
         self.io_budget.set(budget);
     }
 
@@ -101,16 +99,11 @@ impl Scheduler {
         self.run_inside(task, None);
     }
 
-    /// The task that is running.
-    fn outer(&self) -> Option<(Address, Task)> {
-        (self.running.get() != Address::NONE).then(|| (self.running.get(), self.running_task.get()))
-    }
-
     #[inline(always)]
-    fn run_inside(&self, task: Task, outer: Option<(Address, Task)>) {
+    fn run_inside(&self, task: Task, outer: Option<Task>) {
         let header = task.header();
         header.place.set(Place::Idle);
-        header.mark.set(self.polls.get());
+        header.mark.set(self.callback.get());
         self.polls.set(self.polls.get().wrapping_add(1));
         self.io_budget.set(IO_BUDGET);
         let aborted = header.is_aborted();
@@ -127,7 +120,7 @@ impl Scheduler {
         let Some((task, cancel)) = self.steer(task, cancel) else { return };
         let info = self.observers.any().then(|| self.describe(task.header()));
         let run = || {
-            if let Some(outcome) = self.step(task, cancel, self.outer()) {
+            if let Some(outcome) = self.step(task, cancel, self.running.get()) {
                 info.iter().for_each(|info| self.observers.tell(|| Event::Finish(info.id)));
                 self.finish(task, outcome);
             }
@@ -139,19 +132,12 @@ impl Scheduler {
     }
 
     #[inline(always)]
-    fn step(&self, task: Task, cancel: bool, outer: Option<(Address, Task)>) -> Option<Outcome> {
-        let address = task.header().address();
-        self.running.set(address);
-        self.running_task.set(task);
+    fn step(&self, task: Task, cancel: bool, outer: Option<Task>) -> Option<Outcome> {
+        self.running.set(Some(task));
         // Also if the poll unwinds, as main's and any in a model may.
-        let _restore = Defer(|| {
-            self.running.set(outer.map_or(Address::NONE, |outer| outer.0));
-            outer.inspect(|outer| self.running_task.set(outer.1));
-        });
+        let _restore = Defer(|| self.running.set(outer));
         // SAFETY: this is the task's loop, and the callers say that it is not being polled.
-        unsafe {
-            if cancel { Some(task.cancel()) } else { with_waker(address, |waker| task.poll(waker)) }
-        }
+        unsafe { if cancel { Some(task.cancel()) } else { task.poll() } }
     }
 
     #[inline(always)]

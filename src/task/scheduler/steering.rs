@@ -20,7 +20,7 @@ impl Scheduler {
     /// with the others.
     #[inline]
     pub(super) fn steer(&self, task: Task, cancel: bool) -> Option<(Task, bool)> {
-        if cancel || self.running.get() != Address::NONE {
+        if cancel || self.running.get().is_some() {
             return Some((task, cancel));
         }
         let (id, address) = (task.header().id(), task.header().address());
@@ -34,7 +34,7 @@ impl Scheduler {
             let task = director.admit(core, id, address).then(|| self.find(address))??;
             self.dequeue(task);
             task.header().place.set(Place::Idle);
-            task.header().mark.set(self.polls.get().wrapping_sub(1));
+            task.header().mark.set(self.callback.get());
             Some((task, task.header().is_aborted()))
         })
     }
@@ -59,11 +59,10 @@ impl Scheduler {
         use Queue::{Deferred, Immediate, Microtask, NextTick, Summoned};
         let mut visit_all = |queue: &Fifo<Job>| {
             queue.iter().all(|job| match job {
-                Job(ticket) if ticket & 1 == 1 => visit(Queued::Ticket(ticket)),
-                Job::RESUME => true,
-                _ => job.task().is_none_or(|task| {
-                    visit(Queued::Task(task.header().id(), task.header().address()))
-                }),
+                Job::GAP | Job::RESUME => true,
+                _ => visit(job.task().map_or(Queued::Ticket(job.0), |task| {
+                    Queued::Task(task.header().id(), task.header().address())
+                })),
             })
         };
         // Mostly there are only microtasks.

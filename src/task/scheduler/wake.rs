@@ -9,47 +9,49 @@ impl Scheduler {
     /// For an idle task.
     #[inline(always)]
     fn polled_in_this_callback(&self, header: &Header) -> bool {
-        let start = self.callback_start.get();
-        header.mark.get().wrapping_sub(start) < self.polls.get().wrapping_sub(start)
+        header.mark.get() == self.callback.get()
+    }
+
+    /// [`Self::wake`] for the usual case. Returns false, having done nothing, in any other, such
+    /// as for a task of another loop. It makes no call that returns to it, and so needs no frame.
+    #[inline(always)]
+    pub(in crate::task) fn wake_quickly(&self, address: Address) -> bool {
+        if self.summoning.get() || self.observers.any() {
+            return false;
+        }
+        let running = self.running.get();
+        let itself = running.filter(|task| task.header().address() == address);
+        let another = || self.guess_or_find(self.likeliest.replace(running), address);
+        let Some(task) = itself.or_else(another) else { return false };
+        if task.header().place.get() == Place::Idle {
+            self.queue_woken(task);
+        }
+        true
+    }
+
+    /// A right guess lets the processor start on the task before it has the address.
+    #[inline(always)]
+    fn guess_or_find(&self, guess: Option<Task>, address: Address) -> Option<Task> {
+        guess.filter(|task| task.header().address() == address).or_else(|| self.arena.find(address))
     }
 
     /// A wake on the loop's thread: a microtask, unless a source is firing or fairness defers it.
-    #[inline(always)]
     pub(crate) fn wake(&self, address: Address) {
-        // The usual wake makes no call that returns to it, and so needs no stack frame.
-        if self.summoning.get() || self.observers.any() {
-            return self.wake_slowly(address);
-        }
-        if let Some(task) = self.find_idle(address) {
-            self.queue_woken(task);
-        }
-    }
-
-    #[inline(never)]
-    fn wake_slowly(&self, address: Address) {
+        let is_idle = |task: &Task| task.header().place.get() == Place::Idle;
         if self.summoning.get() {
             self.summon(address);
-        } else if let Some(task) = self.find_idle(address) {
+        } else if let Some(task) = self.arena.find(address).filter(is_idle) {
             self.observers.tell(|| Event::Wake(task.header().set_aside()));
             self.queue_woken(task);
         }
     }
 
     #[inline(always)]
-    fn find_idle(&self, address: Address) -> Option<Task> {
-        let is_running = address == self.running.get() && address != Address::NONE;
-        let task = if is_running { self.running_task.get() } else { self.arena.find(address)? };
-        (task.header().place.get() == Place::Idle).then_some(task)
-    }
-
-    #[inline(always)]
     fn queue_woken(&self, task: Task) {
         let header = task.header();
         if header.was_woken.replace(true) && self.polled_in_this_callback(header) {
-            match self.allowance.get() {
-                0 => return self.defer(task),
-                left => self.allowance.set(left - 1),
-            }
+            let Some(left) = self.allowance.get().checked_sub(1) else { return self.defer(task) };
+            self.allowance.set(left);
         }
         if !self.has_room(Queue::Microtask) {
             return self.enqueue_slowly(task, Queue::Microtask);
@@ -90,13 +92,16 @@ impl Scheduler {
     /// Takes a task out of the way of other wakes, for a source to run.
     #[inline(always)]
     pub(super) fn claim(&self, address: Address) -> Option<Task> {
-        let task = self.arena.find(address)?;
+        let task = self.guess_or_find(self.likeliest.get(), address)?;
+        self.likeliest.set(Some(task));
         let header = task.header();
-        match header.place.get() {
-            Place::Idle if self.polled_in_this_callback(header) => {}
-            Place::Idle => header.was_woken.set(false),
-            Place::Queued(Queue::Microtask | Queue::Deferred) => self.dequeue(task),
-            _ => return None,
+        if header.place.get() != Place::Idle {
+            let Place::Queued(Queue::Microtask | Queue::Deferred) = header.place.get() else {
+                return None;
+            };
+            self.dequeue(task);
+        } else if !self.polled_in_this_callback(header) {
+            header.was_woken.set(false);
         }
         self.observers.tell(|| Event::Wake(header.set_aside()));
         Some(task)
