@@ -116,6 +116,7 @@ fn shapes() -> Vec<Row> {
 fn sync() -> Vec<Row> {
     vec![
         Row::new("ping-pong-1000", "sync/ping-pong --size 1000"),
+        Row::new("ring-ping-pong", "sync/ring-ping-pong"),
         Row::new("mpsc-ping-pong", "sync/mpsc-ping-pong"),
         Row::new("mpsc-stream", "sync/mpsc-fan-in"),
         Row::new("mpsc-fan-in-100", "sync/mpsc-fan-in --size 100"),
@@ -154,6 +155,7 @@ fn scale() -> Vec<Row> {
 fn programs() -> Vec<Row> {
     let programs = [
         ("pipeline", 100_000, 2.0, TOKIO),
+        ("pipeline-ring", 100_000, 1.0, TOKIO),
         ("pipeline-buffered", 500_000, 1.0, TOKIO),
         ("pipeline-mpsc", 100_000, 1.0, TOKIO),
         ("retry", 1_000_000, 2.0, TOKIO),

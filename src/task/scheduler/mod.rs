@@ -26,9 +26,9 @@ use crate::remote::LoopId;
 use crate::sys::Fifo;
 
 /// The repeat plain wakes that one checkpoint allows.
-const ALLOWANCE: u64 = 1024;
+const ALLOWANCE: i64 = 1024;
 /// The same when deferred tasks resume. tokio looks at timers and I/O every 61 polls.
-const RESUMED_ALLOWANCE: u64 = 64;
+const RESUMED_ALLOWANCE: i64 = 64;
 /// The I/O operations that one poll of a task may complete.
 const IO_BUDGET: u32 = 128;
 
@@ -82,7 +82,8 @@ pub(crate) struct Scheduler {
     polls: Cell<u32>,
     /// Counts callbacks, each with its checkpoint, and wraps.
     callback: Cell<u32>,
-    allowance: Cell<u64>,
+    /// Negative once it is spent.
+    allowance: Cell<i64>,
     io_budget: Cell<u32>,
     fair: bool,
     /// Whether a source is waking its waker.
@@ -110,7 +111,7 @@ impl Scheduler {
             likeliest: Cell::new(None),
             polls: Cell::new(0),
             callback: Cell::new(0),
-            allowance: Cell::new(if fair { ALLOWANCE } else { u64::MAX }),
+            allowance: Cell::new(if fair { ALLOWANCE } else { i64::MAX }),
             io_budget: Cell::new(IO_BUDGET),
             fair,
             summoning: Cell::new(false),

@@ -50,8 +50,10 @@ impl Scheduler {
     fn queue_woken(&self, task: Task) {
         let header = task.header();
         if header.was_woken.replace(true) && self.polled_in_this_callback(header) {
-            let Some(left) = self.allowance.get().checked_sub(1) else { return self.defer(task) };
-            self.allowance.set(left);
+            self.allowance.set(self.allowance.get() - 1);
+            if self.allowance.get() < 0 {
+                return self.defer(task);
+            }
         }
         if !self.has_room(Queue::Microtask) {
             return self.enqueue_slowly(task, Queue::Microtask);

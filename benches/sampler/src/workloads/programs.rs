@@ -10,7 +10,7 @@ use super::net::Client;
 use super::{drive, fan_out};
 use crate::job::{Job, Report};
 use crate::runtime::{Needs, Net, Runtime, Timers};
-use crate::support::channel::{Channel, Local, TokioMpsc};
+use crate::support::channel::{Channel, Plain, Ring, TokioMpsc};
 use crate::support::future::self_wake;
 use crate::support::measure::{percentile, sum_below};
 use crate::support::process;
@@ -25,8 +25,9 @@ pub fn run<R: Net + Timers>(job: Job) -> Report {
 
 pub fn run_without_io<R: Runtime>(job: Job) -> Report {
     match job.workload {
-        "pipeline" => drive::<R>(job, Needs::Tasks, pipeline::<R, Local>(job, 1)),
-        "pipeline-buffered" => drive::<R>(job, Needs::Tasks, pipeline::<R, Local>(job, 16)),
+        "pipeline" => drive::<R>(job, Needs::Tasks, pipeline::<R, Plain>(job, 1)),
+        "pipeline-ring" => drive::<R>(job, Needs::Tasks, pipeline::<R, Ring>(job, 1)),
+        "pipeline-buffered" => drive::<R>(job, Needs::Tasks, pipeline::<R, Ring>(job, 16)),
         "pipeline-mpsc" => drive::<R>(job, Needs::Tasks, pipeline::<R, TokioMpsc>(job, 16)),
         _ => job.unsupported(),
     }

@@ -9,14 +9,15 @@ use super::tasks::spawn_join;
 use super::{drive, fan_out};
 use crate::job::{Job, Report};
 use crate::runtime::{Needs, Runtime};
-use crate::support::channel::{Channel, Local, TokioMpsc};
+use crate::support::channel::{Channel, Plain, Ring, TokioMpsc};
 use crate::support::future::{map, self_wake};
 use crate::support::measure::{rounds, sum_below};
 
 pub fn run<R: Runtime>(job: Job) -> Report {
     let needs = Needs::Tasks;
     match job.workload {
-        "ping-pong" => drive::<R>(job, needs, ping_pong::<R, Local>(job)),
+        "ping-pong" => drive::<R>(job, needs, ping_pong::<R, Plain>(job)),
+        "ring-ping-pong" => drive::<R>(job, needs, ping_pong::<R, Ring>(job)),
         "mpsc-ping-pong" => drive::<R>(job, needs, ping_pong::<R, TokioMpsc>(job)),
         "mpsc-fan-in" => drive::<R>(job, needs, fan_in::<R>(job)),
         "oneshot" => drive::<R>(job, needs, spawn_join(job, reply_by_oneshot::<R>)),

@@ -67,13 +67,13 @@ async fn spawn_chain<R: Runtime>(job: Job) -> Report {
     .await
 }
 
-/// Each of `size` tasks awaits `pause()` over and over. Their spawning is in the figure, which
-/// shows from about 100,000 tasks, where each pauses only four times.
+/// Each of `size` tasks awaits `pause()` over and over. Their spawning is in the figure, so each
+/// pauses at least twenty times.
 pub(super) async fn yields<R: Runtime, F: Future>(
     job: Job,
     pause: impl Fn() -> F + Copy + 'static,
 ) -> Report {
-    let each = job.share_of(if job.size == 1 { 10_000 } else { 200_000 }, 4);
+    let each = job.share_of(if job.size == 1 { 10_000 } else { 200_000 }, 20);
     let task = move || async move {
         let mut resumed = 0;
         while resumed < each {
