@@ -122,9 +122,10 @@ impl<K: Ord + Copy> Deadlines<K> {
         least(stored, self.newest)
     }
 
-    /// Removes `first`, which must be what [`Self::first`] returned.
+    /// Removes `first`, which must be what [`Self::first`] returned. If it led a run, returns the
+    /// two keys that now do, which will leave in as many steps as there are runs, or twice that.
     #[inline(always)]
-    pub(crate) fn remove_first(&mut self, first: K, was_live: bool) {
+    pub(crate) fn remove_first(&mut self, first: K, was_live: bool) -> Option<[K; 2]> {
         self.len -= 1;
         self.dead = self.dead.saturating_sub(usize::from(!was_live));
         if self.newest == Some(first) {
@@ -132,18 +133,23 @@ impl<K: Ord + Copy> Deadlines<K> {
         } else if self.recent.peek() == Some(&Reverse(first)) {
             self.recent.pop();
         } else {
-            self.advance_first_run();
+            return self.advance_first_run();
         }
+        None
     }
 
-    fn advance_first_run(&mut self) {
+    fn advance_first_run(&mut self) -> Option<[K; 2]> {
         let mut run = self.runs.peek_mut().expect("the first key is in a run");
-        let Some(next) = run.rest.pop() else { return drop(PeekMut::pop(run)) };
+        let Some(next) = run.rest.pop() else {
+            PeekMut::pop(run);
+            return None;
+        };
         run.least = next;
         // One far-off key must not keep a whole run's memory.
         if run.rest.len() * 16 < run.rest.capacity() {
             run.rest.shrink_to_fit();
         }
+        Some([next, *run.rest.last()?])
     }
 
     /// Every key, live or not, in no order.

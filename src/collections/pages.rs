@@ -62,6 +62,12 @@ impl<T> Pages<T> {
         }
     }
 
+    /// Where a slot is, found without reading it.
+    #[inline(always)]
+    pub(crate) fn locate(&mut self, index: u32) -> Option<*const ()> {
+        self.slot(index).map(|slot| std::ptr::from_ref(slot).cast())
+    }
+
     /// # Panics
     /// If the slot is vacant.
     #[inline(always)]

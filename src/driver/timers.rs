@@ -6,7 +6,7 @@ use super::{Core, Wait, WaitKey};
 use crate::clock::{NEVER, Tick};
 use crate::collections::{Deadlines, Map};
 use crate::observe::{Cause, Site};
-use crate::sys::Fifo;
+use crate::sys::{CACHED_ITEMS, Fifo, LOOKAHEAD};
 
 /// A deadline and then a key, as one number so that they compare without a branch.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,12 +47,6 @@ impl Timers {
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.armed.borrow().len() + self.due.len()
-    }
-
-    /// Takes the next timer of the batch.
-    #[inline]
-    pub(crate) fn next_due(&self) -> Option<WaitKey> {
-        self.due.pop().map(Armed::key)
     }
 
     /// Whether a timer outside the batch may be due at `now`.
@@ -156,7 +150,7 @@ impl Core {
             if self.waits.is_live(first.key()) {
                 return Some(first.deadline());
             }
-            armed.remove_first(first, false);
+            self.remove_first_timer(&mut armed, first, false);
         }
     }
 
@@ -181,12 +175,36 @@ impl Core {
             if cause == Some(Cause::Timeout) && first.deadline() > self.polled_at.get() {
                 break;
             }
-            armed.remove_first(first, cause.is_some());
+            self.remove_first_timer(&mut armed, first, cause.is_some());
             if cause.is_some() {
                 self.timers.due.push(first);
             }
         }
         self.timers.due.len()
+    }
+
+    /// Where timers outgrow the cache, this also starts to load those that come next: a wait's
+    /// entry first, and a step later the task that it names.
+    #[inline(always)]
+    fn remove_first_timer(&self, armed: &mut Deadlines<Armed>, first: Armed, was_live: bool) {
+        if let Some([soon, later]) = armed.remove_first(first, was_live)
+            && armed.len() > CACHED_ITEMS
+        {
+            self.waits.prefetch(later.key());
+            self.prefetch_task(soon);
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_task(&self, timer: Armed) {
+        self.waits.info(timer.key()).inspect(|wait| self.tasks.prefetch(wait.task));
+    }
+
+    /// Takes the next timer of the batch.
+    #[inline]
+    pub(crate) fn next_due_timer(&self) -> Option<WaitKey> {
+        self.timers.due.get(LOOKAHEAD).inspect(|soon| self.prefetch_task(*soon));
+        self.timers.due.pop().map(Armed::key)
     }
 
     pub(super) fn shrink_timers(&self) {

@@ -163,6 +163,12 @@ impl Waits {
         self.with_live(key, |_| ()).is_some()
     }
 
+    /// Starts to load a wait that will soon fire.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, key: WaitKey) {
+        self.entries.borrow_mut().locate(key.slot()).into_iter().for_each(crate::sys::prefetch);
+    }
+
     /// Makes the wait's keys stale, and returns a new one. It keeps its waiter.
     #[inline]
     pub(super) fn rearm(&self, slot: u32) -> WaitKey {

@@ -185,7 +185,7 @@ impl EventLoop {
         let core = &self.core;
         self.sleeper.note_timers(count);
         self.run_phase(Phase::Timers, count, || {
-            let Some(key) = core.timers.next_due() else { return false };
+            let Some(key) = core.next_due_timer() else { return false };
             let batch_goes_on = core.settings.batches && core.timers.is_next_as_long_as(key);
             core.fire(key);
             if !batch_goes_on {

@@ -114,6 +114,11 @@ impl Remote {
             self.count_unfreed(inbox, -isize::from(freed), None);
             return message.bounce();
         }
+        if let (Message::Wake(task), Some(Message::Wake(last))) = (&message, inbox.messages.last())
+            && task == last
+        {
+            return;
+        }
         inbox.messages.push(message);
         if inbox.messages.len() >= inbox.compact_at {
             inbox.compact();
@@ -160,6 +165,7 @@ impl Remote {
     }
 
     /// Sleeps without a poller, until there is a message or `timeout` has passed, and collects.
+    #[inline(always)]
     pub(crate) fn park(&self, timeout: Option<Duration>, take: impl FnMut(Message)) {
         let mut inbox = lock(&self.inbox);
         inbox.status = Status::Parked;

@@ -61,6 +61,7 @@ pub(crate) fn supervise<R>(run: impl FnOnce() -> R) -> R {
 }
 
 /// A loop's sleep: until `is_idle` is false, or at most `timeout`.
+#[inline(always)]
 pub(crate) fn sleep<'a, T>(
     condvar: &Condvar,
     guard: MutexGuard<'a, T>,

@@ -1,7 +1,24 @@
 //! Hints about memory.
 //!
 //! # Ownership
-//! Neither hint changes the contents or the validity of any memory that is in use.
+//! No hint changes the contents or the validity of any memory that is in use.
+
+/// About how many tasks or timers stay in the processor's caches. With more, [`prefetch`] pays.
+pub(crate) const CACHED_ITEMS: usize = 2048;
+/// How many places before its turn an item of a queue is prefetched.
+pub(crate) const LOOKAHEAD: usize = 8;
+
+/// Starts to load the cache line at `pointer`, which need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch<T>(pointer: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the instruction never faults, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(pointer.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = pointer;
+}
 
 /// Maps the pages of a new allocation in one call, which takes half as long as a fault for each.
 pub(crate) fn prefault(start: *mut u8, len: usize) {

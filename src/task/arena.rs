@@ -245,10 +245,15 @@ impl Arena {
     /// The block that has, or last had, this address. Its `place` tells which.
     #[inline(always)]
     pub(super) fn find(&self, address: Address) -> Option<Task> {
+        self.locate(address).filter(|task| task.header().address() == address)
+    }
+
+    /// The block at this address's place, found without reading it.
+    #[inline(always)]
+    pub(super) fn locate(&self, address: Address) -> Option<Task> {
         // SAFETY: the reference ends with the next line, which borrows nothing.
         let chunks = unsafe { self.chunks.try_borrow_unguarded() }.ok()?;
-        let task = chunks.get(address.chunk())?.get(address.block())?;
-        (task.header().address() == address).then_some(task)
+        chunks.get(address.chunk())?.get(address.block())
     }
 
     /// The tasks whose place is wanted.

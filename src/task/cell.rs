@@ -295,6 +295,13 @@ impl Task {
         unsafe { self.0.as_ref() }
     }
 
+    /// Starts to load the header and the start of the future.
+    #[inline(always)]
+    pub(super) fn prefetch(self) {
+        crate::sys::prefetch(self.0.as_ptr());
+        crate::sys::prefetch(self.0.as_ptr().wrapping_byte_add(64));
+    }
+
     /// Where a `B` lies after the header.
     #[inline(always)]
     pub(super) fn body<B>(self) -> *mut B {

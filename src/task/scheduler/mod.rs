@@ -232,6 +232,12 @@ impl Scheduler {
         matches!(task.header().place.get(), Place::Idle | Place::Queued(_)).then_some(task)
     }
 
+    /// Starts to load a task that will soon run.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, address: Address) {
+        self.arena.locate(address).into_iter().for_each(Task::prefetch);
+    }
+
     pub(crate) fn reclaim(&self, freed: Freed) {
         self.arena.reclaim(freed);
     }

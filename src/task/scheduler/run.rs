@@ -7,6 +7,7 @@
 use super::{IO_BUDGET, Job, Next, Queue, RESUMED_ALLOWANCE, Scheduler};
 use crate::collections::Defer;
 use crate::observe::{Event, Span};
+use crate::sys::{CACHED_ITEMS, LOOKAHEAD};
 use crate::task::cell::{Outcome, Place, Task};
 use crate::task::{Address, contain};
 
@@ -61,7 +62,11 @@ impl Scheduler {
 
     #[inline(always)]
     fn run_first(&self, queue: Queue) -> Next {
-        let Some(job) = self.queues[queue as usize].pop() else { return Next::Empty };
+        let jobs = &self.queues[queue as usize];
+        let Some(job) = jobs.pop() else { return Next::Empty };
+        if jobs.len() > CACHED_ITEMS {
+            jobs.get(LOOKAHEAD).and_then(Job::task).into_iter().for_each(Task::prefetch);
+        }
         let Some(task) = job.task() else {
             return if job == Job::GAP { Next::Gap } else { Next::Ticket(job.0) };
         };
