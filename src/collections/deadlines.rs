@@ -1,27 +1,32 @@
-use std::cmp::Reverse;
+use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::mem;
 
-/// A heap of this many keys stays in the processor's nearest cache, and sorts in microseconds.
-const RUN: usize = 512;
+/// This many keys stay in the processor's nearer caches, and sort in some tens of microseconds.
+const RUN: usize = 2048;
+/// A run's buffer of up to this many keys is not worth shrinking.
+const SMALL: usize = 32;
 
-/// Sorted keys. The run with the least key is the greatest, as a `BinaryHeap` wants.
+/// Keys that were pushed one after another. The run with the least key is the greatest, as a
+/// `BinaryHeap` wants.
 struct Run<K> {
     least: K,
-    /// In falling order.
     rest: Vec<K>,
+    /// Whether `rest` is in falling order.
+    is_sorted: bool,
 }
 
 impl<K: Ord> Ord for Run<K> {
-    #[inline]
-    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+    #[inline(always)]
+    fn cmp(&self, other: &Self) -> Ordering {
         other.least.cmp(&self.least)
     }
 }
 
 impl<K: Ord> PartialOrd for Run<K> {
-    #[inline]
-    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+    #[inline(always)]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
@@ -34,17 +39,32 @@ impl<K: Ord> PartialEq for Run<K> {
 
 impl<K: Ord> Eq for Run<K> {}
 
+impl<K: Ord + Copy> Run<K> {
+    /// What is left of it, in no more memory than that needs.
+    fn retain(self, is_live: impl FnMut(&K) -> bool) -> Option<Self> {
+        let Self { least, mut rest, is_sorted } = self;
+        rest.push(least);
+        rest.retain(is_live);
+        let least = rest.remove((0..rest.len()).min_by_key(|index| rest[*index])?);
+        rest.shrink_to_fit();
+        Some(Self { least, rest, is_sorted })
+    }
+}
+
 /// A min-queue of distinct keys, many of which are withdrawn before their turn.
 ///
-/// One large heap would miss the cache at every level. So a small heap takes new keys, and is
-/// sorted into a run whenever it is full; the runs are merged as keys are removed.
+/// One large heap would miss the cache at every level. So new keys are appended to a run, which is
+/// sorted only when its least key is removed. The runs are merged as keys are removed.
 ///
 /// Withdrawal is lazy: the owner says which keys are still live when it looks at the front.
 pub(crate) struct Deadlines<K> {
     /// The last key pushed, held aside because a timeout is usually dropped before the next.
     newest: Option<K>,
-    recent: BinaryHeap<Reverse<K>>,
+    /// The run that takes new keys.
+    open: Option<Run<K>>,
     runs: BinaryHeap<Run<K>>,
+    /// The empty buffer of the last run that ended, for the next that opens.
+    spare: Vec<K>,
     len: usize,
     /// About how many of the keys have been withdrawn.
     dead: usize,
@@ -52,7 +72,14 @@ pub(crate) struct Deadlines<K> {
 
 impl<K: Ord> Default for Deadlines<K> {
     fn default() -> Self {
-        Self { newest: None, recent: BinaryHeap::new(), runs: BinaryHeap::new(), len: 0, dead: 0 }
+        Self {
+            newest: None,
+            open: None,
+            runs: BinaryHeap::new(),
+            spare: Vec::new(),
+            len: 0,
+            dead: 0,
+        }
     }
 }
 
@@ -72,16 +99,15 @@ impl<K: Ord + Copy> Deadlines<K> {
 
     #[inline(never)]
     fn store(&mut self, key: K) {
-        self.recent.push(Reverse(key));
-        if self.recent.len() == RUN {
-            let mut keys: Vec<_> = self.recent.drain().map(|key| key.0).collect();
-            keys.sort_unstable_by_key(|key| Reverse(*key));
-            self.add_run(keys);
+        let Some(open) = &mut self.open else {
+            self.open =
+                Some(Run { least: key, rest: mem::take(&mut self.spare), is_sorted: false });
+            return;
+        };
+        open.rest.push(if key < open.least { mem::replace(&mut open.least, key) } else { key });
+        if open.rest.len() == RUN {
+            self.runs.extend(self.open.take());
         }
-    }
-
-    fn add_run(&mut self, mut keys: Vec<K>) {
-        self.runs.extend(keys.pop().map(|least| Run { least, rest: keys }));
     }
 
     /// Notes that the key that `is_it` accepts has died. Returns whether it is time to `purge`.
@@ -98,64 +124,69 @@ impl<K: Ord + Copy> Deadlines<K> {
     /// Drops the dead keys, and the memory that they took.
     #[cold]
     pub(crate) fn purge(&mut self, mut is_live: impl FnMut(K) -> bool) {
-        self.recent.retain(|key| is_live(key.0));
-        self.len = usize::from(self.newest.is_some()) + self.recent.len();
+        let mut retain = |run: Run<K>| run.retain(|key| is_live(*key));
+        self.open = self.open.take().and_then(&mut retain);
+        self.runs = mem::take(&mut self.runs).into_iter().filter_map(retain).collect();
+        self.len = usize::from(self.newest.is_some())
+            + self.all_runs().map(|run| run.rest.len() + 1).sum::<usize>();
         self.dead = 0;
-        for Run { least, rest: mut keys } in std::mem::take(&mut self.runs) {
-            keys.push(least);
-            keys.retain(|key| is_live(*key));
-            keys.shrink_to_fit();
-            self.len += keys.len();
-            self.add_run(keys);
-        }
     }
 
     /// The least key, live or not.
     #[inline(always)]
     pub(crate) fn first(&self) -> Option<K> {
-        let least = |a: Option<K>, b: Option<K>| match (a, b) {
-            (Some(a), Some(b)) => Some(a.min(b)),
-            _ => a.or(b),
+        if self.len == usize::from(self.newest.is_some()) {
+            return self.newest;
+        }
+        let stored = match (&self.open, self.runs.peek()) {
+            (Some(open), Some(run)) => open.least.min(run.least),
+            (open, run) => open.as_ref().or(run)?.least,
         };
-        let stored =
-            least(self.recent.peek().map(|key| key.0), self.runs.peek().map(|run| run.least));
-        least(stored, self.newest)
+        Some(self.newest.map_or(stored, |newest| newest.min(stored)))
     }
 
     /// Removes `first`, which must be what [`Self::first`] returned. If it led a run, returns the
-    /// two keys that now do, which will leave in as many steps as there are runs, or twice that.
+    /// two keys that now do, which will leave in about as many steps as there are runs, and twice
+    /// as many.
     #[inline(always)]
     pub(crate) fn remove_first(&mut self, first: K, was_live: bool) -> Option<[K; 2]> {
         self.len -= 1;
         self.dead = self.dead.saturating_sub(usize::from(!was_live));
         if self.newest == Some(first) {
             self.newest = None;
-        } else if self.recent.peek() == Some(&Reverse(first)) {
-            self.recent.pop();
-        } else {
-            return self.advance_first_run();
+            return None;
         }
-        None
+        self.advance_run(first)
     }
 
-    fn advance_first_run(&mut self) -> Option<[K; 2]> {
+    fn advance_run(&mut self, first: K) -> Option<[K; 2]> {
+        if let Some(open) = self.open.take_if(|open| open.least == first) {
+            self.runs.push(open);
+        }
         let mut run = self.runs.peek_mut().expect("the first key is in a run");
+        if !mem::replace(&mut run.is_sorted, true) {
+            run.rest.sort_unstable_by(|a, b| b.cmp(a));
+        }
         let Some(next) = run.rest.pop() else {
-            PeekMut::pop(run);
+            self.spare = PeekMut::pop(run).rest;
             return None;
         };
         run.least = next;
         // One far-off key must not keep a whole run's memory.
-        if run.rest.len() * 16 < run.rest.capacity() {
+        if run.rest.capacity() > SMALL.max(run.rest.len() * 16) {
             run.rest.shrink_to_fit();
         }
         Some([next, *run.rest.last()?])
     }
 
+    fn all_runs(&self) -> impl Iterator<Item = &Run<K>> {
+        self.open.iter().chain(&self.runs)
+    }
+
     /// Every key, live or not, in no order.
     pub(crate) fn iter(&self) -> impl Iterator<Item = K> {
-        let runs = self.runs.iter().flat_map(|run| run.rest.iter().chain([&run.least]));
-        self.newest.iter().chain(self.recent.iter().map(|key| &key.0)).chain(runs).copied()
+        let stored = self.all_runs().flat_map(|run| run.rest.iter().chain([&run.least]));
+        self.newest.iter().chain(stored).copied()
     }
 }
 

@@ -149,9 +149,10 @@ impl Core {
     /// Whether anything waits in a line that keeps the loop from sleeping.
     #[inline]
     pub(crate) fn has_lines(&self) -> bool {
-        [Line::Idle, Line::Pending, Line::Poll, Line::Close]
-            .into_iter()
-            .any(|line| !self.line(line).is_empty())
+        !(self.line(Line::Idle).is_empty()
+            && self.line(Line::Pending).is_empty()
+            && self.line(Line::Poll).is_empty()
+            && self.line(Line::Close).is_empty())
     }
 
     /// The bytes of tasks and waits that are in use, and the bytes held for them.

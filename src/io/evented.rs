@@ -50,7 +50,9 @@ impl<T> Evented<T> {
         mut operation: impl FnMut(&T) -> io::Result<R>,
     ) -> impl Future<Output = io::Result<R>> {
         let mut wait = Wait::IDLE;
-        poll_fn(move |cx| self.registered.poll_io(&mut wait, cx, origin, &mut operation))
+        poll_fn(move |cx| {
+            with_loop(|core| self.registered.poll_io((core, &mut wait), cx, origin, &mut operation))
+        })
     }
 }
 
@@ -65,28 +67,26 @@ impl<T: ByteIo> Evented<T> {
         operation: impl FnMut(&T) -> io::Result<usize>,
     ) -> Poll<io::Result<usize>> {
         let Self { registered, site } = self;
-        let result = registered.with_shared_wait(direction, |wait| {
-            with_loop(|core| {
-                // A timeout that is due must not miss the end of a reply that has arrived.
-                if T::SHORT_MEANS_DRY
-                    && !wait.is_of(core)
-                    && registered.is_dry(core, direction)
-                    && !core.timers.has_due(core.looked_at.get())
-                {
-                    *wait = registered.start_wait(core, direction, site)?;
+        registered.with_shared_wait(direction, |core, wait| {
+            // A timeout that is due must not miss the end of a reply that has arrived.
+            if T::SHORT_MEANS_DRY
+                && !wait.is_of(core)
+                && registered.is_dry(core, direction)
+                && !core.timers.has_due(core.looked_at.get())
+            {
+                *wait = registered.start_wait(core, direction, site)?;
+            }
+            let result = registered.poll_io((core, wait), cx, (direction, site), operation);
+            if let Poll::Ready(Ok(count @ 1..)) = result {
+                if T::SHORT_MEANS_DRY && count < size {
+                    registered.set_dry(core, direction);
                 }
-                registered.poll_io(wait, cx, (direction, site), operation)
-            })
-        });
-        if let Poll::Ready(Ok(count @ 1..)) = result {
-            if T::SHORT_MEANS_DRY && count < size {
-                registered.note_dry(direction);
+                if core.clock.is_paused() && direction == Direction::Write {
+                    registered.note_sent();
+                }
             }
-            if direction == Direction::Write {
-                registered.note_sent();
-            }
-        }
-        result
+            result
+        })
     }
 
     #[inline]

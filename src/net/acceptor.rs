@@ -11,7 +11,7 @@ use socket2::{SockAddr, Socket};
 
 use super::readiness::poll_rest;
 use super::socket::Io;
-use crate::driver::{Direction, Peer, Wait, current, with_loop};
+use crate::driver::{Core, Direction, Peer, Wait, current, with_loop};
 use crate::observe::Site;
 use crate::sys::socket::accept;
 
@@ -39,41 +39,38 @@ impl Acceptor {
 
     pub(super) async fn accept(&self, site: Site) -> io::Result<(Io, SockAddr)> {
         let mut wait = Wait::IDLE;
-        poll_fn(|cx| self.poll_with(&mut wait, cx, site)).await
+        poll_fn(|cx| with_loop(|core| self.poll_with((core, &mut wait), cx, site))).await
     }
 
     pub(super) fn poll_accept(&self, cx: &Context<'_>) -> Poll<io::Result<(Io, SockAddr)>> {
         let Io { registered, site } = &self.io;
-        registered.with_shared_wait(Direction::Read, |wait| self.poll_with(wait, cx, site))
+        registered
+            .with_shared_wait(Direction::Read, |core, wait| self.poll_with((core, wait), cx, site))
     }
 
     fn poll_with(
         &self,
-        wait: &mut Wait,
+        (core, wait): (&Core, &mut Wait),
         cx: &Context<'_>,
         site: Site,
     ) -> Poll<io::Result<(Io, SockAddr)>> {
-        with_loop(|core| {
-            let (registered, failures) =
-                (&self.io.registered, self.failures_in_a_row.load(Relaxed));
-            if self.must_rest.load(Relaxed) {
-                let span =
-                    Duration::from_millis(1 << failures.saturating_sub(1).min(MOST_DOUBLINGS));
-                ready!(poll_rest(wait, cx, span, site))?;
-                self.must_rest.store(false, Relaxed);
-                // This brings it back to the poll phase. If it fails, so will what follows.
-                *wait = registered.start_wait(core, Direction::Read, site).unwrap_or_default();
-            }
-            let result =
-                ready!(registered.poll_io(wait, cx, (Direction::Read, site), |listener| {
-                    core.remote.poller()?;
-                    self.accept_now(listener, site)
-                }));
-            let failures = if result.is_ok() { 0 } else { failures.saturating_add(1) };
-            self.failures_in_a_row.store(failures, Relaxed);
-            self.must_rest.store(result.is_err(), Relaxed);
-            Poll::Ready(result)
-        })
+        let (registered, failures) = (&self.io.registered, self.failures_in_a_row.load(Relaxed));
+        if self.must_rest.load(Relaxed) {
+            let span = Duration::from_millis(1 << failures.saturating_sub(1).min(MOST_DOUBLINGS));
+            ready!(poll_rest(wait, cx, span, site))?;
+            self.must_rest.store(false, Relaxed);
+            // This brings it back to the poll phase. If it fails, so will what follows.
+            *wait = registered.start_wait(core, Direction::Read, site).unwrap_or_default();
+        }
+        let result =
+            ready!(registered.poll_io((core, wait), cx, (Direction::Read, site), |listener| {
+                core.remote.poller()?;
+                self.accept_now(listener, site)
+            }));
+        let failures = if result.is_ok() { 0 } else { failures.saturating_add(1) };
+        self.failures_in_a_row.store(failures, Relaxed);
+        self.must_rest.store(result.is_err(), Relaxed);
+        Poll::Ready(result)
     }
 
     fn accept_now(&self, listener: &Socket, site: Site) -> io::Result<(Io, SockAddr)> {

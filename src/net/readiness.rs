@@ -101,8 +101,8 @@ impl<T: AsSource> Evented<T> {
         cx: &Context<'_>,
         operation: impl FnMut(&T) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        self.registered.with_shared_wait(Direction::Read, |wait| {
-            self.registered.poll_io(wait, cx, (Direction::Read, self.site), operation)
+        self.registered.with_shared_wait(Direction::Read, |core, wait| {
+            self.registered.poll_io((core, wait), cx, (Direction::Read, self.site), operation)
         })
     }
 
@@ -111,7 +111,7 @@ impl<T: AsSource> Evented<T> {
         cx: &Context<'_>,
         direction: Direction,
     ) -> Poll<io::Result<()>> {
-        self.registered.with_shared_wait(direction, |wait| {
+        self.registered.with_shared_wait(direction, |_, wait| {
             self.registered.poll_seems_ready(wait, cx, (direction, self.site))
         })
     }

@@ -9,7 +9,7 @@ use std::task::{Context, Poll, ready};
 use socket2::{SockAddr, Socket};
 
 use super::readiness::{RECHECK, poll_rest};
-use crate::driver::{Direction, Peer, Wait, current};
+use crate::driver::{Core, Direction, Peer, Wait, current, with_loop};
 use crate::io::evented::{ByteIo, Evented};
 use crate::observe::Site;
 use crate::schedule::Yield;
@@ -90,7 +90,7 @@ impl Io {
 
     fn poll_send_with(
         &self,
-        (wait, site): (&mut Wait, Site),
+        (core, wait, site): (&Core, &mut Wait, Site),
         cx: &Context<'_>,
         data: &[u8],
         target: Option<&SockAddr>,
@@ -107,7 +107,8 @@ impl Io {
                 }
                 result => result.map(Some),
             };
-            match ready!(self.registered.poll_io(wait, cx, (Direction::Write, site), send))? {
+            match ready!(self.registered.poll_io((core, wait), cx, (Direction::Write, site), send))?
+            {
                 Some(count) => return Poll::Ready(Ok(count)),
                 None => ready!(poll_rest(wait, cx, RECHECK, site))?,
             }
@@ -121,7 +122,10 @@ impl Io {
         site: Site,
     ) -> io::Result<usize> {
         let mut wait = Wait::IDLE;
-        poll_fn(|cx| self.poll_send_with((&mut wait, site), cx, data, target)).await
+        poll_fn(|cx| {
+            with_loop(|core| self.poll_send_with((core, &mut wait, site), cx, data, target))
+        })
+        .await
     }
 
     pub(super) fn poll_send(
@@ -130,8 +134,8 @@ impl Io {
         data: &[u8],
         target: Option<&SockAddr>,
     ) -> Poll<io::Result<usize>> {
-        self.registered.with_shared_wait(Direction::Write, |wait| {
-            self.poll_send_with((wait, self.site), cx, data, target)
+        self.registered.with_shared_wait(Direction::Write, |core, wait| {
+            self.poll_send_with((core, wait, self.site), cx, data, target)
         })
     }
 

@@ -28,13 +28,6 @@ fn dry_now(core: &Core) -> u32 {
     core.readiness.round.get() << 1 | 1
 }
 
-impl Hint {
-    #[inline]
-    pub(super) fn set_dry(&self, core: &Core) {
-        self.0.store(dry_now(core), Relaxed);
-    }
-}
-
 impl<T> Registered<T> {
     pub(crate) fn assume_ready(&self, direction: Direction) {
         self.hints[direction as usize].0.store(READY, Relaxed);
@@ -45,6 +38,12 @@ impl<T> Registered<T> {
     pub(crate) fn note_dry(&self, direction: Direction) {
         let hint = current::with(|core| core.map_or(UNKNOWN, dry_now));
         self.hints[direction as usize].0.store(hint, Relaxed);
+    }
+
+    /// [`Self::note_dry`] for a caller that has the running loop at hand.
+    #[inline]
+    pub(crate) fn set_dry(&self, core: &Core, direction: Direction) {
+        self.hints[direction as usize].0.store(dry_now(core), Relaxed);
     }
 
     /// Whether it has run dry since the loop last polled.

@@ -188,13 +188,20 @@ impl Core {
         let mut sources = self.readiness.sources.borrow_mut();
         let Some(Some(source)) = sources.get_mut(key) else { return };
         let mut landed = self.landed.borrow_mut();
-        let mut interest = source.watched;
-        for side in (0..2).filter(|side| ready[*side]) {
-            let before = landed.len();
-            let waiting = source.sides[side].waiting.drain(..);
-            landed.extend(waiting.filter(|key| self.waits.is_live(*key)).map(Message::Fire));
-            interest[side] &= landed.len() > before;
-        }
+        let mut is_wanted = |direction: Direction| {
+            if !ready[direction as usize] {
+                return source.watched[direction as usize];
+            }
+            let (waiting, before) = (&mut source.sides[direction as usize].waiting, landed.len());
+            for &key in waiting.iter() {
+                if self.waits.is_live(key) {
+                    landed.push_back(Message::Fire(key));
+                }
+            }
+            waiting.clear();
+            source.watched[direction as usize] && landed.len() > before
+        };
+        let interest = [is_wanted(Direction::Read), is_wanted(Direction::Write)];
         // This fails only for a descriptor that was closed behind our back.
         let _ = self.set_interest(source, interest);
     }

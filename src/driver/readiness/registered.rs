@@ -209,29 +209,27 @@ impl<T> Registered<T> {
     #[inline]
     pub(crate) fn poll_io<R>(
         &self,
-        wait: &mut Wait,
+        (core, wait): (&Core, &mut Wait),
         cx: &Context<'_>,
         (direction, site): (Direction, Site),
         mut operation: impl FnMut(&T) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        with_loop(|core| {
-            loop {
-                if wait.is_of(core) {
-                    ready!(wait.poll(core, cx));
-                } else if !core.tasks.spend_io_budget() {
-                    let next_poll = |key| core.join_line(Line::Poll, key);
-                    ready!(wait.poll_or_start(core, cx, (Cause::Budget, site), next_poll));
-                }
-                match operation(self.get()) {
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                        self.hints[direction as usize].set_dry(core);
-                        *wait = self.start_wait(core, direction, site)?;
-                    }
-                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                    result => return Poll::Ready(result),
-                }
+        loop {
+            if wait.is_of(core) {
+                ready!(wait.poll(core, cx));
+            } else if !core.tasks.spend_io_budget() {
+                let next_poll = |key| core.join_line(Line::Poll, key);
+                ready!(wait.poll_or_start(core, cx, (Cause::Budget, site), next_poll));
             }
-        })
+            match operation(self.get()) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    self.set_dry(core, direction);
+                    *wait = self.start_wait(core, direction, site)?;
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                result => return Poll::Ready(result),
+            }
+        }
     }
 
     /// Lends `f` the wait that all `poll_*` calls for a direction share. Only the latest waker
@@ -240,21 +238,29 @@ impl<T> Registered<T> {
     pub(crate) fn with_shared_wait<R>(
         &self,
         direction: Direction,
-        f: impl FnOnce(&mut Wait) -> Poll<io::Result<R>>,
+        f: impl FnOnce(&Core, &mut Wait) -> Poll<io::Result<R>>,
     ) -> Poll<io::Result<R>> {
         with_loop(|core| {
-            let swap = |wait| {
-                self.with_source(core, |source| {
-                    std::mem::replace(&mut source.sides[direction as usize].shared, wait)
-                })
-            };
-            let mut wait = swap(Wait::IDLE)?;
-            let result = f(&mut wait);
+            let mut wait = Wait::IDLE;
+            self.swap_shared_wait(core, direction, &mut wait)?;
+            let result = f(core, &mut wait);
             if result.is_pending() {
                 wait.mark_loose(core);
-                swap(wait)?;
+                self.swap_shared_wait(core, direction, &mut wait)?;
             }
             result
+        })
+    }
+
+    #[inline]
+    fn swap_shared_wait(
+        &self,
+        core: &Core,
+        direction: Direction,
+        wait: &mut Wait,
+    ) -> io::Result<()> {
+        self.with_source(core, |source| {
+            std::mem::swap(&mut source.sides[direction as usize].shared, wait)
         })
     }
 }
