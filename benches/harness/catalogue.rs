@@ -144,9 +144,11 @@ fn scale() -> Vec<Row> {
     let mut rows =
         vec![Row::new("first-1M-tasks", "tasks/spawn-join --size 1000000 --cold").times(2.0, Best)];
     for (name, workload, powers) in series {
-        rows.extend(powers.map(|power| 10_usize.pow(power)).map(|size| Row {
-            series_size: Some(size),
-            ..Row::new(format!("{name}/{size}"), format!("{workload} --size {size}"))
+        rows.extend(powers.map(|power| 10_usize.pow(power)).map(|size| {
+            // In 30 ms the larger sizes would run only once or twice.
+            let millis = if size < 100_000 { 30 } else { 200 };
+            let job = format!("{workload} --size {size} --millis {millis}");
+            Row { series_size: Some(size), ..Row::new(format!("{name}/{size}"), job) }
         }));
     }
     rows
@@ -155,7 +157,7 @@ fn scale() -> Vec<Row> {
 fn programs() -> Vec<Row> {
     let programs = [
         ("pipeline", 100_000, 2.0, TOKIO),
-        ("pipeline-ring", 100_000, 1.0, TOKIO),
+        ("pipeline-ring", 100_000, 2.0, TOKIO),
         ("pipeline-buffered", 500_000, 1.0, TOKIO),
         ("pipeline-mpsc", 100_000, 1.0, TOKIO),
         ("retry", 1_000_000, 2.0, TOKIO),

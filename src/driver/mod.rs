@@ -89,7 +89,8 @@ pub(crate) struct Core {
 impl Core {
     pub(crate) fn new(settings: Settings) -> io::Result<Rc<Self>> {
         let remote = Remote::open()?;
-        let core = Rc::new(Self {
+        // Unlike `Rc::new`, this allocates first, so that the value need not be copied.
+        let core = Rc::new_cyclic(|_| Self {
             id: remote.id,
             settings,
             clock: Clock::default(),

@@ -36,9 +36,8 @@ impl EventLoop {
     fn run_turns(&self, wait: Wait) {
         loop {
             self.run_turn(wait);
-            if self.main.get() != Main::Running
-                && (self.main.get() == Main::Absent || !self.should_go_on())
-            {
+            let main = self.main.get();
+            if !(main == Main::Running || main == Main::Lingering && self.core.is_alive()) {
                 return;
             }
         }

@@ -5,20 +5,20 @@ use super::Tier;
 use crate::driver::{Core, current};
 use crate::observe::{Site, TaskId};
 use crate::shim;
-use crate::task::{JoinHandle, Start, spawn_quickly};
+use crate::task::{JoinHandle, Queue, Start, spawn_quickly};
 
 #[inline(always)]
 #[track_caller]
 fn spawn_in<F: Future + 'static>(
-    tier: Tier,
+    queue: impl Fn() -> Queue + Copy,
     what: &'static str,
     future: F,
 ) -> JoinHandle<F::Output> {
     let site = Location::caller();
     shim::spare_the_stack!(future);
-    match spawn_quickly(future, site, tier.queue()) {
+    match spawn_quickly(future, site, queue) {
         Ok(handle) => handle,
-        Err(future) => spawn_slowly(tier, what, future),
+        Err(future) => spawn_slowly(queue(), what, future),
     }
 }
 
@@ -26,12 +26,12 @@ fn spawn_in<F: Future + 'static>(
 #[inline(never)]
 #[track_caller]
 fn spawn_slowly<F: Future + 'static>(
-    tier: Tier,
+    queue: Queue,
     what: &'static str,
     future: F,
 ) -> JoinHandle<F::Output> {
     let site = Location::caller();
-    current::expect(what, |core| core.tasks.spawn(future, site, Start::Queued(tier.queue())))
+    current::expect(what, |core| core.tasks.spawn(future, site, Start::Queued(queue)))
 }
 
 /// Starts a task ahead of all microtasks, as `process.nextTick` does.
@@ -48,7 +48,7 @@ fn spawn_slowly<F: Future + 'static>(
 #[inline]
 #[track_caller]
 pub fn next_tick<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    spawn_in(Tier::NextTick, "`next_tick`", future)
+    spawn_in(|| Queue::NextTick, "`next_tick`", future)
 }
 
 /// Starts a task as a microtask, as `queueMicrotask` does. The future need not be `Send`.
@@ -66,7 +66,7 @@ pub fn next_tick<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[inline]
 #[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    spawn_in(Tier::Microtask, "`spawn`", future)
+    spawn_in(|| Queue::Microtask, "`spawn`", future)
 }
 
 /// Starts a task in the check phase, as `setImmediate` does. It holds the loop until then.
@@ -83,7 +83,7 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[inline]
 #[track_caller]
 pub fn spawn_immediate<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    spawn_in(Tier::Immediate, "`spawn_immediate`", future)
+    spawn_in(|| Queue::Immediate, "`spawn_immediate`", future)
 }
 
 /// Starts a task inside this call, as calling a JavaScript `async` function does. No checkpoint

@@ -5,9 +5,12 @@
 //! buffer and `mask` is zero. An item's slot is its position under the mask, and those from `front` up to `back` are initialised. Items are only
 //! ever copied in and out, so no reference into the buffer exists when it is replaced.
 
+use std::alloc::Layout;
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
+
+use super::{BURST_BYTES, prefault};
 
 /// A queue whose items keep their position, so that any of them can be replaced in O(1).
 pub(crate) struct Fifo<T: Copy> {
@@ -115,12 +118,18 @@ impl<T: Copy> Fifo<T> {
     #[cold]
     fn grow(&self) {
         let old_mask = self.mask.get();
-        assert!(old_mask < u32::MAX / 2, "a queue has room for 2^31 items");
-        let mask = (old_mask * 2 + 1).max(7);
+        let mask = (old_mask << 1 | 1).max(7);
+        // Nothing may unwind while the buffer is taken.
+        let fits = mask < 1 << 31 && Layout::array::<T>(mask as usize + 1).is_ok();
+        assert!(fits, "a queue has room for fewer than 2^31 items");
         let mut slots = self.take_buffer();
         slots.reserve_exact(mask as usize + 1 - slots.len());
         // SAFETY: there is room, and slots need no initialising.
         unsafe { slots.set_len(mask as usize + 1) };
+        if size_of_val(&*slots) > BURST_BYTES {
+            let added = &mut slots[old_mask as usize..];
+            prefault(added.as_mut_ptr().cast(), size_of_val(added));
+        }
         let positions = (0..old_mask).map(|index| self.front.get().wrapping_add(index));
         for position in positions {
             slots[(position & mask) as usize] = slots[(position & old_mask) as usize];

@@ -17,6 +17,7 @@ use super::cell::{Header, Home, Place, Task, Vtables};
 use super::{Address, poison};
 use crate::driver::current;
 use crate::remote::{LoopId, Message};
+use crate::sys::{BURST_BYTES, prefault};
 
 /// Sizes rise in steps of 8 bytes up to this, and from there in four steps to each doubling.
 const FINE_LIMIT: usize = 256;
@@ -25,9 +26,6 @@ const CLASSES: usize = FINE_CLASSES + 4 * (31 - FINE_LIMIT.ilog2() as usize);
 
 /// Chunks start small, for the sake of short-lived loops, and grow to this.
 const CHUNK_BYTES: usize = 32 * 1024;
-
-/// Beyond this the arena is growing fast, and most likely into pages that have never been used.
-const BURST_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) struct Class {
@@ -98,7 +96,7 @@ impl Drop for Chunk {
 /// Proof that the last reference to the block at this address is gone.
 pub(crate) struct Freed(Address);
 
-/// [`free`] for a small block of the running loop. Returns false for any other.
+/// [`free`] for a block of the running loop. Returns false for any other.
 #[inline(always)]
 pub(super) fn free_quickly(task: Task) -> bool {
     current::with(
@@ -110,11 +108,10 @@ pub(super) fn free_quickly(task: Task) -> bool {
             let arena = &core.tasks.arena;
             // The index is this loop's for as long as the block is taken.
             let is_ours = task.header().address().loop_index() == arena.loop_index;
-            if is_ours && class.index < FINE_CLASSES {
+            if is_ours {
                 arena.put_back(task, class);
-                return true;
             }
-            false
+            is_ours
         },
     )
 }
@@ -155,10 +152,10 @@ impl Arena {
         }
     }
 
+    /// `None` only for a class that has never had a chunk.
     #[inline(always)]
-    fn list(&self, class: Class) -> &FreeList {
-        let new = || Box::new([const { Cell::new(None) }; CLASSES]);
-        self.fine.get(class.index).unwrap_or_else(|| &self.coarse.get_or_init(new)[class.index])
+    fn list(&self, class: Class) -> Option<&FreeList> {
+        self.fine.get(class.index).or_else(|| self.coarse.get()?.get(class.index))
     }
 
     fn clear_lists(&self) {
@@ -175,7 +172,7 @@ impl Arena {
     /// [`Self::take`], unless that would allocate.
     #[inline(always)]
     pub(super) fn take_if_at_hand(&self, class: Class) -> Option<Task> {
-        let list = self.fine.get(class.index).or_else(|| self.coarse.get()?.get(class.index))?;
+        let list = self.list(class)?;
         let task = list.get()?;
         poison::reveal(task, class.size);
         // SAFETY: `push_vacant` wrote the link.
@@ -194,8 +191,9 @@ impl Arena {
     fn push_vacant(&self, task: Task, class: Class) {
         poison::reveal(task, class.size);
         task.header().place.set(Place::Vacant);
+        let next = self.list(class).expect("the block has a chunk").replace(Some(task));
         // SAFETY: the body is unused, and always has room for a pointer.
-        unsafe { task.body::<Option<Task>>().write(self.list(class).replace(Some(task))) };
+        unsafe { task.body::<Option<Task>>().write(next) };
         poison::hide(task, class.size);
     }
 
@@ -214,6 +212,9 @@ impl Arena {
 
     /// Adds a chunk to the free list.
     fn grow(&self, class: Class) {
+        if class.index >= FINE_CLASSES {
+            self.coarse.get_or_init(|| Box::new([const { Cell::new(None) }; CLASSES]));
+        }
         let mut chunks = self.chunks.borrow_mut();
         let number = self.gaps.borrow_mut().pop().unwrap_or(chunks.len());
         assert!(number < Address::MAX_CHUNKS, "this loop has no room for another task");
@@ -224,7 +225,7 @@ impl Arena {
         let start = NonNull::new(unsafe { alloc::alloc(layout) })
             .unwrap_or_else(|| alloc::handle_alloc_error(layout));
         if self.held_bytes.get() > BURST_BYTES && blocks > 1 {
-            crate::sys::prefault(start.as_ptr(), layout.size());
+            prefault(start.as_ptr(), layout.size());
         }
         let chunk = Chunk { start, blocks, class };
         let seed = self.chunks_made.replace(self.chunks_made.get() + 1);

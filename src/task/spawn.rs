@@ -27,7 +27,7 @@ pub(crate) enum Start {
 pub(crate) fn spawn_quickly<F>(
     future: F,
     site: Site,
-    queue: Queue,
+    queue: impl FnOnce() -> Queue,
 ) -> Result<JoinHandle<F::Output>, F>
 where
     F: Future + 'static,
@@ -42,9 +42,11 @@ where
     }
 }
 
-/// The caller must write the future before anything else runs.
+/// The caller must write the future before anything else runs. Both the class and the queue come
+/// as types, so that each copy has them as constants.
 #[inline(never)]
-fn queue_empty_task<F: Future>(site: Site, queue: Queue) -> Option<Task> {
+fn queue_empty_task<F: Future>(site: Site, queue: impl FnOnce() -> Queue) -> Option<Task> {
+    let queue = queue();
     current::with(
         #[inline(always)]
         |core| {

@@ -22,6 +22,7 @@ pub(super) fn wake(address: Address) {
     );
 }
 
+#[cold]
 #[inline(never)]
 fn wake_slowly(address: Address) {
     current::with_resident(address.loop_index(), |core| match core {

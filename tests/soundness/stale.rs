@@ -113,6 +113,22 @@ fn wakers_outlive_memory_that_is_given_back_and_used_for_another_size() {
 }
 
 #[test]
+fn the_last_task_to_wake_another_may_be_given_back() {
+    Builder::new().start_paused(true).build().unwrap().block_on(async {
+        let extra_polls = Rc::default();
+        let _held = bystander(&extra_polls);
+        let stale = waker_of_a_finished_task::<8>();
+        for _ in 0..40_000 {
+            let stale = stale.clone();
+            spawn(async { stale.wake() });
+        }
+        // The loop frees their memory before it sleeps, and then looks for the task to run.
+        sleep(Duration::from_millis(1)).await;
+        assert_eq!(extra_polls.get(), 0);
+    });
+}
+
+#[test]
 fn handles_outlive_the_thread_of_a_loop_that_was_never_dropped() {
     let (done, endless, waker) = thread::spawn(|| {
         // Where the leak checker still sees it.

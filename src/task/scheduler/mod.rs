@@ -53,7 +53,7 @@ impl Job {
     /// The place among the immediates at which the deferred tasks resume.
     const RESUME: Self = Self(2);
 
-    /// `None` for a gap or a ticket. The caller rules out `RESUME`.
+    /// `None` for a gap or a ticket. The caller rules out `RESUME` before it reads the task.
     #[inline(always)]
     fn task(self) -> Option<Task> {
         let pointer = ptr::with_exposed_provenance_mut(self.0 as usize);

@@ -7,9 +7,15 @@
 use super::{IO_BUDGET, Job, Next, Queue, RESUMED_ALLOWANCE, Scheduler};
 use crate::collections::Defer;
 use crate::observe::{Event, Span};
-use crate::sys::{CACHED_ITEMS, LOOKAHEAD};
+use crate::sys::{CACHED_ITEMS, Fifo, LOOKAHEAD};
 use crate::task::cell::{Outcome, Place, Task};
 use crate::task::{Address, contain};
+
+#[cold]
+#[inline(always)]
+fn look_ahead(jobs: &Fifo<Job>) {
+    jobs.get(LOOKAHEAD).and_then(Job::task).into_iter().for_each(Task::prefetch);
+}
 
 impl Scheduler {
     /// Runs a task at once, as the callback of a source that held its own waker.
@@ -65,7 +71,7 @@ impl Scheduler {
         let jobs = &self.queues[queue as usize];
         let Some(job) = jobs.pop() else { return Next::Empty };
         if jobs.len() > CACHED_ITEMS {
-            jobs.get(LOOKAHEAD).and_then(Job::task).into_iter().for_each(Task::prefetch);
+            look_ahead(jobs);
         }
         let Some(task) = job.task() else {
             return if job == Job::GAP { Next::Gap } else { Next::Ticket(job.0) };
