@@ -88,6 +88,7 @@ fn entries() -> Vec<Row> {
         Row::new("yield-now-1000", "entries/yield-now --size 1000"),
         Row::new("abort", "entries/abort --size 1000"),
         Row::new("sleep-reset-later", "entries/reset"),
+        Row::new("sleep-reset-later-10000", "entries/reset --size 10000"),
         Row::new("sleep-reset-earlier", "entries/reset-earlier"),
         Row::new("set-timeout-cancel", "entries/clear-timeout --size 1000"),
         Row::new("set-timeout-fire", "paused/set-timeout --size 1000"),
@@ -122,6 +123,9 @@ fn sync() -> Vec<Row> {
         Row::new("mpsc-fan-in-100", "sync/mpsc-fan-in --size 100"),
         Row::new("oneshot", "sync/oneshot --size 1000"),
         Row::new("mutex-100", "sync/mutex --size 100"),
+        Row::new("unordered-tasks", "sync/unordered-tasks --size 1000"),
+        Row::new("unordered-sleeps", "paused/unordered --size 1000"),
+        Row::new("unordered-timeouts", "timers/unordered --size 1000"),
     ]
 }
 

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::future::pending;
-use std::pin::pin;
 use std::rc::Rc;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -129,14 +128,17 @@ async fn handle_spawn<R: Extended>(job: Job) -> Report {
     .await
 }
 
-/// Moves the deadline of a pending timer to `offset(n)` milliseconds, and polls it again.
+/// Moves the deadlines of `size` pending timers in turn to `offset(n)` milliseconds, and polls
+/// each again.
 async fn reset<R: Extended>(job: Job, offset: impl Fn(u64) -> u64) -> Report {
-    let base = R::now() + FAR_OFF;
-    let mut sleep = pin!(R::resettable_sleep(base));
-    rounds(job, 1000, async || {
-        for n in 0..1000 {
-            sleep.as_mut().reset(base + Duration::from_millis(offset(n)));
-            start(sleep.as_mut()).await;
+    let (base, each) = (R::now() + FAR_OFF, job.share_of(1000, 10));
+    let mut sleeps: Vec<_> = (0..job.size).map(|_| Box::pin(R::resettable_sleep(base))).collect();
+    rounds(job, each * job.size, async || {
+        for n in 0..each as u64 {
+            for sleep in &mut sleeps {
+                sleep.as_mut().reset(base + Duration::from_millis(offset(n)));
+                start(sleep.as_mut()).await;
+            }
         }
         self_wake().await;
     })

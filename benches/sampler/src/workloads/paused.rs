@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use super::memory::churn;
+use super::sync::unordered;
 use super::timers::delays;
 use super::{drive, fan_out};
 use crate::job::{Job, Report};
 use crate::runtime::{Extended, Needs};
+use crate::support::future::map;
 use crate::support::latch;
 use crate::support::measure::rounds;
 
@@ -19,6 +21,10 @@ pub fn run<R: Extended>(job: Job) -> Report {
         "interval" => drive::<R>(job, needs, periodic::<R, _>(job, ticks::<R>)),
         "set-interval" => drive::<R>(job, needs, set_interval::<R>(job)),
         "set-timeout" => drive::<R>(job, needs, set_timeout::<R>(job)),
+        "unordered" => {
+            let member = |n| map(R::sleep(PERIOD * (n as u32 % 100 + 1)), move |_| n);
+            drive::<R>(job, needs, unordered(job, member))
+        }
         "churn" => drive::<R>(job, needs, churn::<R>(job)),
         name => match name.strip_prefix("fire-") {
             Some(order) => drive::<R>(job, needs, fire::<R>(job, delays(job, order))),

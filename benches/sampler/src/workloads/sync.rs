@@ -22,7 +22,10 @@ pub fn run<R: Runtime>(job: Job) -> Report {
         "mpsc-fan-in" => drive::<R>(job, needs, fan_in::<R>(job)),
         "oneshot" => drive::<R>(job, needs, spawn_join(job, reply_by_oneshot::<R>)),
         "mutex" => drive::<R>(job, needs, contended_mutex::<R>(job)),
-        "futures-unordered" => drive::<R>(job, needs, futures_unordered(job)),
+        "futures-unordered" => {
+            drive::<R>(job, needs, unordered(job, |n| map(self_wake(), move |()| n)))
+        }
+        "unordered-tasks" => drive::<R>(job, needs, unordered(job, |n| R::spawn(async move { n }))),
         _ => job.unsupported(),
     }
 }
@@ -99,13 +102,16 @@ async fn contended_mutex<R: Runtime>(job: Job) -> Report {
     .await
 }
 
-/// One task drains a set of `size` futures, each pending once.
-async fn futures_unordered(job: Job) -> Report {
+/// One task drains a `FuturesUnordered` of `size` members, of which the nth returns n. Each is
+/// polled with a waker that is not the runtime's.
+pub(super) async fn unordered<F: Future<Output = usize>>(
+    job: Job,
+    member: impl Fn(usize) -> F,
+) -> Report {
     let sets = job.share_of(1000, 1);
     rounds(job, sets * job.size, async || {
         for _ in 0..sets {
-            let members = (0..job.size).map(|n| map(self_wake(), move |()| n));
-            let mut set: FuturesUnordered<_> = members.collect();
+            let mut set: FuturesUnordered<_> = (0..job.size).map(&member).collect();
             let mut sum = 0;
             while let Some(n) = set.next().await {
                 sum += n;

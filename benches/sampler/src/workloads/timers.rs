@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use super::sync::unordered;
 use super::{FAR_OFF, drive};
 use crate::job::{Job, Report};
 use crate::runtime::{Needs, Timers};
@@ -17,6 +18,11 @@ pub fn run<R: Timers>(job: Job) -> Report {
     match job.workload {
         "timeout" => drive::<R>(job, needs, timeout::<R>(job)),
         "create-drop" => drive::<R>(job, needs, create_drop::<R>(job)),
+        "unordered" => {
+            let member =
+                |n| map(R::timeout(FAR_OFF, self_wake()), move |done| done.map_or(0, |()| n));
+            drive::<R>(job, needs, unordered(job, member))
+        }
         "dense" => drive::<R>(job, needs, dense::<R>(job)),
         "lateness" => drive::<R>(job, needs, lateness::<R>(job)),
         "start-up" => calls(job, || {
