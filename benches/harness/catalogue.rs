@@ -117,7 +117,7 @@ fn shapes() -> Vec<Row> {
 fn sync() -> Vec<Row> {
     vec![
         Row::new("ping-pong-1000", "sync/ping-pong --size 1000"),
-        Row::new("ring-ping-pong", "sync/ring-ping-pong"),
+        Row::new("ring-ping-pong", "sync/ring-ping-pong").times(2.5, Best),
         Row::new("mpsc-ping-pong", "sync/mpsc-ping-pong"),
         Row::new("mpsc-stream", "sync/mpsc-fan-in"),
         Row::new("mpsc-fan-in-100", "sync/mpsc-fan-in --size 100"),

@@ -1,14 +1,12 @@
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::mem;
 
-/// This many keys stay in the processor's nearer caches, and sort in some tens of microseconds.
-const RUN: usize = 2048;
-/// A run's buffer of up to this many keys is not worth shrinking.
-const SMALL: usize = 32;
+/// This many keys stay in the processor's nearest cache, and sort in microseconds.
+const RUN: usize = 1024;
 
-/// Keys that were pushed one after another. The run with the least key is the greatest, as a
+/// Keys that were pushed at about the same time. The run with the least key is the greatest, as a
 /// `BinaryHeap` wants.
 struct Run<K> {
     least: K,
@@ -39,32 +37,34 @@ impl<K: Ord> PartialEq for Run<K> {
 
 impl<K: Ord> Eq for Run<K> {}
 
-impl<K: Ord + Copy> Run<K> {
-    /// What is left of it, in no more memory than that needs.
-    fn retain(self, is_live: impl FnMut(&K) -> bool) -> Option<Self> {
-        let Self { least, mut rest, is_sorted } = self;
-        rest.push(least);
-        rest.retain(is_live);
-        let least = rest.remove((0..rest.len()).min_by_key(|index| rest[*index])?);
-        rest.shrink_to_fit();
-        Some(Self { least, rest, is_sorted })
+/// Where the least key is.
+fn least_of<K: Ord>(keys: &[K]) -> Option<usize> {
+    keys.iter().enumerate().min_by_key(|(_, key)| *key).map(|(index, _)| index)
+}
+
+impl<K: Ord> Run<K> {
+    fn of(mut keys: Vec<K>, is_sorted: bool) -> Option<Self> {
+        let least = keys.remove(least_of(&keys)?);
+        keys.shrink_to_fit();
+        Some(Self { least, rest: keys, is_sorted })
     }
 }
 
 /// A min-queue of distinct keys, many of which are withdrawn before their turn.
 ///
-/// One large heap would miss the cache at every level. So new keys are appended to a run, which is
-/// sorted only when its least key is removed. The runs are merged as keys are removed.
+/// One large heap would miss the cache at every level. So recent keys are kept apart, and become a
+/// run whenever there are enough; the runs are merged as keys are removed. Nothing is put in order
+/// until its least key is removed.
 ///
 /// Withdrawal is lazy: the owner says which keys are still live when it looks at the front.
 pub(crate) struct Deadlines<K> {
     /// The last key pushed, held aside because a timeout is usually dropped before the next.
     newest: Option<K>,
-    /// The run that takes new keys.
-    open: Option<Run<K>>,
+    /// The recent keys, the least first, until one is removed.
+    pile: Vec<K>,
+    /// The recent keys from then on. Either this or the pile is empty.
+    heap: BinaryHeap<Reverse<K>>,
     runs: BinaryHeap<Run<K>>,
-    /// The empty buffer of the last run that ended, for the next that opens.
-    spare: Vec<K>,
     len: usize,
     /// About how many of the keys have been withdrawn.
     dead: usize,
@@ -72,14 +72,8 @@ pub(crate) struct Deadlines<K> {
 
 impl<K: Ord> Default for Deadlines<K> {
     fn default() -> Self {
-        Self {
-            newest: None,
-            open: None,
-            runs: BinaryHeap::new(),
-            spare: Vec::new(),
-            len: 0,
-            dead: 0,
-        }
+        let (heap, runs) = Default::default();
+        Self { newest: None, pile: Vec::new(), heap, runs, len: 0, dead: 0 }
     }
 }
 
@@ -98,16 +92,24 @@ impl<K: Ord + Copy> Deadlines<K> {
     }
 
     #[inline(never)]
-    fn store(&mut self, key: K) {
-        let Some(open) = &mut self.open else {
-            self.open =
-                Some(Run { least: key, rest: mem::take(&mut self.spare), is_sorted: false });
-            return;
-        };
-        open.rest.push(if key < open.least { mem::replace(&mut open.least, key) } else { key });
-        if open.rest.len() == RUN {
-            self.runs.extend(self.open.take());
+    fn store(&mut self, mut key: K) {
+        if self.heap.is_empty() {
+            if let Some(least) = self.pile.first_mut().filter(|least| key < **least) {
+                mem::swap(least, &mut key);
+            }
+            self.pile.push(key);
+        } else {
+            self.heap.push(Reverse(key));
         }
+        if self.pile.len() + self.heap.len() == RUN {
+            self.pile_up();
+            self.runs.extend(Run::of(mem::replace(&mut self.pile, Vec::with_capacity(RUN)), false));
+        }
+    }
+
+    /// Moves the heap to the pile, whose least key the caller has to see to.
+    fn pile_up(&mut self) {
+        self.pile.extend(self.heap.drain().map(|key| key.0));
     }
 
     /// Notes that the key that `is_it` accepts has died. Returns whether it is time to `purge`.
@@ -124,11 +126,16 @@ impl<K: Ord + Copy> Deadlines<K> {
     /// Drops the dead keys, and the memory that they took.
     #[cold]
     pub(crate) fn purge(&mut self, mut is_live: impl FnMut(K) -> bool) {
-        let mut retain = |run: Run<K>| run.retain(|key| is_live(*key));
-        self.open = self.open.take().and_then(&mut retain);
-        self.runs = mem::take(&mut self.runs).into_iter().filter_map(retain).collect();
-        self.len = usize::from(self.newest.is_some())
-            + self.all_runs().map(|run| run.rest.len() + 1).sum::<usize>();
+        self.pile_up();
+        self.pile.retain(|key| is_live(*key));
+        least_of(&self.pile).inspect(|least| self.pile.swap(0, *least));
+        self.len = usize::from(self.newest.is_some()) + self.pile.len();
+        for Run { least, rest: mut keys, is_sorted } in mem::take(&mut self.runs) {
+            keys.push(least);
+            keys.retain(|key| is_live(*key));
+            self.len += keys.len();
+            self.runs.extend(Run::of(keys, is_sorted));
+        }
         self.dead = 0;
     }
 
@@ -138,9 +145,10 @@ impl<K: Ord + Copy> Deadlines<K> {
         if self.len == usize::from(self.newest.is_some()) {
             return self.newest;
         }
-        let stored = match (&self.open, self.runs.peek()) {
-            (Some(open), Some(run)) => open.least.min(run.least),
-            (open, run) => open.as_ref().or(run)?.least,
+        let recent = self.heap.peek().map(|key| &key.0).or(self.pile.first());
+        let stored = match (recent, self.runs.peek()) {
+            (Some(recent), Some(run)) => run.least.min(*recent),
+            (recent, run) => *recent.or(run.map(|run| &run.least))?,
         };
         Some(self.newest.map_or(stored, |newest| newest.min(stored)))
     }
@@ -156,37 +164,40 @@ impl<K: Ord + Copy> Deadlines<K> {
             self.newest = None;
             return None;
         }
-        self.advance_run(first)
+        self.remove_stored(first)
     }
 
-    fn advance_run(&mut self, first: K) -> Option<[K; 2]> {
-        if let Some(open) = self.open.take_if(|open| open.least == first) {
-            self.runs.push(open);
+    fn remove_stored(&mut self, first: K) -> Option<[K; 2]> {
+        if self.pile.first() == Some(&first) {
+            self.heap.extend(self.pile.drain(1..).map(Reverse));
+            self.pile.clear();
+            return None;
+        }
+        if self.heap.peek() == Some(&Reverse(first)) {
+            self.heap.pop();
+            return None;
         }
         let mut run = self.runs.peek_mut().expect("the first key is in a run");
         if !mem::replace(&mut run.is_sorted, true) {
             run.rest.sort_unstable_by(|a, b| b.cmp(a));
         }
         let Some(next) = run.rest.pop() else {
-            self.spare = PeekMut::pop(run).rest;
+            PeekMut::pop(run);
             return None;
         };
         run.least = next;
         // One far-off key must not keep a whole run's memory.
-        if run.rest.capacity() > SMALL.max(run.rest.len() * 16) {
+        if run.rest.len() * 16 < run.rest.capacity() {
             run.rest.shrink_to_fit();
         }
         Some([next, *run.rest.last()?])
     }
 
-    fn all_runs(&self) -> impl Iterator<Item = &Run<K>> {
-        self.open.iter().chain(&self.runs)
-    }
-
     /// Every key, live or not, in no order.
     pub(crate) fn iter(&self) -> impl Iterator<Item = K> {
-        let stored = self.all_runs().flat_map(|run| run.rest.iter().chain([&run.least]));
-        self.newest.iter().chain(stored).copied()
+        let runs = self.runs.iter().flat_map(|run| run.rest.iter().chain([&run.least]));
+        let recent = self.pile.iter().chain(self.heap.iter().map(|key| &key.0));
+        self.newest.iter().chain(recent).chain(runs).copied()
     }
 }
 
@@ -195,6 +206,25 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+
+    #[test]
+    fn long_timers_among_short_ones_take_little_more_than_their_own_size() {
+        let mut queue = Deadlines::default();
+        let room = |queue: &Deadlines<u64>| {
+            let runs: usize = queue.runs.iter().map(|run| run.rest.capacity()).sum();
+            (runs + queue.pile.capacity() + queue.heap.capacity()) * size_of::<u64>()
+                + queue.runs.capacity() * size_of::<Run<u64>>()
+        };
+        for short in 0..100_000 {
+            queue.push(short);
+            queue.push(u64::MAX - short);
+            assert_eq!(queue.first(), Some(short));
+            queue.remove_first(short, true);
+        }
+        assert!(room(&queue) < 110_000 * size_of::<u64>());
+        queue.purge(|_| false);
+        assert!(room(&queue) <= 2 * RUN * size_of::<u64>());
+    }
 
     #[test]
     fn live_keys_come_out_in_order_across_runs_and_purges() {

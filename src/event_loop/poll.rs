@@ -66,12 +66,10 @@ impl EventLoop {
     /// would cost as much as they do. Passing over it acts as a longer allowance would.
     fn has_just_looked(&self) -> bool {
         let core = &self.core;
-        // With any timer armed, the last turn has just read the clock.
-        let now = || if core.timers.len() > 0 { core.clock.latest() } else { core.clock.now() };
         core.readiness.is_watching()
             && !core.clock.is_paused()
             && !core.has_lines()
-            && now() - core.looked_at.get() < SPIN_BETWEEN_LOOKS
+            && core.clock.now() - core.looked_at.get() < SPIN_BETWEEN_LOOKS
     }
 
     /// Returns false if the director leaves this poll phase to the loop.

@@ -81,7 +81,7 @@ impl<T: ByteIo> Evented<T> {
                 if T::SHORT_MEANS_DRY && count < size {
                     registered.set_dry(core, direction);
                 }
-                if core.clock.is_paused() && direction == Direction::Write {
+                if direction == Direction::Write {
                     registered.note_sent();
                 }
             }

@@ -1,8 +1,8 @@
 //! The ring buffer behind every run queue. A `RefCell<VecDeque>` here costs a third of a wake.
 //!
 //! # Ownership
-//! `slots` is a boxed slice of `mask + 1` slots, a power of two; or there is no
-//! buffer and `mask` is zero. An item's slot is its position under the mask, and those from `front` up to `back` are initialised. Items are only
+//! `slots` is a boxed slice of `mask + 1` slots, which is zero or a power of two. An item's slot is
+//! its position under the mask, and those from `front` up to `back` are initialised. Items are only
 //! ever copied in and out, so no reference into the buffer exists when it is replaced.
 
 use std::alloc::Layout;
@@ -10,13 +10,10 @@ use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
-use super::{BURST_BYTES, prefault};
-
 /// A queue whose items keep their position, so that any of them can be replaced in O(1).
 pub(crate) struct Fifo<T: Copy> {
     slots: Cell<NonNull<T>>,
-    /// Also the most items that it can hold.
-    mask: Cell<u32>,
+    mask: Cell<i32>,
     /// Positions wrap.
     front: Cell<u32>,
     back: Cell<u32>,
@@ -25,7 +22,12 @@ pub(crate) struct Fifo<T: Copy> {
 impl<T: Copy> Default for Fifo<T> {
     fn default() -> Self {
         let zero = || Cell::new(0);
-        Self { slots: Cell::new(NonNull::dangling()), mask: zero(), front: zero(), back: zero() }
+        Self {
+            slots: Cell::new(NonNull::dangling()),
+            mask: Cell::new(-1),
+            front: zero(),
+            back: zero(),
+        }
     }
 }
 
@@ -43,13 +45,13 @@ impl<T: Copy> Fifo<T> {
     /// Whether a push would have to allocate.
     #[inline(always)]
     pub(crate) fn is_full(&self) -> bool {
-        self.back.get().wrapping_sub(self.front.get()) == self.mask.get()
+        self.len() as i32 > self.mask.get()
     }
 
     /// It points into the buffer, unless there is none.
     #[inline(always)]
     fn slot(&self, position: u32) -> *mut T {
-        let index = position & self.mask.get();
+        let index = position & self.mask.get() as u32;
         self.slots.get().as_ptr().wrapping_add(index as usize)
     }
 
@@ -114,38 +116,31 @@ impl<T: Copy> Fifo<T> {
         items.into_iter().for_each(|item| _ = self.push(item));
     }
 
-    /// Doubles the buffer. The allocator can do that to a large one without touching its pages.
+    /// Doubles a full buffer. The allocator can do that to a large one without touching its pages.
     #[cold]
     fn grow(&self) {
-        let old_mask = self.mask.get();
-        let mask = (old_mask << 1 | 1).max(7);
+        let (old, new) = (self.len(), (self.len() * 2).max(8));
         // Nothing may unwind while the buffer is taken.
-        let fits = mask < 1 << 31 && Layout::array::<T>(mask as usize + 1).is_ok();
-        assert!(fits, "a queue has room for fewer than 2^31 items");
+        assert!(
+            new <= 1 << 30 && Layout::array::<T>(new).is_ok(),
+            "a queue has room for 2^30 items"
+        );
         let mut slots = self.take_buffer();
-        slots.reserve_exact(mask as usize + 1 - slots.len());
+        slots.reserve_exact(new - old);
         // SAFETY: there is room, and slots need no initialising.
-        unsafe { slots.set_len(mask as usize + 1) };
-        if size_of_val(&*slots) > BURST_BYTES {
-            let added = &mut slots[old_mask as usize..];
-            prefault(added.as_mut_ptr().cast(), size_of_val(added));
-        }
-        let positions = (0..old_mask).map(|index| self.front.get().wrapping_add(index));
-        for position in positions {
-            slots[(position & mask) as usize] = slots[(position & old_mask) as usize];
+        unsafe { slots.set_len(new) };
+        for position in (0..old).map(|index| index.wrapping_add(self.front.get() as usize)) {
+            slots[position & (new - 1)] = slots[position & (old - 1)];
         }
         self.slots.set(NonNull::from(Box::leak(slots.into_boxed_slice())).cast());
-        self.mask.set(mask);
+        self.mask.set(new as i32 - 1);
     }
 
     /// The caller must put a buffer back, or else forget the items.
     #[inline]
     fn take_buffer(&self) -> Vec<MaybeUninit<T>> {
         let slots = self.slots.replace(NonNull::dangling()).as_ptr().cast();
-        let len = match self.mask.replace(0) {
-            0 => 0,
-            mask => mask as usize + 1,
-        };
+        let len = (self.mask.replace(-1) + 1) as usize;
         // SAFETY: it is the box that `grow` leaked, or else empty.
         unsafe { Vec::from_raw_parts(slots, len, len) }
     }

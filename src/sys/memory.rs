@@ -20,9 +20,6 @@ pub(crate) fn prefetch<T>(pointer: *const T) {
     let _ = pointer;
 }
 
-/// What grows beyond this is growing fast, and most likely into pages that have never been used.
-pub(crate) const BURST_BYTES: usize = 1 << 20;
-
 /// Maps the pages of a new allocation in one call, which takes half as long as a fault for each.
 pub(crate) fn prefault(start: *mut u8, len: usize) {
     #[cfg(target_os = "linux")]

@@ -21,9 +21,7 @@ pub(crate) use clock::monotonic_nanos;
 pub(crate) use descriptor::{AsSource, Borrowed, Descriptor, Watched};
 pub(crate) use exit::at_exit;
 pub(crate) use fifo::Fifo;
-pub(crate) use memory::{
-    BURST_BYTES, CACHED_ITEMS, LOOKAHEAD, prefault, prefetch, release_freed_memory,
-};
+pub(crate) use memory::{CACHED_ITEMS, LOOKAHEAD, prefault, prefetch, release_freed_memory};
 pub(crate) use poller::{Events, Interest, Poller};
 #[cfg(feature = "net")]
 pub(crate) use probe::Conditions;

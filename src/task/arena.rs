@@ -17,7 +17,7 @@ use super::cell::{Header, Home, Place, Task, Vtables};
 use super::{Address, poison};
 use crate::driver::current;
 use crate::remote::{LoopId, Message};
-use crate::sys::{BURST_BYTES, prefault};
+use crate::sys::prefault;
 
 /// Sizes rise in steps of 8 bytes up to this, and from there in four steps to each doubling.
 const FINE_LIMIT: usize = 256;
@@ -26,6 +26,9 @@ const CLASSES: usize = FINE_CLASSES + 4 * (31 - FINE_LIMIT.ilog2() as usize);
 
 /// Chunks start small, for the sake of short-lived loops, and grow to this.
 const CHUNK_BYTES: usize = 32 * 1024;
+
+/// Beyond this the arena is growing fast, and most likely into pages that have never been used.
+const BURST_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) struct Class {
@@ -124,7 +127,7 @@ pub(super) fn free(task: Task) {
 
 pub(super) struct Arena {
     loop_index: u16,
-    /// Makes a chunk's generations differ from those of the last with its number, in any loop.
+    /// Seeds each chunk's generations, so that they are unlikely to be those of an earlier chunk.
     chunks_made: Cell<u64>,
     chunks: RefCell<Vec<Chunk>>,
     /// The indices of the chunks that were released.

@@ -1,6 +1,7 @@
 //! Tiers can starve the loop; plain wakes cannot.
 
 use std::cell::Cell;
+use std::io::Write;
 use std::rc::Rc;
 
 use phaseloop::time::{Instant, consume, sleep};
@@ -10,7 +11,7 @@ use phaseloop::{
 };
 
 use crate::log::{assert_logs, log, logged, logs, ms, paused};
-use crate::support::{Probe, log_phase, self_wake};
+use crate::support::{Probe, log_after, log_phase, self_wake, socket_pair};
 
 const ALLOWANCE: usize = 1024;
 
@@ -120,6 +121,27 @@ fn steady_spinning_gets_a_smaller_allowance() {
         assert_eq!(event_loop.timeout(), Some(ms(0)));
         assert!(event_loop.turn(Wait::Yes));
         assert!((1..ALLOWANCE / 4).contains(&(probe.polls_and_drops().0 - before)));
+    }
+}
+
+#[test]
+fn spinning_does_not_let_a_timer_overtake_io_after_a_slow_callback() {
+    for _ in 0..20 {
+        phaseloop::block_on(async {
+            let (socket, mut peer) = socket_pair();
+            log_after("io", async move { socket.readable().await });
+            sleep(ms(2)).await;
+            spawn(async {
+                loop {
+                    self_wake().await
+                }
+            });
+            peer.write_all(b"x").unwrap();
+            let timer = sleep(ms(1) / 10);
+            std::thread::sleep(ms(1));
+            timer.await;
+            assert_eq!(logged(), "io");
+        });
     }
 }
 
