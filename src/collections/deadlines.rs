@@ -5,6 +5,8 @@ use std::mem;
 
 /// This many keys stay in the processor's nearest cache, and sort in microseconds.
 const RUN: usize = 1024;
+/// Fewer keys than this are not worth an allocation.
+const SHORTEST_RUN: usize = 64;
 
 /// Keys that were pushed at about the same time. The run with the least key is the greatest, as a
 /// `BinaryHeap` wants.
@@ -42,14 +44,6 @@ fn least_of<K: Ord>(keys: &[K]) -> Option<usize> {
     keys.iter().enumerate().min_by_key(|(_, key)| *key).map(|(index, _)| index)
 }
 
-impl<K: Ord> Run<K> {
-    fn of(mut keys: Vec<K>, is_sorted: bool) -> Option<Self> {
-        let least = keys.remove(least_of(&keys)?);
-        keys.shrink_to_fit();
-        Some(Self { least, rest: keys, is_sorted })
-    }
-}
-
 /// A min-queue of distinct keys, many of which are withdrawn before their turn.
 ///
 /// One large heap would miss the cache at every level. So recent keys are kept apart, and become a
@@ -62,7 +56,7 @@ pub(crate) struct Deadlines<K> {
     newest: Option<K>,
     /// The recent keys, the least first, until one is removed.
     pile: Vec<K>,
-    /// The recent keys from then on. Either this or the pile is empty.
+    /// The recent keys from then on, if they were too few for a run. It or the pile is empty.
     heap: BinaryHeap<Reverse<K>>,
     runs: BinaryHeap<Run<K>>,
     len: usize,
@@ -100,16 +94,29 @@ impl<K: Ord + Copy> Deadlines<K> {
             self.pile.push(key);
         } else {
             self.heap.push(Reverse(key));
+            if self.heap.len() == RUN {
+                self.pile_up(|_| true);
+            }
         }
-        if self.pile.len() + self.heap.len() == RUN {
-            self.pile_up();
-            self.runs.extend(Run::of(mem::replace(&mut self.pile, Vec::with_capacity(RUN)), false));
+        if self.pile.len() == RUN {
+            self.make_run();
         }
     }
 
-    /// Moves the heap to the pile, whose least key the caller has to see to.
-    fn pile_up(&mut self) {
+    fn make_run(&mut self) {
+        self.runs.push(Run {
+            least: self.pile[0],
+            rest: self.pile[1..].to_vec(),
+            is_sorted: false,
+        });
+        self.pile.clear();
+    }
+
+    /// Moves the heap to the pile, and keeps only the keys that `is_live` accepts.
+    fn pile_up(&mut self, is_live: impl FnMut(&K) -> bool) {
         self.pile.extend(self.heap.drain().map(|key| key.0));
+        self.pile.retain(is_live);
+        least_of(&self.pile).inspect(|least| self.pile.swap(0, *least));
     }
 
     /// Notes that the key that `is_it` accepts has died. Returns whether it is time to `purge`.
@@ -126,15 +133,16 @@ impl<K: Ord + Copy> Deadlines<K> {
     /// Drops the dead keys, and the memory that they took.
     #[cold]
     pub(crate) fn purge(&mut self, mut is_live: impl FnMut(K) -> bool) {
-        self.pile_up();
-        self.pile.retain(|key| is_live(*key));
-        least_of(&self.pile).inspect(|least| self.pile.swap(0, *least));
+        self.pile_up(|key| is_live(*key));
         self.len = usize::from(self.newest.is_some()) + self.pile.len();
         for Run { least, rest: mut keys, is_sorted } in mem::take(&mut self.runs) {
             keys.push(least);
             keys.retain(|key| is_live(*key));
             self.len += keys.len();
-            self.runs.extend(Run::of(keys, is_sorted));
+            if let Some(least) = least_of(&keys).map(|least| keys.remove(least)) {
+                keys.shrink_to_fit();
+                self.runs.push(Run { least, rest: keys, is_sorted });
+            }
         }
         self.dead = 0;
     }
@@ -169,11 +177,12 @@ impl<K: Ord + Copy> Deadlines<K> {
 
     fn remove_stored(&mut self, first: K) -> Option<[K; 2]> {
         if self.pile.first() == Some(&first) {
-            self.heap.extend(self.pile.drain(1..).map(Reverse));
-            self.pile.clear();
-            return None;
-        }
-        if self.heap.peek() == Some(&Reverse(first)) {
+            if self.pile.len() < SHORTEST_RUN {
+                self.heap.extend(self.pile.drain(..).skip(1).map(Reverse));
+                return None;
+            }
+            self.make_run();
+        } else if self.heap.peek() == Some(&Reverse(first)) {
             self.heap.pop();
             return None;
         }

@@ -90,6 +90,7 @@ impl Core {
     }
 
     /// Arms a timer of this loop anew, whether or not it has fired.
+    #[inline(always)]
     pub(crate) fn restart_timer(&self, wait: &Wait, from: Tick, deadline: Tick) {
         let slot = wait.slot(self);
         let key = self.waits.rearm(slot);

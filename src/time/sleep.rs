@@ -82,15 +82,22 @@ impl Sleep {
         })
     }
 
+    #[inline]
     #[track_caller]
     pub(super) fn until(deadline: Instant, cause: Cause) -> Self {
-        let site = Location::caller();
-        let wait = current::with(|core| Some(Self::start_until(core?, deadline, cause, site)));
-        Self { deadline, wait: wait.unwrap_or_default() }
+        Self { deadline, wait: Self::start_here(deadline.tick(), cause, Location::caller()) }
     }
 
-    fn start_until(core: &Core, deadline: Instant, cause: Cause, site: Site) -> Wait {
-        core.start_timer(cause, site, core.batch_origin(), deadline.tick())
+    /// The wait is idle if no loop is running.
+    #[inline(never)]
+    fn start_here(deadline: Tick, cause: Cause, site: Site) -> Wait {
+        current::with(|core| {
+            core.map_or(Wait::IDLE, |core| Self::start_until(core, deadline, cause, site))
+        })
+    }
+
+    fn start_until(core: &Core, deadline: Tick, cause: Cause, site: Site) -> Wait {
+        core.start_timer(cause, site, core.batch_origin(), deadline)
     }
 
     /// When it completes.
@@ -108,24 +115,30 @@ impl Sleep {
 
     /// Sets a new deadline, whether or not the old one has passed. Among timers with that
     /// deadline it is now the last.
+    #[inline]
     #[track_caller]
     pub fn reset(self: Pin<&mut Self>, deadline: Instant) {
         self.get_mut().reset_from(deadline, Location::caller());
     }
 
+    #[inline]
     pub(super) fn reset_from(&mut self, deadline: Instant, site: Site) {
         self.deadline = deadline;
-        self.wait.with_home(|wait, home| match home {
-            Some(core) => core.restart_timer(wait, core.batch_origin(), deadline.tick()),
-            None => {
-                wait.interrupt();
-                if let Some(started) = current::with(|core| {
-                    Some(Self::start_until(core?, deadline, Cause::Timer, site))
-                }) {
-                    *wait = started;
+        Self::restart(&mut self.wait, deadline.tick(), site);
+    }
+
+    /// A tick comes in a register. An `Instant` would come through memory, and stall its copy.
+    fn restart(wait: &mut Wait, deadline: Tick, site: Site) {
+        wait.with_home(
+            #[inline(always)]
+            |wait, home| match home {
+                Some(core) => core.restart_timer(wait, core.batch_origin(), deadline),
+                None => {
+                    wait.interrupt();
+                    *wait = Self::start_here(deadline, Cause::Timer, site);
                 }
-            }
-        });
+            },
+        );
     }
 
     /// Completes it out of turn if the loop has seen its deadline pass, as tokio would.
@@ -157,7 +170,7 @@ impl Sleep {
         current::expect("a timer", |core| {
             let next_poll = |key| core.join_line(Line::Poll, key);
             ready!(self.wait.poll_or_start(core, cx, (Cause::Budget, site), next_poll));
-            self.wait = Self::start_until(core, self.deadline, cause, site);
+            self.wait = Self::start_until(core, self.deadline.tick(), cause, site);
             Poll::Ready(())
         })
     }
@@ -211,7 +224,7 @@ impl Sleep {
         if self.wait.is_postponed() {
             *self = Self::after_from(self.deadline - Instant::from_tick(0), cause, site);
         } else {
-            self.wait = Self::start_until(core, self.deadline, cause, site);
+            self.wait = Self::start_until(core, self.deadline.tick(), cause, site);
         }
     }
 }

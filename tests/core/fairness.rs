@@ -130,7 +130,10 @@ fn spinning_does_not_let_a_timer_overtake_io_after_a_slow_callback() {
         phaseloop::block_on(async {
             let (socket, mut peer) = socket_pair();
             log_after("io", async move { socket.readable().await });
-            sleep(ms(2)).await;
+            // The loop has then just looked for I/O.
+            for _ in 0..3 {
+                sleep(ms(0)).await;
+            }
             spawn(async {
                 loop {
                     self_wake().await
