@@ -4,10 +4,14 @@
 //! sample after sample does not use up the machine's ephemeral ports.
 
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::pin::pin;
+
+use futures_util::future::{Either, select};
 
 use super::{FAR_OFF, drive, fan_out};
 use crate::job::{Job, Report};
 use crate::runtime::{Buffer, Needs, Net, Timers};
+use crate::support::future::self_wake;
 use crate::support::latch;
 use crate::support::measure::rounds;
 
@@ -20,6 +24,7 @@ pub fn run<R: Net>(job: Job) -> Report {
         "bulk" => drive::<R>(job, Needs::Io, bulk::<R>(job)),
         "udp" => drive::<R>(job, Needs::Io, udp::<R>(job)),
         "accept" => drive::<R>(job, Needs::Io, accept::<R>(job)),
+        "select" => drive::<R>(job, Needs::Io, select_idle::<R>(job)),
         _ => job.unsupported(),
     }
 }
@@ -37,6 +42,18 @@ pub async fn register_idle_sources<R: Net + Timers>() {
         R::sleep(FAR_OFF).await;
     });
     latch::all_arrived().await;
+}
+
+/// Each pass starts an `accept` that nobody answers, and gives it up when other work is ready.
+async fn select_idle<R: Net>(job: Job) -> Report {
+    let (listener, _) = R::listen(ANY_PORT).await;
+    rounds(job, 1000, async || {
+        for _ in 0..1000 {
+            let (work, client) = (pin!(self_wake()), pin!(R::accept(&listener)));
+            assert!(matches!(select(work, client).await, Either::Left(_)));
+        }
+    })
+    .await
 }
 
 fn buffer(size: usize) -> Buffer {

@@ -25,6 +25,7 @@ pub fn run<R: Extended>(job: Job) -> Report {
             let member = |n| map(R::sleep(PERIOD * (n as u32 % 100 + 1)), move |_| n);
             drive::<R>(job, needs, unordered(job, member))
         }
+        "join-all" => drive::<R>(job, needs, join_all::<R>(job)),
         "churn" => drive::<R>(job, needs, churn::<R>(job)),
         name => match name.strip_prefix("fire-") {
             Some(order) => drive::<R>(job, needs, fire::<R>(job, delays(job, order))),
@@ -66,6 +67,15 @@ async fn ticks<R: Extended>(period: Duration, count: usize) {
     for _ in 0..=count {
         tick().await;
     }
+}
+
+/// One task awaits `size` equal sleeps. Up to 30, `join_all` polls them all whenever it is woken.
+async fn join_all<R: Extended>(job: Job) -> Report {
+    rounds(job, job.size, async || {
+        let sleeps = (0..job.size).map(|_| R::sleep(PERIOD));
+        assert_eq!(futures_util::future::join_all(sleeps).await.len(), job.size);
+    })
+    .await
 }
 
 /// `size` callbacks run on one period.

@@ -23,7 +23,8 @@ pub fn run<R: Timers>(job: Job) -> Report {
                 |n| map(R::timeout(FAR_OFF, self_wake()), move |done| done.map_or(0, |()| n));
             drive::<R>(job, needs, unordered(job, member))
         }
-        "dense" => drive::<R>(job, needs, dense::<R>(job)),
+        "dense" => drive::<R>(job, needs, spaced::<R>(job, Duration::from_micros(5))),
+        "sparse" => drive::<R>(job, needs, spaced::<R>(job, Duration::from_micros(200))),
         "lateness" => drive::<R>(job, needs, lateness::<R>(job)),
         "start-up" => calls(job, || {
             R::block_on(job.runtime, Needs::Io, async { start(pin!(R::sleep(FAR_OFF))).await });
@@ -103,10 +104,10 @@ async fn cancel<R: Timers>(job: Job, delays: Vec<Duration>) -> Report {
     .await
 }
 
-/// CPU time to fire each of `size` timers, one due every 5 µs, and to finish its task.
-async fn dense<R: Timers>(job: Job) -> Report {
-    let gap = Duration::from_micros(5);
-    let time_to_arm = gap * job.size as u32 / if cfg!(debug_assertions) { 1 } else { 4 };
+/// CPU time to fire each of `size` timers, one due every `gap`, and to finish its task.
+async fn spaced<R: Timers>(job: Job, gap: Duration) -> Report {
+    let time_to_arm =
+        Duration::from_micros(5) * job.size as u32 / if cfg!(debug_assertions) { 1 } else { 4 };
     let armed_by = R::now() + Duration::from_millis(10) + time_to_arm;
     let first = armed_by + Duration::from_millis(2);
     let fired = Rc::new(Cell::new(0));
