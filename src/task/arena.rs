@@ -134,6 +134,8 @@ pub(super) struct Arena {
     gaps: RefCell<Vec<usize>>,
     used_bytes: Cell<usize>,
     held_bytes: Cell<usize>,
+    /// The bytes that may be held before those of idle classes should make way.
+    allowed_bytes: Cell<usize>,
     fine: [FreeList; FINE_CLASSES],
     /// The lists of the larger classes, which would double the cost of creating a loop.
     coarse: OnceCell<Box<[FreeList; CLASSES]>>,
@@ -150,6 +152,7 @@ impl Arena {
             gaps: RefCell::default(),
             used_bytes: Cell::new(0),
             held_bytes: Cell::new(0),
+            allowed_bytes: Cell::new(BURST_BYTES),
             fine: [const { Cell::new(None) }; FINE_CLASSES],
             coarse: OnceCell::new(),
         }
@@ -166,13 +169,8 @@ impl Arena {
         self.fine.iter().chain(coarse).for_each(|list| list.set(None));
     }
 
-    /// Takes a block, whose header the caller must overwrite with one of this class.
-    #[inline(always)]
-    pub(super) fn take(&self, class: Class) -> Task {
-        self.take_if_at_hand(class).unwrap_or_else(|| self.grow_and_take(class))
-    }
-
-    /// [`Self::take`], unless that would allocate.
+    /// Takes a block, unless that would allocate. The caller must overwrite its header with one of
+    /// this class.
     #[inline(always)]
     pub(super) fn take_if_at_hand(&self, class: Class) -> Option<Task> {
         let list = self.list(class)?;
@@ -184,8 +182,15 @@ impl Arena {
         Some(task)
     }
 
-    #[cold]
-    fn grow_and_take(&self, class: Class) -> Task {
+    /// Whether to shrink before growing, as when one burst of tasks has followed others of other
+    /// sizes. Two sizes may take turns without that.
+    pub(super) fn is_bloated(&self) -> bool {
+        let (used, held) = self.usage();
+        self.allowed_bytes.set(self.allowed_bytes.get().max(used.saturating_mul(5) / 2));
+        held > self.allowed_bytes.get()
+    }
+
+    pub(super) fn grow_and_take(&self, class: Class) -> Task {
         self.grow(class);
         self.take_if_at_hand(class).expect("a new chunk has a block")
     }
@@ -290,6 +295,8 @@ impl Arena {
                 self.push_vacant(task, chunk.class);
             }
         }
+        // What survivors pin must not have each later growth search in vain.
+        self.allowed_bytes.set(BURST_BYTES.max(self.held_bytes.get().saturating_mul(3) / 2));
     }
 
     /// Empties the arena of a loop that has no unfinished task. Returns how many blocks handles

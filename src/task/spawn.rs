@@ -76,7 +76,9 @@ impl Scheduler {
 
     #[inline(always)]
     fn allocate<F: Future, const IS_MAIN: bool>(&self, future: F, site: Site) -> Task {
-        let task = self.arena.take(Vtables::<F>::CLASS);
+        let class = Vtables::<F>::CLASS;
+        let task =
+            self.arena.take_if_at_hand(class).unwrap_or_else(|| self.make_room_and_take(class));
         self.write_header(
             task,
             if IS_MAIN { &Vtables::<F>::MAIN } else { &Vtables::<F>::TASK },

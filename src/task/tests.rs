@@ -1,4 +1,5 @@
-//! An observer runs users' code, such as a tracing subscriber, while a task is between places.
+//! What only the inside can see: memory, and observers that run users' code while a task is
+//! between places.
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
@@ -56,4 +57,27 @@ fn an_observer_may_panic_at_every_event() {
     });
     drop(event_loop);
     assert_eq!((output.unwrap(), Rc::strong_count(&shared)), (7, 1));
+}
+
+#[test]
+fn bursts_of_other_sizes_reuse_memory_while_the_loop_stays_busy() {
+    async fn burst<const SIZE: usize>() -> usize {
+        let task = |_| {
+            let bytes = [0_u8; SIZE];
+            spawn(async move { std::hint::black_box(bytes).len() })
+        };
+        for task in Vec::from_iter((0..4000).map(task)) {
+            assert_eq!(task.await.unwrap(), SIZE);
+        }
+        crate::driver::current::expect("", |core| core.tasks.usage().1)
+    }
+
+    crate::block_on(async {
+        let one = burst::<1900>().await;
+        let two = burst::<1600>().await;
+        // Two sizes take turns without allocating.
+        assert_eq!((burst::<1900>().await, burst::<1600>().await), (two, two));
+        let later = [burst::<1400>().await, burst::<1200>().await, burst::<900>().await];
+        assert!(later.iter().all(|held| *held < one * 11 / 4), "{one} and then {later:?}");
+    });
 }

@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub(crate) use steering::Queued;
 
 use super::Address;
-use super::arena::{Arena, Freed};
+use super::arena::{Arena, Class, Freed};
 use super::cell::{Place, Task};
 use crate::collections::Map;
 use crate::observe::Observers;
@@ -248,9 +248,21 @@ impl Scheduler {
         self.arena.usage()
     }
 
-    pub(crate) fn shrink(&self) {
+    #[cold]
+    pub(super) fn make_room_and_take(&self, class: Class) -> Task {
+        if self.arena.is_bloated() {
+            self.shrink_arena();
+        }
+        self.arena.grow_and_take(class)
+    }
+
+    fn shrink_arena(&self) {
         self.likeliest.set(None);
         self.arena.shrink();
+    }
+
+    pub(crate) fn shrink(&self) {
+        self.shrink_arena();
         self.queues.iter().for_each(Fifo::shrink);
     }
 
