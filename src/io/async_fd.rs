@@ -3,7 +3,7 @@ use std::panic::Location;
 use std::{fmt, io};
 
 use super::evented::{Evented, Plain};
-use crate::driver::{Direction, Peer, Wait, current};
+use crate::driver::{Direction, Peer, Wait, current, with_loop};
 use crate::sys::AsSource;
 
 /// Waits for any descriptor that the system can poll: libuv's `uv_poll_t`.
@@ -116,7 +116,13 @@ impl<T> Async<T> {
         direction: Direction,
         mut operation: impl FnMut(&T) -> io::Result<R>,
     ) -> impl Future<Output = io::Result<R>> {
-        self.0.retry((direction, Location::caller()), move |plain| operation(&plain.object))
+        let (mut wait, origin) = (Wait::IDLE, (direction, Location::caller()));
+        poll_fn(move |cx| {
+            let attempt = |plain: &Plain<T>| operation(&plain.object);
+            with_loop(|core| {
+                self.0.registered.poll_attempts((core, &mut wait), cx, origin, attempt)
+            })
+        })
     }
 }
 

@@ -1,12 +1,11 @@
 //! What sockets, pipes and [`Async`](super::Async) share: operations that wait for a descriptor.
 #![cfg_attr(not(any(unix, feature = "net")), allow(dead_code, reason = "only sockets are read"))]
 
-use std::future::poll_fn;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::sync::atomic::AtomicBool;
 use std::task::{Context, Poll};
 
-use crate::driver::{Direction, Peer, Registered, Wait, with_loop};
+use crate::driver::{Direction, Peer, Registered};
 use crate::observe::Site;
 use crate::sys::{AsSource, Space};
 
@@ -15,6 +14,9 @@ pub(crate) struct Evented<T> {
     pub(crate) registered: Registered<T>,
     /// Where it was made. Reports name this for the waits of `poll_*` methods.
     pub(crate) site: Site,
+    /// How often in a row a datagram has found its receiver full.
+    #[cfg(feature = "net")]
+    pub(crate) refusals: std::sync::atomic::AtomicU8,
 }
 
 /// Something that carries bytes. No call blocks.
@@ -32,7 +34,12 @@ pub(crate) trait ByteIo {
 
 impl<T: AsSource> Evented<T> {
     pub(crate) fn of(object: T, peer: Peer, site: Site) -> Self {
-        Self { registered: Registered::new(object, peer), site }
+        Self {
+            registered: Registered::new(object, peer),
+            site,
+            #[cfg(feature = "net")]
+            refusals: 0.into(),
+        }
     }
 }
 
@@ -40,19 +47,6 @@ impl<T> Evented<T> {
     #[inline]
     pub(crate) fn get(&self) -> &T {
         self.registered.get()
-    }
-
-    /// Calls `operation` until it gives anything but `WouldBlock`. Many can be awaited at once.
-    #[inline]
-    pub(crate) fn retry<R>(
-        &self,
-        origin: (Direction, Site),
-        mut operation: impl FnMut(&T) -> io::Result<R>,
-    ) -> impl Future<Output = io::Result<R>> {
-        let mut wait = Wait::IDLE;
-        poll_fn(move |cx| {
-            with_loop(|core| self.registered.poll_io((core, &mut wait), cx, origin, &mut operation))
-        })
     }
 }
 
@@ -66,7 +60,7 @@ impl<T: ByteIo> Evented<T> {
         (direction, size): (Direction, usize),
         operation: impl FnMut(&T) -> io::Result<usize>,
     ) -> Poll<io::Result<usize>> {
-        let Self { registered, site } = self;
+        let Self { registered, site, .. } = self;
         registered.with_shared_wait(direction, |core, wait| {
             // A timeout that is due must not miss the end of a reply that has arrived.
             if T::SHORT_MEANS_DRY

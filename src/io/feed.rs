@@ -36,7 +36,8 @@ impl FeedWait {
         let has_news = || mailbox.update(|value| value.is_news());
         let result = with_loop(|core| {
             // News goes ahead of descriptors, so a busy socket in the same `select!` cannot hide it.
-            if !self.news.is_of(core) {
+            let is_quiet = |source: &Registered<S>| source.is_quiet(core, Direction::Read);
+            if !self.news.is_of(core) && !source.is_some_and(is_quiet) {
                 gather()?;
             }
             if mailbox.poll(core, &mut self.news, cx, (cause, site)).is_ready() {

@@ -43,7 +43,7 @@ impl Acceptor {
     }
 
     pub(super) fn poll_accept(&self, cx: &Context<'_>) -> Poll<io::Result<(Io, SockAddr)>> {
-        let Io { registered, site } = &self.io;
+        let Io { registered, site, .. } = &self.io;
         registered
             .with_shared_wait(Direction::Read, |core, wait| self.poll_with((core, wait), cx, site))
     }

@@ -95,6 +95,19 @@ impl<T: AsSource> Evented<T> {
         }
     }
 
+    /// Calls `operation` until it gives anything but `WouldBlock`. Many can be awaited at once.
+    #[inline]
+    pub(super) fn retry<R>(
+        &self,
+        origin: (Direction, Site),
+        mut operation: impl FnMut(&T) -> io::Result<R>,
+    ) -> impl Future<Output = io::Result<R>> {
+        let mut wait = Wait::IDLE;
+        poll_fn(move |cx| {
+            with_loop(|core| self.registered.poll_io((core, &mut wait), cx, origin, &mut operation))
+        })
+    }
+
     /// Like [`Self::retry`], for `poll_*` methods: only the latest caller is woken.
     pub(super) fn poll_receive<R>(
         &self,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::future::poll_fn;
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::net::{Shutdown, SocketAddr};
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
 use socket2::{SockAddr, Socket};
@@ -15,6 +16,9 @@ use crate::observe::Site;
 use crate::schedule::Yield;
 use crate::sys::Space;
 use crate::sys::socket::{MOST_SLICES, NO_SIGPIPE, start_connect};
+
+/// A full receiver mostly has room again within a turn, so rests start at 2 µs and double.
+const REST_DOUBLINGS: u8 = 10;
 
 pub(super) type Io = Evented<Socket>;
 
@@ -109,8 +113,16 @@ impl Io {
             };
             match ready!(self.registered.poll_io((core, wait), cx, (Direction::Write, site), send))?
             {
-                Some(count) => return Poll::Ready(Ok(count)),
-                None => ready!(poll_rest(wait, cx, RECHECK, site))?,
+                Some(count) => {
+                    self.refusals.store(0, Relaxed);
+                    return Poll::Ready(Ok(count));
+                }
+                None => {
+                    let refusals = self.refusals.load(Relaxed);
+                    self.refusals.store(REST_DOUBLINGS.min(refusals + 1), Relaxed);
+                    let span = RECHECK / (1 << (REST_DOUBLINGS - refusals));
+                    ready!(poll_rest(wait, cx, span, site))?;
+                }
             }
         }
     }

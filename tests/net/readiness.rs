@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::io::{ErrorKind, Write};
 use std::os::fd::AsRawFd;
+use std::pin::pin;
 use std::rc::Rc;
 
 use futures::FutureExt;
@@ -10,7 +11,7 @@ use phaseloop::io::Interest;
 use phaseloop::net::{TcpStream, UnixDatagram, UnixStream};
 use phaseloop::prelude::{AsyncReadExt, AsyncWriteExt};
 use phaseloop::time::{sleep, timeout};
-use phaseloop::{spawn, spawn_eager, spawn_immediate, yield_now};
+use phaseloop::{Phase, current_phase, spawn, spawn_eager, spawn_immediate, yield_now};
 
 use crate::log::ms;
 use crate::pairs::*;
@@ -61,6 +62,57 @@ fn both_packets_of_a_packet_mode_pipe_are_read() {
             async { ["one", "three"].map(|packet| writer.write(packet.as_bytes()).unwrap()) };
         assert_eq!(waited(reader.read(&mut [0; 64]), send).await.unwrap(), 3);
         assert_eq!(reader.read(&mut [0; 64]).await.unwrap(), 5);
+    });
+}
+
+#[test]
+fn a_receive_that_was_given_up_four_times_waits_for_the_next_poll() {
+    check(async {
+        let (sender, receiver) = UnixDatagram::pair().unwrap();
+        for (given_up, phase) in [(3, Phase::Check), (4, Phase::Poll), (0, Phase::Check)] {
+            yield_now().await;
+            for _ in 0..given_up {
+                assert!(futures::poll!(pin!(receiver.recv(&mut [0; 8]))).is_pending());
+            }
+            sender.send(b"x").await.unwrap();
+            assert_eq!(receiver.recv(&mut [0; 8]).await.unwrap(), 1);
+            assert_eq!(current_phase(), Some(phase));
+            // The poller reports it, and the count starts afresh.
+            waited(receiver.recv(&mut [0; 8]), sender.send(b"x")).await.unwrap();
+        }
+    });
+}
+
+#[test]
+fn a_select_loop_hears_of_a_client_after_any_number_of_passes() {
+    check(async {
+        let listener = listener().await;
+        for passes in [0, 3, 4, 300] {
+            for _ in 0..passes {
+                assert!(futures::poll!(pin!(listener.accept())).is_pending());
+            }
+            let _client = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+            while futures::poll!(pin!(listener.accept())).is_pending() {
+                yield_now().await;
+            }
+        }
+    });
+}
+
+#[test]
+fn read_with_tries_at_once_however_often_it_was_given_up() {
+    check(async {
+        let (socket, _peer) = std::os::unix::net::UnixStream::pair().unwrap();
+        let socket = phaseloop::io::Async::new(socket).unwrap();
+        let mut tries = 0;
+        for _ in 0..10 {
+            let read = socket.read_with(|_| {
+                tries += 1;
+                Err::<(), _>(ErrorKind::WouldBlock.into())
+            });
+            assert!(futures::poll!(pin!(read)).is_pending());
+        }
+        assert_eq!(tries, 10);
     });
 }
 

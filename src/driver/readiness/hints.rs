@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
-use super::{Direction, Registered, with_loop};
+use super::{Direction, Registered, Source, with_loop};
 use crate::driver::{Core, Wait, current};
 use crate::observe::Site;
 
@@ -18,6 +18,9 @@ const READY: u32 = 2;
 /// Code that fills a send buffer by hand expects `writable` to stay ready until it is full, which
 /// can take thousands of writes. So only one answer in this many is charged to the budget.
 const WRITABLES_PER_CHARGE: u32 = 32;
+
+/// After this many waits in a row were given up, a descriptor is [quiet](Registered::is_quiet).
+const FRUITLESS_WAITS: u8 = 4;
 
 /// `UNKNOWN`, `READY`, or an odd number for the round in which the descriptor ran dry.
 #[derive(Default)]
@@ -52,6 +55,20 @@ impl<T> Registered<T> {
         self.hints[direction as usize].0.load(Relaxed) == dry_now(core)
     }
 
+    /// Whether it is in the poller, which has not reported it for several waits. A `select!` in a
+    /// loop starts a new one at each pass, and should not ask the system each time.
+    #[inline]
+    pub(crate) fn is_quiet(&self, core: &Core, direction: Direction) -> bool {
+        let is_quiet = |source: &mut Source| {
+            source.watched[direction as usize]
+                && source.sides[direction as usize].fruitless_waits >= FRUITLESS_WAITS
+        };
+        matches!(direction, Direction::Read)
+            && matches!(self.with_source(core, is_quiet), Ok(true))
+            && !core.clock.is_paused()
+            && !core.timers.has_due(core.looked_at.get())
+    }
+
     /// Once true, this stays true until [`Self::note_dry`].
     pub(crate) fn seems_ready(&self, direction: Direction) -> bool {
         if self.hints[direction as usize].0.load(Relaxed) == READY {
@@ -79,7 +96,11 @@ impl<T> Registered<T> {
         (direction, site): (Direction, Site),
     ) -> Poll<io::Result<()>> {
         with_loop(|core| {
-            if !wait.is_of(core) && self.seems_ready(direction) && core.spend_on_ready(direction) {
+            if !wait.is_of(core)
+                && !self.is_quiet(core, direction)
+                && self.seems_ready(direction)
+                && core.spend_on_ready(direction)
+            {
                 return Poll::Ready(Ok(()));
             }
             loop {

@@ -34,6 +34,8 @@ struct Side {
     waiting: Vec<WaitKey>,
     /// The wait of `poll_*` methods, which have no future to keep one in.
     shared: Wait,
+    /// The waits that have been started since the poller last reported it.
+    fruitless_waits: u8,
 }
 
 impl Side {
@@ -192,7 +194,9 @@ impl Core {
             if !ready[direction as usize] {
                 return source.watched[direction as usize];
             }
-            let (waiting, before) = (&mut source.sides[direction as usize].waiting, landed.len());
+            let Side { waiting, fruitless_waits, .. } = &mut source.sides[direction as usize];
+            *fruitless_waits = 0;
+            let before = landed.len();
             for &key in waiting.iter() {
                 if self.waits.is_live(key) {
                     landed.push_back(Message::Fire(key));

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
 use super::hints::Hint;
-use super::{Direction, Peer, Source};
+use super::{Direction, Peer, Side, Source};
 use crate::driver::{Core, Line, Wait, current};
 use crate::observe::{Cause, Site};
 use crate::remote::{self, LoopId, Message};
@@ -80,7 +80,11 @@ impl<T> Registered<T> {
 
     /// `f` must not run user code, such as the destructor of a wait's waker.
     #[inline(always)]
-    fn with_source<R>(&self, core: &Core, f: impl FnOnce(&mut Source) -> R) -> io::Result<R> {
+    pub(super) fn with_source<R>(
+        &self,
+        core: &Core,
+        f: impl FnOnce(&mut Source) -> R,
+    ) -> io::Result<R> {
         loop {
             if let Some(Some(source)) =
                 core.readiness.sources.borrow_mut().get_mut(self.members.key)
@@ -177,7 +181,8 @@ impl<T> Registered<T> {
         let cause = [Cause::Readable, Cause::Writable][direction as usize];
         let (wait, key) = Wait::start(core, cause, site);
         self.with_source(core, |source| {
-            let waiting = &mut source.sides[direction as usize].waiting;
+            let Side { waiting, fruitless_waits, .. } = &mut source.sides[direction as usize];
+            *fruitless_waits = fruitless_waits.saturating_add(1);
             if waiting.len() == waiting.capacity() {
                 waiting.retain(|key| core.waits.is_live(*key));
                 waiting.reserve_exact(waiting.len() + 1);
@@ -204,10 +209,26 @@ impl<T> Registered<T> {
         })
     }
 
+    /// [`Self::poll_attempts`] for a system call, which need not be made while the descriptor is
+    /// [quiet](Self::is_quiet).
+    #[inline]
+    pub(crate) fn poll_io<R>(
+        &self,
+        (core, wait): (&Core, &mut Wait),
+        cx: &Context<'_>,
+        (direction, site): (Direction, Site),
+        call: impl FnMut(&T) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        if !wait.is_of(core) && self.is_quiet(core, direction) {
+            *wait = self.start_wait(core, direction, site)?;
+        }
+        self.poll_attempts((core, wait), cx, (direction, site), call)
+    }
+
     /// Tries `operation`, and again in each poll phase that finds the descriptor ready, until it
     /// does not say `WouldBlock`.
     #[inline]
-    pub(crate) fn poll_io<R>(
+    pub(crate) fn poll_attempts<R>(
         &self,
         (core, wait): (&Core, &mut Wait),
         cx: &Context<'_>,
