@@ -234,6 +234,7 @@ impl EventLoop {
             self.core.alert_host();
             self.core.tasks.observers.tell(|| Event::Exit(Span::Call));
         });
+        self.core.readiness.begin_call();
         self.notice_subscriber();
         self.core.tasks.observers.tell(|| Event::Enter(Span::Call));
         current::enter(&self.core, f)

@@ -14,7 +14,7 @@ pub(crate) struct Evented<T> {
     pub(crate) registered: Registered<T>,
     /// Where it was made. Reports name this for the waits of `poll_*` methods.
     pub(crate) site: Site,
-    /// How often in a row a datagram has found its receiver full.
+    /// How often in a row `poll_send_to` has found its receiver full.
     #[cfg(feature = "net")]
     pub(crate) refusals: std::sync::atomic::AtomicU8,
 }

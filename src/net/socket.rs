@@ -4,6 +4,7 @@ use std::fmt;
 use std::future::poll_fn;
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::net::{Shutdown, SocketAddr};
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
@@ -95,6 +96,7 @@ impl Io {
     fn poll_send_with(
         &self,
         (core, wait, site): (&Core, &mut Wait, Site),
+        refusals: &AtomicU8,
         cx: &Context<'_>,
         data: &[u8],
         target: Option<&SockAddr>,
@@ -114,13 +116,13 @@ impl Io {
             match ready!(self.registered.poll_io((core, wait), cx, (Direction::Write, site), send))?
             {
                 Some(count) => {
-                    self.refusals.store(0, Relaxed);
+                    refusals.store(0, Relaxed);
                     return Poll::Ready(Ok(count));
                 }
                 None => {
-                    let refusals = self.refusals.load(Relaxed);
-                    self.refusals.store(REST_DOUBLINGS.min(refusals + 1), Relaxed);
-                    let span = RECHECK / (1 << (REST_DOUBLINGS - refusals));
+                    let before = refusals.load(Relaxed);
+                    refusals.store(REST_DOUBLINGS.min(before + 1), Relaxed);
+                    let span = RECHECK / (1 << (REST_DOUBLINGS - before));
                     ready!(poll_rest(wait, cx, span, site))?;
                 }
             }
@@ -133,9 +135,11 @@ impl Io {
         target: Option<&SockAddr>,
         site: Site,
     ) -> io::Result<usize> {
-        let mut wait = Wait::IDLE;
+        let (mut wait, refusals) = (Wait::IDLE, AtomicU8::new(0));
         poll_fn(|cx| {
-            with_loop(|core| self.poll_send_with((core, &mut wait, site), cx, data, target))
+            with_loop(|core| {
+                self.poll_send_with((core, &mut wait, site), &refusals, cx, data, target)
+            })
         })
         .await
     }
@@ -147,7 +151,7 @@ impl Io {
         target: Option<&SockAddr>,
     ) -> Poll<io::Result<usize>> {
         self.registered.with_shared_wait(Direction::Write, |core, wait| {
-            self.poll_send_with((core, wait, self.site), cx, data, target)
+            self.poll_send_with((core, wait, self.site), &self.refusals, cx, data, target)
         })
     }
 

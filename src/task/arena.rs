@@ -184,9 +184,10 @@ impl Arena {
 
     /// Whether to shrink before growing, as when one burst of tasks has followed others of other
     /// sizes. Two sizes may take turns without that.
-    pub(super) fn is_bloated(&self) -> bool {
+    pub(super) fn is_bloated(&self, class: Class) -> bool {
         let (used, held) = self.usage();
-        self.allowed_bytes.set(self.allowed_bytes.get().max(used.saturating_mul(5) / 2));
+        self.allowed_bytes
+            .set(self.allowed_bytes.get().max((used + class.size).saturating_mul(5) / 2));
         held > self.allowed_bytes.get()
     }
 

@@ -100,6 +100,34 @@ fn a_select_loop_hears_of_a_client_after_any_number_of_passes() {
 }
 
 #[test]
+fn a_socket_that_is_only_ever_polled_once_is_heard_without_a_poll_phase() {
+    let (sender, receiver) = UnixDatagram::pair().unwrap();
+    let receives = || receiver.recv(&mut [0; 8]).now_or_never().is_some();
+    let event_loop = phaseloop::Builder::new().build().unwrap();
+    for _ in 0..10 {
+        assert!(!event_loop.block_on(async { receives() }));
+    }
+    sender.try_send(b"x").unwrap();
+    event_loop.block_on(async {
+        assert!(receives());
+        assert!(!(0..10).any(|_| receives()));
+        sender.try_send(b"x").unwrap();
+        assert!((0..256).any(|_| receives()));
+    });
+}
+
+#[test]
+fn a_quiet_socket_that_was_found_ready_stays_so_until_it_would_block() {
+    check(async {
+        let (sender, receiver) = UnixDatagram::pair().unwrap();
+        assert!((0..10).all(|_| receiver.readable().now_or_never().is_none()));
+        sender.send(b"x").await.unwrap();
+        receiver.try_io(Interest::READABLE, || receiver.try_recv(&mut [0; 8])).unwrap();
+        assert!(receiver.readable().now_or_never().is_some());
+    });
+}
+
+#[test]
 fn read_with_tries_at_once_however_often_it_was_given_up() {
     check(async {
         let (socket, _peer) = std::os::unix::net::UnixStream::pair().unwrap();

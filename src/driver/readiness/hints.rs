@@ -19,8 +19,31 @@ const READY: u32 = 2;
 /// can take thousands of writes. So only one answer in this many is charged to the budget.
 const WRITABLES_PER_CHARGE: u32 = 32;
 
-/// After this many waits in a row were given up, a descriptor is [quiet](Registered::is_quiet).
-const FRUITLESS_WAITS: u8 = 4;
+/// The waits that were started for one direction since the poller last reported it.
+#[derive(Default)]
+pub(super) struct Silence {
+    waits: u8,
+    /// Only those of one call into the loop count, since a call may end before its poll phase.
+    call: u32,
+}
+
+impl Silence {
+    /// After this many, a descriptor is [quiet](Registered::is_quiet).
+    const LONG: u8 = 4;
+
+    #[inline]
+    pub(super) fn count_wait(&mut self, core: &Core) {
+        let call = core.readiness.call.get();
+        let waits = if self.call == call { self.waits } else { 0 };
+        // Now and then there is one more attempt, in case tasks are starving the poll phase.
+        *self = Self { waits: waits.checked_add(1).unwrap_or(Self::LONG - 1), call };
+    }
+
+    #[inline]
+    fn is_long(&self, core: &Core) -> bool {
+        self.waits >= Self::LONG && self.call == core.readiness.call.get()
+    }
+}
 
 /// `UNKNOWN`, `READY`, or an odd number for the round in which the descriptor ran dry.
 #[derive(Default)]
@@ -61,7 +84,7 @@ impl<T> Registered<T> {
     pub(crate) fn is_quiet(&self, core: &Core, direction: Direction) -> bool {
         let is_quiet = |source: &mut Source| {
             source.watched[direction as usize]
-                && source.sides[direction as usize].fruitless_waits >= FRUITLESS_WAITS
+                && source.sides[direction as usize].silence.is_long(core)
         };
         matches!(direction, Direction::Read)
             && matches!(self.with_source(core, is_quiet), Ok(true))
@@ -96,8 +119,9 @@ impl<T> Registered<T> {
         (direction, site): (Direction, Site),
     ) -> Poll<io::Result<()>> {
         with_loop(|core| {
+            let was_ready = || self.hints[direction as usize].0.load(Relaxed) == READY;
             if !wait.is_of(core)
-                && !self.is_quiet(core, direction)
+                && (was_ready() || !self.is_quiet(core, direction))
                 && self.seems_ready(direction)
                 && core.spend_on_ready(direction)
             {

@@ -34,8 +34,7 @@ struct Side {
     waiting: Vec<WaitKey>,
     /// The wait of `poll_*` methods, which have no future to keep one in.
     shared: Wait,
-    /// The waits that have been started since the poller last reported it.
-    fruitless_waits: u8,
+    silence: hints::Silence,
 }
 
 impl Side {
@@ -83,6 +82,8 @@ pub(crate) struct Readiness {
     events: RefCell<Events>,
     /// Counts poll phases, and wraps.
     round: Cell<u32>,
+    /// Counts calls of `run`, `block_on`, `enter` and `turn`, and wraps.
+    call: Cell<u32>,
     /// Counts the times that a descriptor was said to be writable without a wait.
     writable_at_once: Cell<u32>,
     /// Kept only while the clock is paused.
@@ -93,6 +94,11 @@ impl Readiness {
     #[inline(always)]
     pub(crate) fn is_watching(&self) -> bool {
         self.watched.get() > 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn begin_call(&self) {
+        self.call.set(self.call.get().wrapping_add(1));
     }
 
     /// Called as each poll phase begins.
@@ -194,8 +200,8 @@ impl Core {
             if !ready[direction as usize] {
                 return source.watched[direction as usize];
             }
-            let Side { waiting, fruitless_waits, .. } = &mut source.sides[direction as usize];
-            *fruitless_waits = 0;
+            let Side { waiting, silence, .. } = &mut source.sides[direction as usize];
+            *silence = hints::Silence::default();
             let before = landed.len();
             for &key in waiting.iter() {
                 if self.waits.is_live(key) {

@@ -181,8 +181,8 @@ impl<T> Registered<T> {
         let cause = [Cause::Readable, Cause::Writable][direction as usize];
         let (wait, key) = Wait::start(core, cause, site);
         self.with_source(core, |source| {
-            let Side { waiting, fruitless_waits, .. } = &mut source.sides[direction as usize];
-            *fruitless_waits = fruitless_waits.saturating_add(1);
+            let Side { waiting, silence, .. } = &mut source.sides[direction as usize];
+            silence.count_wait(core);
             if waiting.len() == waiting.capacity() {
                 waiting.retain(|key| core.waits.is_live(*key));
                 waiting.reserve_exact(waiting.len() + 1);

@@ -250,7 +250,7 @@ impl Scheduler {
 
     #[cold]
     pub(super) fn make_room_and_take(&self, class: Class) -> Task {
-        if self.arena.is_bloated() {
+        if self.arena.is_bloated(class) {
             self.shrink_arena();
         }
         self.arena.grow_and_take(class)
