@@ -1,6 +1,7 @@
 //! The app that the tests serve, and the ways they reach it.
 
 use std::net::SocketAddr;
+use std::sync::RwLock;
 use std::time::Duration;
 
 use axum::Router;
@@ -36,8 +37,13 @@ pub(crate) fn app() -> Router {
         .route("/panic", get(panic))
 }
 
+/// Written while a child runs. Until it execs, a child keeps every socket of this process open,
+/// and a paused clock would wait in real time for the end of one that a test has closed.
+pub(crate) static CHILDREN: RwLock<()> = RwLock::new(());
+
 /// Runs a test on virtual time, where one that hangs fails within the hour.
 pub(crate) fn paused(test: impl Future<Output = ()>) {
+    let _no_child = CHILDREN.read();
     let event_loop = Builder::new().start_paused(true).build().unwrap();
     event_loop.block_on(timeout(secs(3600), test)).expect("the test hung");
 }

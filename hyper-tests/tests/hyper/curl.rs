@@ -10,7 +10,11 @@ pub(crate) async fn curl(args: &[&str]) -> Vec<u8> {
     let mut command = Command::new("curl");
     command.args(["--disable", "--silent", "--show-error", "--fail"]);
     command.args(["--noproxy", "*", "--max-time", "60"]).args(args);
-    let output = spawn_blocking(move || command.output()).await.unwrap().expect("curl runs");
+    let run = move || {
+        let _alone = CHILDREN.write();
+        command.output()
+    };
+    let output = spawn_blocking(run).await.unwrap().expect("curl runs");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     output.stdout
 }
