@@ -150,6 +150,7 @@ impl Core {
     /// Whether anything waits in a line that keeps the loop from sleeping.
     #[inline]
     pub(crate) fn has_lines(&self) -> bool {
+        // Written out, since an iterator here is slow in a debug build.
         !(self.line(Line::Idle).is_empty()
             && self.line(Line::Pending).is_empty()
             && self.line(Line::Poll).is_empty()

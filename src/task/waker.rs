@@ -22,6 +22,8 @@ pub(super) fn wake(address: Address) {
     );
 }
 
+/// As [`current::send`], but with no message for a loop of this thread: every wake of a watched
+/// loop comes here, and a message would add a fifth to its poll.
 #[cold]
 #[inline(never)]
 fn wake_slowly(address: Address) {

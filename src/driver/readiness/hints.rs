@@ -59,6 +59,10 @@ impl<T> Registered<T> {
         self.hints[direction as usize].0.store(READY, Relaxed);
     }
 
+    fn was_ready(&self, direction: Direction) -> bool {
+        self.hints[direction as usize].0.load(Relaxed) == READY
+    }
+
     /// Says that the next attempt would block.
     #[inline]
     pub(crate) fn note_dry(&self, direction: Direction) {
@@ -94,7 +98,7 @@ impl<T> Registered<T> {
 
     /// Once true, this stays true until [`Self::note_dry`].
     pub(crate) fn seems_ready(&self, direction: Direction) -> bool {
-        if self.hints[direction as usize].0.load(Relaxed) == READY {
+        if self.was_ready(direction) {
             return true;
         }
         let is_dry = current::with(|core| core.is_some_and(|core| self.is_dry(core, direction)));
@@ -119,9 +123,8 @@ impl<T> Registered<T> {
         (direction, site): (Direction, Site),
     ) -> Poll<io::Result<()>> {
         with_loop(|core| {
-            let was_ready = || self.hints[direction as usize].0.load(Relaxed) == READY;
             if !wait.is_of(core)
-                && (was_ready() || !self.is_quiet(core, direction))
+                && (self.was_ready(direction) || !self.is_quiet(core, direction))
                 && self.seems_ready(direction)
                 && core.spend_on_ready(direction)
             {

@@ -11,6 +11,7 @@ use crate::sys::{CACHED_ITEMS, Fifo, LOOKAHEAD};
 use crate::task::cell::{Outcome, Place, Task};
 use crate::task::{Address, contain};
 
+/// Marked cold only to keep it off the straight path of a short queue.
 #[cold]
 #[inline(always)]
 fn look_ahead(jobs: &Fifo<Job>) {
