@@ -20,7 +20,7 @@ fn misuse_is_reported_at_the_right_token() {
          dependencies.phaseloop.path = {root:?}\n\
          dependencies.phaseloop-macros.path = {:?}\n\
          [workspace]",
-        root.join("macros"),
+        root.join("crates/phaseloop-macros"),
     );
     fs::write(package.join("Cargo.toml"), manifest).unwrap();
     fs::copy(root.join("Cargo.lock"), package.join("Cargo.lock")).unwrap();
