@@ -1,9 +1,9 @@
 //! What `phaseloop-tokio` needs to keep tokio's promises. Not part of the public API.
 
-use crate::driver::current;
 pub use crate::event_loop::Relay;
 #[cfg(all(unix, feature = "net"))]
 pub use crate::net::duplicate::Duplicate;
+use crate::runtime::current;
 use crate::time::{Interval, Sleep};
 
 /// Runs `f` as if no loop were running, so that it may run another. The loop stands still.

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::driver::current;
-pub use crate::inspect::{Blocked, Delay, Dump, Metrics, Monitor, Watchdog};
+pub use crate::diagnostics::{Blocked, Delay, Dump, Metrics, Monitor, Watchdog};
+use crate::runtime::current;
 
 /// Lists what holds the running loop, and what each of its tasks waits for.
 ///

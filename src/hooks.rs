@@ -17,8 +17,8 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::driver::{Line, Wait, current};
-use crate::observe::{Cause, Site};
+use crate::runtime::observe::{Cause, Site};
+use crate::runtime::{PhaseQueue, Wait, current};
 
 /// A hook in the idle phase. While it is awaited, the loop does not sleep.
 ///
@@ -30,7 +30,7 @@ use crate::observe::{Cause, Site};
 /// ```
 #[track_caller]
 pub fn idle() -> Hook {
-    Hook::new(Line::Idle)
+    Hook::new(PhaseQueue::Idle)
 }
 
 /// A hook in the prepare phase, just before the loop may sleep.
@@ -43,7 +43,7 @@ pub fn idle() -> Hook {
 /// ```
 #[track_caller]
 pub fn prepare() -> Hook {
-    Hook::new(Line::Prepare)
+    Hook::new(PhaseQueue::Prepare)
 }
 
 /// A hook in the check phase, after the immediates. The loop sleeps before it as usual.
@@ -58,7 +58,7 @@ pub fn prepare() -> Hook {
 /// ```
 #[track_caller]
 pub fn check() -> Hook {
-    Hook::new(Line::Check)
+    Hook::new(PhaseQueue::Check)
 }
 
 /// The endless stream of [`idle`], [`prepare`] or [`check`], which have examples.
@@ -66,13 +66,13 @@ pub fn check() -> Hook {
 #[must_use = "streams do nothing unless polled"]
 pub struct Hook {
     wait: Wait,
-    line: Line,
+    line: PhaseQueue,
     site: Site,
 }
 
 impl Hook {
     #[track_caller]
-    fn new(line: Line) -> Self {
+    fn new(line: PhaseQueue) -> Self {
         Self { wait: Wait::IDLE, line, site: Location::caller() }
     }
 
@@ -84,7 +84,7 @@ impl Hook {
 
     fn poll_tick(&mut self, cx: &Context<'_>) -> Poll<()> {
         current::expect("a hook", |core| {
-            let enqueue = |key| core.join_line(self.line, key);
+            let enqueue = |key| core.enqueue(self.line, key);
             self.wait.poll_or_start(core, cx, (Cause::Hook, self.site), enqueue)
         })
     }
@@ -98,8 +98,8 @@ impl futures_core::Stream for Hook {
         let this = self.get_mut();
         let tick = this.poll_tick(cx);
         // The others fire before the loop can sleep.
-        if matches!(this.line, Line::Check) {
-            this.wait.mark_loose_here();
+        if matches!(this.line, PhaseQueue::Check) {
+            this.wait.mark_maybe_abandoned_here();
         }
         tick.map(Some)
     }

@@ -53,36 +53,31 @@ mod wakeup;
 mod event_loop;
 
 // What watches it.
-mod inspect;
+mod diagnostics;
 
 // Its parts.
-mod driver;
-mod pool;
-mod remote;
-mod task;
+mod runtime;
 
 // The system.
 mod sys;
 
 // What knows nothing of the loop.
 mod clock;
-mod collections;
-mod observe;
-mod shim;
+mod util;
 
 #[cfg(doctest)]
 mod manual;
 
 pub use event_loop::{Builder, Checkpoint, EventLoop, Handle, Wait, block_on, run};
-pub use observe::{Phase, TaskId};
 #[cfg(feature = "macros")]
 pub use phaseloop_macros::main;
 #[cfg(all(feature = "macros", feature = "testing"))]
 pub use phaseloop_macros::test;
+pub use runtime::observe::{Phase, TaskId};
+pub use runtime::task::{AbortHandle, JoinError, JoinHandle};
 pub use schedule::{
     JoinSet, KeepAlive, TaskBuilder, Tier, Timer, Unref, Yield, close, current_phase, current_task,
     keep_alive, next_tick, set_interval, set_timeout, spawn, spawn_blocking, spawn_eager,
     spawn_immediate, unref, yield_now, yield_to,
 };
-pub use task::{AbortHandle, JoinError, JoinHandle};
 pub use wakeup::{WakeupSender, Wakeups, wakeup};

@@ -9,9 +9,9 @@ use std::{fmt, io};
 use rustix::termios::{self, OptionalActions, Termios};
 
 use crate::io::input::Input;
-use crate::io::outbox::{Outbox, Writer};
 use crate::io::traits::{impl_read, impl_write};
-use crate::shim::unpoison;
+use crate::io::write_queue::{WriteQueue, Writer};
+use crate::util::shim::unpoison;
 
 /// A terminal, or either side of a pty: libuv's `uv_tty_t`.
 ///
@@ -99,7 +99,7 @@ impl Tty {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
         let sink = Arc::new(File::from(terminal.try_clone_to_owned()?));
-        let output = Writer::new(sink, Outbox::new("a terminal"), site);
+        let output = Writer::new(sink, WriteQueue::new("a terminal"), site);
         Ok(Self { input: Input::new(terminal, site)?, output })
     }
 

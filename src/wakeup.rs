@@ -7,8 +7,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use crate::driver::{Mailbox, News, Wait, current};
-use crate::observe::{Cause, Site};
+use crate::runtime::observe::{Cause, Site};
+use crate::runtime::{HasPending, Mailbox, Wait, current};
 
 /// Makes a sender for any thread, and a stream whose items arrive in the poll phase.
 ///
@@ -35,8 +35,8 @@ struct State {
     senders: usize,
 }
 
-impl News for State {
-    fn is_news(&self) -> bool {
+impl HasPending for State {
+    fn has_pending(&self) -> bool {
         self.sent || self.senders == 0
     }
 }
@@ -62,7 +62,7 @@ impl Clone for WakeupSender {
 
 impl Drop for WakeupSender {
     fn drop(&mut self) {
-        if !crate::shim::is_model_unwinding() {
+        if !crate::util::shim::is_model_unwinding() {
             self.0.update(|state| state.senders -= 1);
         }
     }
@@ -88,7 +88,7 @@ impl Wakeups {
     /// Polls for a send. Only the latest waker is woken.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
         let send = poll_send(&self.mailbox, &mut self.wait, cx, self.site);
-        self.wait.mark_loose_here();
+        self.wait.mark_maybe_abandoned_here();
         send
     }
 }

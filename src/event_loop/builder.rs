@@ -3,11 +3,11 @@ use std::io;
 use std::path::Path;
 
 use super::{EventLoop, Main};
-use crate::driver::{Core, Settings};
-use crate::inspect::Trace;
+use crate::diagnostics::Trace;
+use crate::runtime::{Core, Settings};
 
 /// A model may start only four threads in all.
-const POOL_THREADS: usize = if crate::shim::MODEL { 2 } else { 512 };
+const POOL_THREADS: usize = if crate::util::shim::MODEL { 2 } else { 512 };
 
 /// When ticks and microtasks run among timers and immediates.
 ///
@@ -144,7 +144,7 @@ impl Builder {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
         let core = Core::new(self.settings)?;
-        if self.start_paused || crate::shim::MODEL {
+        if self.start_paused || crate::util::shim::MODEL {
             core.clock.pause();
         }
         let event_loop = EventLoop {

@@ -33,10 +33,10 @@ impl EventLoop {
     /// If the process has no descriptor to spare.
     #[cfg(unix)]
     pub fn fd(&self) -> std::io::Result<std::os::fd::BorrowedFd<'_>> {
-        crate::shim::allow_real_io()?;
+        crate::util::shim::allow_real_io()?;
         let poller = self.core.remote.poller()?;
-        if !self.core.has_host() {
-            self.core.note_host();
+        if !self.core.has_embedder() {
+            self.core.note_embedder();
         }
         Ok(std::os::fd::AsFd::as_fd(&**poller))
     }

@@ -3,9 +3,9 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::Relay;
-use crate::driver::{Core, current};
-use crate::remote::{Message, Remote};
-use crate::task::{JoinHandle, Start};
+use crate::runtime::remote::{Message, Remote};
+use crate::runtime::task::{JoinHandle, Start};
+use crate::runtime::{Core, current};
 
 /// Reaches a loop from any thread. It does not hold the loop: see [`keep_alive`](crate::keep_alive).
 ///

@@ -20,11 +20,11 @@ pub use builder::{Builder, Checkpoint};
 pub use handle::Handle;
 pub use relay::Relay;
 
-use crate::collections::Defer;
-use crate::driver::{Core, current};
-use crate::inspect::Dump;
-use crate::observe::{Event, Site, Span};
-use crate::shim;
+use crate::diagnostics::Dump;
+use crate::runtime::observe::{Event, Site, Span};
+use crate::runtime::{Core, current};
+use crate::util::Defer;
+use crate::util::shim;
 
 /// Runs `main` on a new loop, until it has finished and nothing holds the loop, as Node does.
 ///
@@ -121,7 +121,7 @@ pub struct EventLoop {
     sleeper: poll::Sleeper,
     last_shrink: memory::LastShrink,
     #[cfg(feature = "tracing")]
-    spans: crate::inspect::SpanSwitch,
+    spans: crate::diagnostics::SpanSwitch,
 }
 
 impl EventLoop {
@@ -231,7 +231,7 @@ impl EventLoop {
         let _leave = Defer(|| {
             self.main.set(Main::Absent);
             self.core.phase.set(None);
-            self.core.alert_host();
+            self.core.alert_embedder();
             self.core.tasks.observers.tell(|| Event::Exit(Span::Call));
         });
         self.core.readiness.begin_call();

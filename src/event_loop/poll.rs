@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::{EventLoop, Main, Wait};
 use crate::clock::{self, MICROSECOND, MILLISECOND, Tick};
-use crate::driver::{Director, Line};
-use crate::observe::{Phase, Span};
-use crate::remote::Message;
-use crate::shim::Stopwatch;
+use crate::runtime::observe::{Phase, Span};
+use crate::runtime::remote::Message;
+use crate::runtime::{PhaseQueue, ScheduleHook};
+use crate::util::shim::Stopwatch;
 
 /// Waking costs more than a timer does. So when there are this many timers, several fell due
 /// in the last sleep and the next is within `DENSE_GAP`, the loop sleeps for `DENSE_SLEEP`.
@@ -23,11 +23,11 @@ const SPIN_BETWEEN_LOOKS: Tick = 15 * MICROSECOND;
 const SETTLING_TURNS: u32 = 128;
 
 /// A roll call costs a pass over the waits and a needless poll, so it is put off for this long.
-const ROLL_CALL_DELAY: Tick = 100 * MILLISECOND;
+const SWEEP_DELAY: Tick = 100 * MILLISECOND;
 
 #[derive(Default)]
 pub(super) struct Sleeper {
-    roll_call_at: Cell<Option<Tick>>,
+    sweep_at: Cell<Option<Tick>>,
     timers_since_sleep: Cell<usize>,
     settling_turns: Cell<u32>,
 }
@@ -47,7 +47,7 @@ impl EventLoop {
         }
         core.readiness.begin_round();
         if core.landed.borrow().is_empty()
-            && !core.director().is_some_and(|director| self.gather_by(director))
+            && !core.schedule_hook().is_some_and(|director| self.gather_by(director))
         {
             if core.has_work() && !core.waits.is_advancing() {
                 if !(core.tasks.is_only_spinning() && self.has_just_looked()) {
@@ -68,18 +68,18 @@ impl EventLoop {
         let core = &self.core;
         core.readiness.is_watching()
             && !core.clock.is_paused()
-            && !core.has_lines()
+            && !core.has_queued_waits()
             && core.clock.now() - core.looked_at.get() < SPIN_BETWEEN_LOOKS
     }
 
     /// Returns false if the director leaves this poll phase to the loop.
     #[cold]
-    fn gather_by(&self, director: &dyn Director) -> bool {
+    fn gather_by(&self, director: &dyn ScheduleHook) -> bool {
         let look = |timeout| match timeout {
             Some(Duration::ZERO) => self.look(),
             _ => self.block(timeout),
         };
-        let has_gathered = director.gather(&self.core, &look);
+        let has_gathered = director.poll_events(&self.core, &look);
         if has_gathered && self.core.clock.is_paused() {
             self.core.looked_at.set(self.core.clock.latest());
         }
@@ -116,10 +116,10 @@ impl EventLoop {
     fn look_in_place(&self) {
         let core = &self.core;
         self.core.looked_at.set(core.clock.latest());
-        while let Some(key) = core.line(Line::Poll).pop() {
+        while let Some(key) = core.queue(PhaseQueue::Poll).pop() {
             self.land(Message::Fire(key));
         }
-        if core.readiness.is_watching() || core.has_host() {
+        if core.readiness.is_watching() || core.has_embedder() {
             self.poll_descriptors(Some(Duration::ZERO));
         }
         if core.remote.has_mail() {
@@ -129,7 +129,7 @@ impl EventLoop {
 
     /// Takes back a ring that an idle loop's host has answered.
     pub(super) fn quiet_descriptor(&self) {
-        if self.core.has_host() {
+        if self.core.has_embedder() {
             self.look();
         }
     }
@@ -152,8 +152,8 @@ impl EventLoop {
         self.give_back_memory(deadline);
         if wait == Wait::No || !self.is_alive() {
             self.look();
-        } else if self.main.get() == Main::Lingering && core.needs_roll_call() {
-            self.sleep_until_roll_call(deadline);
+        } else if self.main.get() == Main::Lingering && core.needs_sweep() {
+            self.sleep_until_sweep(deadline);
         } else if core.clock.is_paused() {
             self.sleep_on_virtual_time(deadline);
         } else {
@@ -163,10 +163,10 @@ impl EventLoop {
 
     /// Abandoned waits must not keep `run` from returning. Finding them takes no turn of its own,
     /// which hooks would see, and no virtual time.
-    fn sleep_until_roll_call(&self, deadline: Option<Tick>) {
-        let (core, planned) = (&self.core, &self.sleeper.roll_call_at);
+    fn sleep_until_sweep(&self, deadline: Option<Tick>) {
+        let (core, planned) = (&self.core, &self.sleeper.sweep_at);
         let now = core.clock.now();
-        let at = planned.get().unwrap_or(now.saturating_add(ROLL_CALL_DELAY));
+        let at = planned.get().unwrap_or(now.saturating_add(SWEEP_DELAY));
         if now < at && !core.clock.is_paused() {
             planned.set(Some(at));
             let end = deadline.map_or(at, |deadline| deadline.min(at));
@@ -177,7 +177,7 @@ impl EventLoop {
         }
         planned.set(None);
         self.run_phase(Phase::Poll, 1, || {
-            core.call_roll();
+            core.sweep_abandoned();
             true
         });
         self.wait_for_work(Wait::Yes);
@@ -255,10 +255,11 @@ impl EventLoop {
         core.tasks.observers.during(Span::Sleep, || {
             // Parking is cheaper, but keeps time less well. It also serves when the process
             // has no descriptor to spare for a poller.
-            let wants_poller = timeout.is_some() || core.readiness.is_watching() || core.has_host();
+            let wants_poller =
+                timeout.is_some() || core.readiness.is_watching() || core.has_embedder();
             if wants_poller && core.remote.poller().is_ok() {
                 let may_sleep = core.remote.begin_polling();
-                if may_sleep || core.readiness.is_watching() || core.has_host() {
+                if may_sleep || core.readiness.is_watching() || core.has_embedder() {
                     self.poll_descriptors(if may_sleep { timeout } else { Some(Duration::ZERO) });
                 }
                 core.remote.collect(land);

@@ -2,9 +2,9 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::driver::current;
-use crate::shim;
-use crate::task::{Address, JoinHandle, Promise};
+use crate::runtime::current;
+use crate::runtime::task::{JoinHandle, Promise, TaskKey};
+use crate::util::shim;
 
 pin_project_lite::pin_project! {
     /// Runs a future for a `JoinHandle` that was made before its task. Dropping it cancels that.
@@ -14,7 +14,7 @@ pin_project_lite::pin_project! {
         future: Option<F>,
         promise: Option<Promise<F::Output>>,
         // The task that aborts wake.
-        runner: Address,
+        runner: TaskKey,
     }
 
     impl<F: Future> PinnedDrop for Relay<F> {
@@ -35,7 +35,7 @@ impl<F: Future> Relay<F> {
     #[track_caller]
     pub fn new(future: F) -> (Self, JoinHandle<F::Output>) {
         let (promise, handle) = Promise::new(Location::caller());
-        (Self { future: Some(future), promise: Some(promise), runner: Address::NONE }, handle)
+        (Self { future: Some(future), promise: Some(promise), runner: TaskKey::NONE }, handle)
     }
 }
 
@@ -48,7 +48,7 @@ impl<F: Future> Future for Relay<F> {
         else {
             return Poll::Ready(());
         };
-        let runner = current::with(|core| core.map_or(Address::NONE, |core| core.tasks.running()));
+        let runner = current::with(|core| core.map_or(TaskKey::NONE, |core| core.tasks.running()));
         if std::mem::replace(this.runner, runner) != runner {
             promise.forward_aborts(runner);
         }

@@ -1,9 +1,9 @@
 //! The order of the phases.
 
 use super::{EventLoop, Main, Wait};
-use crate::driver::Line;
-use crate::observe::{Phase, Span};
-use crate::task::{Address, Queue};
+use crate::runtime::PhaseQueue;
+use crate::runtime::observe::{Phase, Span};
+use crate::runtime::task::{Queue, TaskKey};
 
 /// As in libuv, so that failures which cause failures cannot hold up the check phase.
 const PENDING_ROUNDS: usize = 8;
@@ -16,13 +16,13 @@ impl EventLoop {
             Span::Turn,
             #[inline(always)]
             || {
-                self.serve(Phase::Pending, Line::Pending);
-                self.serve(Phase::Idle, Line::Idle);
-                self.serve(Phase::Prepare, Line::Prepare);
+                self.serve(Phase::Pending, PhaseQueue::Pending);
+                self.serve(Phase::Idle, PhaseQueue::Idle);
+                self.serve(Phase::Prepare, PhaseQueue::Prepare);
                 self.poll_phase(wait);
                 self.pending_again();
                 self.check_phase();
-                self.serve(Phase::Close, Line::Close);
+                self.serve(Phase::Close, PhaseQueue::Close);
                 self.timers_phase();
             },
         );
@@ -44,7 +44,7 @@ impl EventLoop {
     }
 
     /// The main future starts as a script does: as a callback before the first turn.
-    pub(super) fn run_main(&self, main: Address) {
+    pub(super) fn run_main(&self, main: TaskKey) {
         self.main.set(Main::Running);
         self.core.tasks.run_now(main);
         self.notice_subscriber();
@@ -109,15 +109,15 @@ impl EventLoop {
     }
 
     #[inline(always)]
-    fn serve(&self, phase: Phase, line: Line) {
-        let count = self.core.line(line).len();
+    fn serve(&self, phase: Phase, line: PhaseQueue) {
+        let count = self.core.queue(line).len();
         if count > 0 {
             self.serve_first(count, phase, line);
         }
     }
 
-    fn serve_first(&self, count: usize, phase: Phase, line: Line) {
-        let waits = self.core.line(line);
+    fn serve_first(&self, count: usize, phase: Phase, line: PhaseQueue) {
+        let waits = self.core.queue(line);
         let newest_first = |count| {
             if phase == Phase::Close {
                 waits.reverse_front(count);
@@ -136,9 +136,9 @@ impl EventLoop {
     #[inline(always)]
     fn pending_again(&self) {
         for _ in 0..PENDING_ROUNDS {
-            match self.core.line(Line::Pending).len() {
+            match self.core.queue(PhaseQueue::Pending).len() {
                 0 => return,
-                count => self.serve_first(count, Phase::Pending, Line::Pending),
+                count => self.serve_first(count, Phase::Pending, PhaseQueue::Pending),
             }
         }
     }
@@ -146,7 +146,8 @@ impl EventLoop {
     #[inline(always)]
     fn check_phase(&self) {
         let core = &self.core;
-        let (immediates, hooks) = (core.tasks.len(Queue::Immediate), core.line(Line::Check).len());
+        let (immediates, hooks) =
+            (core.tasks.len(Queue::Immediate), core.queue(PhaseQueue::Check).len());
         if immediates > 0 {
             let mut allowed = self.immediates_per_turn;
             self.run_phase(Phase::Check, immediates, || {
@@ -160,7 +161,7 @@ impl EventLoop {
             });
         }
         if hooks > 0 {
-            self.serve_first(hooks, Phase::Check, Line::Check);
+            self.serve_first(hooks, Phase::Check, PhaseQueue::Check);
         }
     }
 
@@ -170,7 +171,7 @@ impl EventLoop {
         if self.core.timers.len() == 0 || self.is_stopping() {
             return 0;
         }
-        if let Some(director) = self.core.director() {
+        if let Some(director) = self.core.schedule_hook() {
             director.before_timers(&self.core);
         }
         let count = self.core.take_due_timers();

@@ -13,7 +13,7 @@ use super::OpenOptions;
 use super::file_io::FileIo;
 use super::request::request;
 use crate::io::traits::{impl_read, impl_seek, impl_write};
-use crate::observe::Site;
+use crate::runtime::observe::Site;
 
 /// An open file.
 ///

@@ -12,10 +12,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
 use super::request::{note_dropped, start};
-use crate::io::outbox::{Outbox, Writer};
-use crate::observe::Site;
-use crate::sys::Space;
-use crate::task::JoinHandle;
+use crate::io::write_queue::{WriteQueue, Writer};
+use crate::runtime::observe::Site;
+use crate::runtime::task::JoinHandle;
+use crate::sys::UninitBuf;
 
 enum Done {
     /// The buffer, and how much of it was filled.
@@ -39,7 +39,7 @@ pub(super) struct FileIo {
 impl FileIo {
     pub(super) fn new(std: fs::File, site: Site) -> Self {
         Self {
-            writer: Writer::new(Arc::new(std), Outbox::new("a file"), site),
+            writer: Writer::new(Arc::new(std), WriteQueue::new("a file"), site),
             is_stale: AtomicBool::new(false),
             job: None,
             seeking: None,
@@ -107,7 +107,7 @@ impl FileIo {
     pub(super) fn poll_read_into(
         &mut self,
         cx: &mut Context<'_>,
-        space: &mut Space<'_>,
+        space: &mut UninitBuf<'_>,
     ) -> Poll<io::Result<()>> {
         if self.seeking.is_some() {
             ready!(self.poll_idle(cx));

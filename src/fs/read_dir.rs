@@ -10,9 +10,9 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
 use super::request::{keeping, request, start};
-use crate::observe::Site;
-use crate::shim::unpoison;
-use crate::task::JoinHandle;
+use crate::runtime::observe::Site;
+use crate::runtime::task::JoinHandle;
+use crate::util::shim::unpoison;
 
 /// How many entries one trip to the pool fetches.
 const BATCH: usize = 128;

@@ -4,12 +4,12 @@ use std::io;
 use std::panic::Location;
 use std::sync::{Arc, Mutex, Weak};
 
-use crate::driver::current;
-use crate::io::outbox::Outbox;
-use crate::observe::Site;
+use crate::io::write_queue::WriteQueue;
+use crate::runtime::current;
+use crate::runtime::observe::Site;
+use crate::runtime::task::JoinHandle;
 use crate::schedule::start_job;
-use crate::shim::unpoison;
-use crate::task::JoinHandle;
+use crate::util::shim::unpoison;
 
 /// Files that were dropped with writes under way. Later requests let those finish first, so that
 /// writing, dropping and reopening a file works as it does with `std`.
@@ -18,7 +18,7 @@ static DROPPED: Mutex<Vec<Dropped>> = Mutex::new(Vec::new());
 #[derive(Clone)]
 struct Dropped {
     file: Weak<std::fs::File>,
-    outbox: Weak<Outbox>,
+    outbox: Weak<WriteQueue>,
 }
 
 impl Dropped {
@@ -40,7 +40,7 @@ fn with_dropped<R>(f: impl FnOnce(&mut Vec<Dropped>) -> R) -> R {
     f(&mut dropped)
 }
 
-pub(super) fn note_dropped(file: &Arc<std::fs::File>, outbox: &Arc<Outbox>) {
+pub(super) fn note_dropped(file: &Arc<std::fs::File>, outbox: &Arc<WriteQueue>) {
     let (file, outbox) = (Arc::downgrade(file), Arc::downgrade(outbox));
     with_dropped(|dropped| dropped.push(Dropped { file, outbox }));
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use hyper::rt::Sleep;
 
-use crate::driver::current;
+use crate::runtime::current;
 use crate::time::{self, Timeout, timeout_at};
 
 /// Runs hyper's background work as tasks of the running loop. It need not be `Send`.

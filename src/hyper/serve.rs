@@ -18,8 +18,8 @@ use tower_service::Service;
 
 use super::connections::{Connection, Connections, Order};
 use super::{Executor, Listener, Timer};
-use crate::driver::current;
-use crate::task::{Queue, Start};
+use crate::runtime::current;
+use crate::runtime::task::{Queue, Start};
 
 type BoxError = Box<dyn Error + Send + Sync>;
 type Boxed<T> = Pin<Box<dyn Future<Output = T>>>;
@@ -62,7 +62,7 @@ where
 #[track_caller]
 pub fn serve_with<L, F, I, S, B>(
     mut listener: L,
-    mut set_up: impl FnMut(L::Stream, L::Address) -> F + 'static,
+    mut set_up: impl FnMut(L::Stream, L::TaskKey) -> F + 'static,
 ) -> Serve
 where
     L: Listener,

@@ -3,7 +3,7 @@ use std::panic::Location;
 use std::{fmt, io};
 
 use super::evented::{Evented, Plain};
-use crate::driver::{Direction, Peer, Wait, current, with_loop};
+use crate::runtime::{Direction, Peer, Wait, current, with_loop};
 use crate::sys::AsSource;
 
 /// Waits for any descriptor that the system can poll: libuv's `uv_poll_t`.

@@ -5,9 +5,9 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::sync::atomic::AtomicBool;
 use std::task::{Context, Poll};
 
-use crate::driver::{Direction, Peer, Registered};
-use crate::observe::Site;
-use crate::sys::{AsSource, Space};
+use crate::runtime::observe::Site;
+use crate::runtime::{Direction, Peer, Registered};
+use crate::sys::{AsSource, UninitBuf};
 
 /// A non-blocking object whose operations can be awaited.
 pub(crate) struct Evented<T> {
@@ -25,7 +25,7 @@ pub(crate) trait ByteIo {
     /// pipe, which may hold packets.
     const SHORT_MEANS_DRY: bool;
 
-    fn read_into(&self, space: &mut Space<'_>) -> io::Result<usize>;
+    fn read_into(&self, space: &mut UninitBuf<'_>) -> io::Result<usize>;
     fn read_slices(&self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize>;
     fn write_from(&self, data: &[u8]) -> io::Result<usize>;
     fn write_slices(&self, data: &[IoSlice<'_>]) -> io::Result<usize>;
@@ -87,7 +87,7 @@ impl<T: ByteIo> Evented<T> {
     pub(crate) fn poll_read_into(
         &self,
         cx: &Context<'_>,
-        space: &mut Space<'_>,
+        space: &mut UninitBuf<'_>,
     ) -> Poll<io::Result<()>> {
         match space.remaining() {
             0 => Poll::Ready(Ok(())),

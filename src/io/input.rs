@@ -10,10 +10,10 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::driver::{Core, Direction, Peer, Registered, Wait};
-use crate::observe::Site;
-use crate::shim::unpoison;
-use crate::sys::Space;
+use crate::runtime::observe::Site;
+use crate::runtime::{Core, Direction, Peer, Registered, Wait};
+use crate::sys::UninitBuf;
+use crate::util::shim::unpoison;
 
 /// It reads only in the poll phase and only what was asked for, so an abandoned read takes nothing.
 pub(crate) struct Input {
@@ -39,11 +39,11 @@ impl Input {
     pub(crate) fn poll_read_into(
         &mut self,
         cx: &Context<'_>,
-        space: &mut Space<'_>,
+        space: &mut UninitBuf<'_>,
     ) -> Poll<io::Result<()>> {
         while space.remaining() > 0 {
             let readable = self.source.poll_ready(&mut self.wait, cx, (Direction::Read, self.site));
-            self.wait.mark_loose_here();
+            self.wait.mark_maybe_abandoned_here();
             ready!(readable)?;
             let Err(error) = read_without_blocking(self.source.get().as_fd(), space) else { break };
             match Errno::from_io_error(&error) {
@@ -73,7 +73,7 @@ fn reopen_terminal(shared: BorrowedFd<'_>) -> Option<OwnedFd> {
 }
 
 /// Another reader may have taken what made the descriptor ready.
-fn read_without_blocking(source: BorrowedFd<'_>, space: &mut Space<'_>) -> io::Result<()> {
+fn read_without_blocking(source: BorrowedFd<'_>, space: &mut UninitBuf<'_>) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     {
         let mut bytes = vec![0; space.remaining().min(64 << 10)];

@@ -14,20 +14,20 @@
 
 mod async_fd;
 pub(crate) mod evented;
-#[cfg(any(feature = "fs", all(unix, any(feature = "process", feature = "signal"))))]
-pub(crate) mod feed;
 #[cfg(all(unix, feature = "stdio"))]
 pub(crate) mod input;
 mod interest;
-#[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
-pub(crate) mod outbox;
 #[cfg(unix)]
 pub(crate) mod pipe;
+#[cfg(any(feature = "fs", all(unix, any(feature = "process", feature = "signal"))))]
+pub(crate) mod shared_fd_wait;
 #[cfg(all(unix, feature = "stdio"))]
 mod stdin;
 #[cfg(all(unix, feature = "stdio"))]
 mod stdout;
 pub(crate) mod traits;
+#[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
+pub(crate) mod write_queue;
 
 pub use async_fd::Async;
 #[doc(no_inline)]

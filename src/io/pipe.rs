@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::evented::{ByteIo, Evented, Plain};
-use crate::driver::Peer;
-use crate::sys::{AsSource, Space, probe};
+use crate::runtime::Peer;
+use crate::sys::{AsSource, UninitBuf, probe};
 
 /// It has the methods that `impl_read!` and `impl_write!` need.
 pub(crate) type Pipe = Evented<Plain<OwnedFd>>;
@@ -119,7 +119,7 @@ impl<T: AsSource> Plain<T> {
 impl<T: AsSource> ByteIo for Plain<T> {
     const SHORT_MEANS_DRY: bool = false;
 
-    fn read_into(&self, space: &mut Space<'_>) -> io::Result<usize> {
+    fn read_into(&self, space: &mut UninitBuf<'_>) -> io::Result<usize> {
         self.unless_early(space.read(self.nonblocking()?)?, space.remaining() > 0)
     }
 

@@ -7,12 +7,12 @@ use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
 use super::input::Input;
-use crate::driver::with_loop;
-use crate::observe::Site;
+use crate::runtime::observe::Site;
+use crate::runtime::task::JoinHandle;
+use crate::runtime::with_loop;
 use crate::schedule::start_job;
-use crate::shim::unpoison;
-use crate::sys::Space;
-use crate::task::JoinHandle;
+use crate::sys::UninitBuf;
+use crate::util::shim::unpoison;
 
 /// The most that one job reads.
 const CHUNK: usize = 256 << 10;
@@ -57,7 +57,7 @@ impl Stdin {
     fn poll_read_into(
         &mut self,
         cx: &mut Context<'_>,
-        space: &mut Space<'_>,
+        space: &mut UninitBuf<'_>,
     ) -> Poll<io::Result<()>> {
         with_loop(|core| {
             loop {

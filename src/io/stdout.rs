@@ -5,14 +5,14 @@ use std::panic::Location;
 use std::sync::{Arc, LazyLock};
 use std::{fmt, io};
 
-use super::outbox::{Outbox, Sink, Writer, send_patiently};
+use super::write_queue::{Sink, WriteQueue, Writer, send_patiently};
 
 macro_rules! output {
     ($(#[$doc:meta])* $function:ident, $type:ident) => {
         $(#[$doc])*
         #[track_caller]
         pub fn $function() -> $type {
-            static OUTBOX: LazyLock<Arc<Outbox>> = LazyLock::new(|| Outbox::new(stringify!($function)));
+            static OUTBOX: LazyLock<Arc<WriteQueue>> = LazyLock::new(|| WriteQueue::new(stringify!($function)));
             $type(Writer::new(Arc::new(io::$function()), OUTBOX.clone(), Location::caller()))
         }
 

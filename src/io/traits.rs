@@ -29,7 +29,7 @@ macro_rules! impl_read {
                 cx: &mut std::task::Context<'_>,
                 buffer: &mut [u8],
             ) -> std::task::Poll<std::io::Result<usize>> {
-                let mut space = $crate::sys::Space::new(buffer);
+                let mut space = $crate::sys::UninitBuf::new(buffer);
                 self.get_mut()$($path)*.poll_read_into(cx, &mut space).map_ok(|()| space.filled())
             }
 
@@ -44,7 +44,7 @@ macro_rules! impl_read {
                 cx: &mut std::task::Context<'_>,
                 buffer: &mut tokio::io::ReadBuf<'_>,
             ) -> std::task::Poll<std::io::Result<()>> {
-                $crate::sys::Space::of_read_buf(buffer, |space| {
+                $crate::sys::UninitBuf::of_read_buf(buffer, |space| {
                     self.get_mut()$($path)*.poll_read_into(cx, space)
                 })
             }
@@ -58,7 +58,7 @@ macro_rules! impl_read {
                 cx: &mut std::task::Context<'_>,
                 cursor: hyper::rt::ReadBufCursor<'_>,
             ) -> std::task::Poll<std::io::Result<()>> {
-                $crate::sys::Space::of_cursor(cursor, |space| {
+                $crate::sys::UninitBuf::of_cursor(cursor, |space| {
                     self.get_mut()$($path)*.poll_read_into(cx, space)
                 })
             }

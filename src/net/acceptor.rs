@@ -11,8 +11,8 @@ use socket2::{SockAddr, Socket};
 
 use super::readiness::poll_rest;
 use super::socket::Io;
-use crate::driver::{Core, Direction, Peer, Wait, current, with_loop};
-use crate::observe::Site;
+use crate::runtime::observe::Site;
+use crate::runtime::{Core, Direction, Peer, Wait, current, with_loop};
 use crate::sys::socket::accept;
 
 /// The rest after a failure starts at 1 ms, and doubles this often at most.

@@ -6,9 +6,9 @@ use std::task::{Context, Poll};
 use std::{fmt, io};
 
 use super::methods::waiting::custom_io_methods;
-use crate::driver::{Direction, Peer, current};
 use crate::io::evented::Evented;
 use crate::io::{Interest, Ready};
+use crate::runtime::{Direction, Peer, current};
 
 /// Watches a copy of the descriptor, so that nothing depends on when the original is closed.
 pub struct Duplicate(Evented<OwnedFd>);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use socket2::{SockAddr, SockRef};
 
-use crate::driver::{Link, Peer};
+use crate::runtime::{Link, Peer};
 use crate::sys::{Borrowed, Descriptor, probe};
 
 pub(super) const TCP_STREAM: Peer = Peer::Ask(tcp_stream);

@@ -7,8 +7,8 @@ use std::{future, io};
 
 use sealed::{Sealed, Target};
 
-use crate::driver::with_loop;
-use crate::observe::Site;
+use crate::runtime::observe::Site;
+use crate::runtime::with_loop;
 use crate::schedule::start_job;
 
 /// An address, or a host name with a port. Names are looked up on the thread pool, and spaces

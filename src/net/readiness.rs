@@ -6,10 +6,10 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::clock;
-use crate::driver::{Direction, Peer, Wait, current, with_loop};
 use crate::io::evented::Evented;
 use crate::io::{Interest, Ready};
-use crate::observe::{Cause, Site};
+use crate::runtime::observe::{Cause, Site};
+use crate::runtime::{Direction, Peer, Wait, current, with_loop};
 use crate::sys::{self, AsSource, Conditions};
 
 /// How often to look for what the poller cannot be asked to report by itself.
@@ -61,7 +61,7 @@ impl<T: AsSource> Evented<T> {
             "IO is disabled on this runtime, but {site} needs it: call `enable_io` or \
              `enable_all` on its builder"
         );
-        crate::shim::allow_real_io()?;
+        crate::util::shim::allow_real_io()?;
         let io = Self::of(object, peer, site);
         io.registered.adopt()?;
         Ok(io)

@@ -11,11 +11,11 @@ use std::task::{Context, Poll, ready};
 use socket2::{SockAddr, Socket};
 
 use super::readiness::{RECHECK, poll_rest};
-use crate::driver::{Core, Direction, Peer, Wait, current, with_loop};
 use crate::io::evented::{ByteIo, Evented};
-use crate::observe::Site;
+use crate::runtime::observe::Site;
+use crate::runtime::{Core, Direction, Peer, Wait, current, with_loop};
 use crate::schedule::Yield;
-use crate::sys::Space;
+use crate::sys::UninitBuf;
 use crate::sys::socket::{MOST_SLICES, NO_SIGPIPE, start_connect};
 
 /// A full receiver mostly has room again within a turn, so rests start at 2 µs and double.
@@ -27,7 +27,7 @@ impl ByteIo for Socket {
     const SHORT_MEANS_DRY: bool = true;
 
     #[inline]
-    fn read_into(&self, space: &mut Space<'_>) -> io::Result<usize> {
+    fn read_into(&self, space: &mut UninitBuf<'_>) -> io::Result<usize> {
         space.receive(self, false)
     }
 
@@ -161,7 +161,7 @@ impl Io {
 }
 
 /// An address as users see it.
-pub(super) trait Address: Sized + fmt::Debug {
+pub(super) trait TaskKey: Sized + fmt::Debug {
     fn from_system(address: SockAddr) -> io::Result<Self>;
 
     fn local(socket: &Socket) -> io::Result<Self> {
@@ -174,7 +174,11 @@ pub(super) trait Address: Sized + fmt::Debug {
 
     /// The count and the sender of the next datagram.
     #[inline]
-    fn receive(socket: &Socket, space: &mut Space<'_>, peek: bool) -> io::Result<(usize, Self)> {
+    fn receive(
+        socket: &Socket,
+        space: &mut UninitBuf<'_>,
+        peek: bool,
+    ) -> io::Result<(usize, Self)> {
         let (count, sender) = space.receive_from(socket, peek)?;
         Ok((count, Self::from_system(sender)?))
     }
@@ -190,7 +194,7 @@ pub(super) trait Address: Sized + fmt::Debug {
     }
 }
 
-impl Address for SocketAddr {
+impl TaskKey for SocketAddr {
     #[inline]
     fn from_system(address: SockAddr) -> io::Result<Self> {
         let wrong_kind = || io::Error::new(io::ErrorKind::InvalidInput, "not an IP socket");

@@ -9,8 +9,8 @@ use super::ToSocketAddrs;
 use super::methods::datagram::impl_datagram;
 use super::methods::handle::impl_live_socket;
 use super::methods::options::{options, routing_options};
-use super::socket::{Address, Io};
-use crate::driver::Direction;
+use super::socket::{Io, TaskKey};
+use crate::runtime::Direction;
 use crate::sys::socket::open;
 
 /// A UDP socket. Every method takes `&self`, so tasks can share one.
@@ -127,7 +127,7 @@ impl UdpSocket {
 }
 
 fn next_sender(socket: &Socket) -> io::Result<SocketAddr> {
-    Address::from_system(socket.peek_sender()?)
+    TaskKey::from_system(socket.peek_sender()?)
 }
 
 impl_datagram!(UdpSocket, SocketAddr);

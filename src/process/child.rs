@@ -7,8 +7,8 @@ use futures_lite::{AsyncRead, AsyncReadExt};
 
 use super::exit::Running;
 use super::{ChildStderr, ChildStdin, ChildStdout};
-use crate::io::feed::FeedWait;
-use crate::observe::Site;
+use crate::io::shared_fd_wait::SharedFdWait;
+use crate::runtime::observe::Site;
 
 /// A process that a [`Command`](super::Command) has started.
 ///
@@ -98,7 +98,7 @@ impl Child {
         self.stdin = None;
         let status = match &mut self.life {
             Life::Running(running) => {
-                let mut wait = FeedWait::default();
+                let mut wait = SharedFdWait::default();
                 poll_fn(|cx| running.poll_end(&mut wait, cx, site)).await?
             }
             Life::Ended(status) => *status,

@@ -107,7 +107,7 @@ impl Command {
         &mut self,
         start: impl FnOnce(&mut process::Command) -> io::Result<process::Child>,
     ) -> io::Result<Child> {
-        crate::shim::allow_real_io()?;
+        crate::util::shim::allow_real_io()?;
         Child::new(start(&mut self.std)?, self.kill_on_drop)
     }
 

@@ -10,10 +10,10 @@ use std::{io, thread};
 
 use rustix::process::{Pid, WaitId, WaitIdOptions};
 
-use crate::driver::{Mailbox, Registered};
-use crate::io::feed::FeedWait;
-use crate::observe::{Cause, Site};
-use crate::shim::unpoison;
+use crate::io::shared_fd_wait::SharedFdWait;
+use crate::runtime::observe::{Cause, Site};
+use crate::runtime::{Mailbox, Registered};
+use crate::util::shim::unpoison;
 
 /// Dropped children for which no thread could be started. Each later drop looks at them.
 static UNATTENDED: Mutex<Vec<process::Child>> = Mutex::new(Vec::new());
@@ -50,7 +50,7 @@ impl Lookout {
         #[cfg(target_os = "linux")]
         if let Ok(pidfd) = rustix::process::pidfd_open(child, rustix::process::PidfdFlags::empty())
         {
-            return Ok(Self::Pidfd(Registered::new(pidfd, crate::driver::Peer::Outside)));
+            return Ok(Self::Pidfd(Registered::new(pidfd, crate::runtime::Peer::Outside)));
         }
         Self::thread(child, mailbox.clone())
     }
@@ -87,7 +87,7 @@ impl Running {
 
     pub(super) fn poll_end(
         &mut self,
-        wait: &mut FeedWait,
+        wait: &mut SharedFdWait,
         cx: &Context<'_>,
         site: Site,
     ) -> Poll<io::Result<ExitStatus>> {
@@ -142,7 +142,7 @@ mod tests {
         let mut running = Running::new(std, false);
         running.lookout = Some(Lookout::thread(id, running.has_ended.clone()).unwrap());
         crate::run(async {
-            let (mut wait, site) = (FeedWait::default(), std::panic::Location::caller());
+            let (mut wait, site) = (SharedFdWait::default(), std::panic::Location::caller());
             let status = std::future::poll_fn(|cx| running.poll_end(&mut wait, cx, site)).await;
             assert_eq!(status.unwrap().code(), Some(4));
             assert_eq!(crate::current_phase(), Some(crate::Phase::Poll));

@@ -1,12 +1,12 @@
 use std::io;
 use std::panic::Location;
 
-use crate::driver::{Core, Wait, current};
-use crate::observe::{Cause, Site};
-use crate::pool::Job;
-use crate::remote::Message;
-use crate::shim;
-use crate::task::{JoinHandle, Promise, contain};
+use crate::runtime::observe::{Cause, Site};
+use crate::runtime::pool::Job;
+use crate::runtime::remote::Message;
+use crate::runtime::task::{JoinHandle, Promise, contain};
+use crate::runtime::{Core, Wait, current};
+use crate::util::shim;
 
 /// Runs `work` on the loop's thread pool. Whoever awaits the handle resumes in the poll phase.
 ///
@@ -72,8 +72,8 @@ fn submit<T: Send + 'static>(
         })));
     };
     let mut job = Job { site, mandatory, run: Box::new(run) };
-    if let Some(director) = core.director() {
-        job = director.adopt(core, job);
+    if let Some(director) = core.schedule_hook() {
+        job = director.wrap_job(core, job);
     }
     core.pool().submit(job)?;
     Ok(handle)

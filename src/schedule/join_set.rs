@@ -5,9 +5,9 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
-use crate::observe::TaskId;
-use crate::shim::unpoison;
-use crate::task::{AbortHandle, JoinError, JoinHandle};
+use crate::runtime::observe::TaskId;
+use crate::runtime::task::{AbortHandle, JoinError, JoinHandle};
+use crate::util::shim::unpoison;
 
 /// Tasks that are awaited in the order in which they finish. Dropping the set aborts them.
 ///

@@ -2,9 +2,9 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::collections::Defer;
-use crate::driver::{Wait, current};
-use crate::observe::Cause;
+use crate::runtime::observe::Cause;
+use crate::runtime::{Wait, current};
+use crate::util::Defer;
 
 /// Runs `future` so that its waits do not hold the loop. They still fire while something else
 /// does. It does not reach the tasks and [`Timer`](crate::Timer)s that `future` starts.

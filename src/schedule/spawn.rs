@@ -2,10 +2,10 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::Tier;
-use crate::driver::{Core, current};
-use crate::observe::{Site, TaskId};
-use crate::shim;
-use crate::task::{JoinHandle, Queue, Start, spawn_quickly};
+use crate::runtime::observe::{Site, TaskId};
+use crate::runtime::task::{JoinHandle, Queue, Start, spawn_quickly};
+use crate::runtime::{Core, current};
+use crate::util::shim;
 
 #[inline(always)]
 #[track_caller]

@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use super::spawn::start_eagerly;
 use crate::clock::{self, Tick};
-use crate::driver::{Core, Wait, current};
-use crate::observe::{Cause, Site};
-use crate::task::Address;
+use crate::runtime::observe::{Cause, Site};
+use crate::runtime::task::TaskKey;
+use crate::runtime::{Core, Wait, current};
 
 const SHORTEST: Duration = Duration::from_millis(1);
 
@@ -74,7 +74,7 @@ struct State {
     /// Whether there is another call to come.
     live: Cell<bool>,
     holds_loop: Cell<bool>,
-    task: Cell<Address>,
+    task: Cell<TaskKey>,
 }
 
 impl State {
@@ -117,7 +117,7 @@ impl Timer {
             delay: delay.max(SHORTEST),
             live: Cell::new(true),
             holds_loop: Cell::new(true),
-            task: Cell::new(Address::NONE),
+            task: Cell::new(TaskKey::NONE),
         });
         let ending = Ending(state.clone());
         let task = poll_fn(move |cx| {
@@ -153,13 +153,13 @@ impl Timer {
             // Between turns no checkpoint follows, and a queued task would keep the loop alive.
             // While the loop closes, only it may end tasks.
             Some(core)
-                if core.tasks.running() == Address::NONE
+                if core.tasks.running() == TaskKey::NONE
                     && !core.tasks.is_closing()
                     && current::with(|running| running.is_none()) =>
             {
                 current::enter(core, || core.tasks.run_now(task));
             }
-            Some(core) => core.tasks.hasten(task),
+            Some(core) => core.tasks.promote(task),
             None => {}
         });
     }

@@ -2,9 +2,9 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::driver::{Line, Wait, current};
-use crate::observe::{Cause, Phase, Site};
-use crate::task::Queue;
+use crate::runtime::observe::{Cause, Phase, Site};
+use crate::runtime::task::Queue;
+use crate::runtime::{PhaseQueue, Wait, current};
 
 /// The three queues that a task can ask for, most urgent first. See [`yield_to`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -130,8 +130,8 @@ impl Future for Yield {
                 Cause::NextTick => core.tasks.push_ticket(Queue::NextTick, key.0),
                 Cause::Microtask => core.tasks.push_ticket(Queue::Microtask, key.0),
                 Cause::Immediate => core.tasks.push_ticket(Queue::Immediate, key.0),
-                Cause::Close => core.join_line(Line::Close, key),
-                _ => core.join_line(Line::Pending, key),
+                Cause::Close => core.enqueue(PhaseQueue::Close, key),
+                _ => core.enqueue(PhaseQueue::Pending, key),
             })
         })
     }

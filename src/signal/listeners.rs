@@ -8,11 +8,11 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
-use crate::driver::{Mailbox, Peer, Registered};
-use crate::io::feed::FeedWait;
-use crate::observe::{Cause, Site};
-use crate::shim::unpoison;
+use crate::io::shared_fd_wait::SharedFdWait;
+use crate::runtime::observe::{Cause, Site};
+use crate::runtime::{Mailbox, Peer, Registered};
 use crate::sys::signal::{Alarm, Caught};
+use crate::util::shim::unpoison;
 
 /// There is one only while there are listeners.
 static HUB: Mutex<Option<Hub>> = Mutex::new(None);
@@ -81,7 +81,7 @@ pub(super) struct Listener {
 
 impl Listener {
     pub(super) fn new(signal: c_int) -> io::Result<Self> {
-        crate::shim::allow_real_io()?;
+        crate::util::shim::allow_real_io()?;
         let mut slot = unpoison(HUB.lock());
         let mut hub = slot.take().map_or_else(Hub::new, Ok)?;
         let listener = hub.add(signal);
@@ -91,7 +91,7 @@ impl Listener {
 
     pub(super) fn poll(
         &self,
-        wait: &mut FeedWait,
+        wait: &mut SharedFdWait,
         cx: &Context<'_>,
         site: Site,
     ) -> Poll<io::Result<()>> {

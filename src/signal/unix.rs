@@ -8,8 +8,8 @@ use std::task::{Context, Poll};
 use std::{fmt, io};
 
 use super::listeners::Listener;
-use crate::io::feed::FeedWait;
-use crate::observe::Site;
+use crate::io::shared_fd_wait::SharedFdWait;
+use crate::runtime::observe::Site;
 
 /// A signal's number.
 ///
@@ -98,7 +98,7 @@ impl From<SignalKind> for c_int {
 #[track_caller]
 pub fn signal(kind: SignalKind) -> io::Result<Signal> {
     Ok(Signal {
-        wait: FeedWait::default(),
+        wait: SharedFdWait::default(),
         listener: Listener::new(kind.0)?,
         site: Location::caller(),
     })
@@ -107,7 +107,7 @@ pub fn signal(kind: SignalKind) -> io::Result<Signal> {
 /// The endless stream of [`signal`], which has an example.
 #[must_use = "dropping the listener gives the signal its old effect"]
 pub struct Signal {
-    wait: FeedWait,
+    wait: SharedFdWait,
     listener: Listener,
     site: Site,
 }
@@ -127,7 +127,7 @@ impl Signal {
     /// Polls for the signal. Only the latest waker is woken.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
         let arrival = self.poll_arrival(cx);
-        self.wait.mark_loose();
+        self.wait.mark_maybe_abandoned();
         arrival.map(|result| item(result, self.site))
     }
 

@@ -20,7 +20,7 @@ pub(crate) use polling::AsSource;
 use polling::{Event, PollMode};
 
 use super::{Interest, Poller};
-use crate::shim::{allow_real_io, unpoison};
+use crate::util::shim::{allow_real_io, unpoison};
 
 /// An open object, and the descriptor by which pollers know it.
 pub(crate) struct Watched<T> {

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::sync::Mutex;
 
-use crate::shim::unpoison;
+use crate::util::shim::unpoison;
 
 type Hook = fn();
 

@@ -3,28 +3,25 @@
 mod clock;
 mod descriptor;
 mod exit;
-mod fifo;
 mod memory;
 #[cfg_attr(any(loom, phaseloop_loom), path = "model_poller.rs")]
 mod poller;
 mod probe;
-pub(crate) mod scoped;
 pub(crate) mod sharing;
 #[cfg(all(unix, feature = "signal"))]
 pub(crate) mod signal;
 #[cfg(feature = "net")]
 pub(crate) mod socket;
-mod space;
 mod unchecked;
+mod uninit_buf;
 
 pub(crate) use clock::monotonic_nanos;
 pub(crate) use descriptor::{AsSource, Borrowed, Descriptor, Watched};
 pub(crate) use exit::at_exit;
-pub(crate) use fifo::Fifo;
 pub(crate) use memory::{CACHED_ITEMS, LOOKAHEAD, prefault, prefetch, release_freed_memory};
 pub(crate) use poller::{Events, Interest, Poller};
 #[cfg(feature = "net")]
 pub(crate) use probe::Conditions;
 #[cfg(any(unix, feature = "net"))]
 pub(crate) use probe::probe;
-pub(crate) use space::Space;
+pub(crate) use uninit_buf::UninitBuf;

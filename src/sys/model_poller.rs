@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use crate::shim::{self, Condvar, Mutex, lock};
+use crate::util::shim::{self, Condvar, Mutex, lock};
 
 /// Whether reading, and whether writing, is wanted or possible.
 pub(crate) type Interest = [bool; 2];

@@ -12,7 +12,7 @@ pub(crate) fn exclusively<R>(file: &File, f: impl FnOnce() -> io::Result<R>) -> 
     use rustix::fs::{FlockOperation, flock};
 
     rustix::io::retry_on_intr(|| flock(file, FlockOperation::LockExclusive))?;
-    let _unlock = crate::collections::Defer(|| _ = flock(file, FlockOperation::Unlock));
+    let _unlock = crate::util::Defer(|| _ = flock(file, FlockOperation::Unlock));
     f()
 }
 

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicUsize};
 use std::{io, mem, ptr};
 
-use crate::shim::unpoison;
+use crate::util::shim::unpoison;
 
 /// One more than the greatest signal number on any system.
 const LIMIT: usize = 129;

@@ -18,11 +18,11 @@
 //! ```
 
 mod explore;
-mod fault;
+mod failure;
 mod monitor;
 mod options;
 mod outcome;
-mod quiet;
+mod panic_capture;
 mod random;
 mod runner;
 mod stalled;

@@ -9,13 +9,13 @@ use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 use std::time::Duration;
 
-use super::fault::{Faults, Kind};
-use super::quiet;
+use super::failure::{Failures, Kind};
+use super::panic_capture;
 use super::trial::Test;
 use super::watchdog::{Alarm, Watched};
-use crate::driver::{Core, current};
-use crate::inspect::Dump;
-use crate::observe::{Event, Observer, PanicReport, Phase, Span, TaskId};
+use crate::diagnostics::Dump;
+use crate::runtime::observe::{Event, Observer, PanicReport, Phase, Span, TaskId};
+use crate::runtime::{Core, current};
 
 /// A panic that nobody has taken is the likely cause of a stall, so there is less to wait for.
 const STALL_AFTER_PANIC: Duration = Duration::from_millis(500);
@@ -39,7 +39,7 @@ pub(super) struct Monitor {
     timeout: Duration,
     /// The panics that have not been taken from a `JoinHandle`, and where each was raised.
     panics: RefCell<Vec<(PanicReport, String)>>,
-    faults: RefCell<Faults>,
+    failures: RefCell<Failures>,
     polls_in_turn: Cell<u64>,
     is_stopped: Cell<bool>,
 }
@@ -57,7 +57,7 @@ impl Monitor {
             stall_after_panic,
             timeout: test.options.timeout,
             panics: RefCell::default(),
-            faults: RefCell::default(),
+            failures: RefCell::default(),
             polls_in_turn: Cell::new(0),
             is_stopped: Cell::new(false),
         })
@@ -68,24 +68,24 @@ impl Monitor {
         self.watch.withdraw_nudge(core);
         let dump = Dump::while_running(core, next);
         // The loop contains a panic in a spawn from another thread, so this may be a second try.
-        self.faults.take();
-        self.faults.borrow_mut().add(kind, format!("{why}\n{dump}"));
+        self.failures.take();
+        self.failures.borrow_mut().add(kind, format!("{why}\n{dump}"));
         std::panic::resume_unwind(Box::new(Halt))
     }
 
     /// Called when the body has ended. Returns why it was halted, if it was.
-    pub(super) fn stop(&self) -> Faults {
+    pub(super) fn stop(&self) -> Failures {
         self.is_stopped.set(true);
-        let mut faults = self.faults.take();
-        if faults.first().is_none() && self.watch.alarm() == Some(Alarm::Timeout) {
-            faults.add(Kind::Overdue, self.explain(Alarm::Timeout));
+        let mut failures = self.failures.take();
+        if failures.first().is_none() && self.watch.alarm() == Some(Alarm::Timeout) {
+            failures.add(Kind::Overdue, self.explain(Alarm::Timeout));
         }
-        faults
+        failures
     }
 
     /// Keeps `faults` for the watchdog's report, in case dropping the loop hangs.
-    pub(super) fn remember(&self, faults: &Faults) {
-        self.watch.remember(faults.to_string());
+    pub(super) fn remember(&self, failures: &Failures) {
+        self.watch.remember(failures.to_string());
     }
 
     /// For a loop that is left behind, and so never drops this.
@@ -93,12 +93,12 @@ impl Monitor {
         self.watch.end();
     }
 
-    pub(super) fn take_panics(&self) -> Faults {
+    pub(super) fn take_panics(&self) -> Failures {
         if self.panics.borrow().is_empty() {
-            return Faults::default();
+            return Failures::default();
         }
         self.has_lost_panic();
-        let (panics, mut faults) = (self.panics.take(), Faults::default());
+        let (panics, mut failures) = (self.panics.take(), Failures::default());
         for (PanicReport { task, message, .. }, place) in panics.iter().take(MOST_PANICS_SHOWN) {
             let culprit = match task {
                 // Pool jobs are numbered across the process, which would make reports differ.
@@ -108,13 +108,13 @@ impl Monitor {
                 Some(task) => task.to_string(),
                 None => "a destructor or waker".to_owned(),
             };
-            faults.add(Kind::Panic, format!("{culprit} panicked{place}:\n{message}"));
+            failures.add(Kind::Panic, format!("{culprit} panicked{place}:\n{message}"));
         }
         if panics.len() > MOST_PANICS_SHOWN {
-            faults
+            failures
                 .add(Kind::Panic, format!("and {} more panics", panics.len() - MOST_PANICS_SHOWN));
         }
-        faults
+        failures
     }
 
     /// Forgets the panics that were taken. Returns whether there is one that never can be.
@@ -169,8 +169,8 @@ impl Monitor {
 
     #[cold]
     fn note_panic(&self, panic: &PanicReport) {
-        if self.is_stopped.get() || self.faults.borrow().first().is_none() {
-            self.panics.borrow_mut().push((panic.clone(), quiet::last_place()));
+        if self.is_stopped.get() || self.failures.borrow().first().is_none() {
+            self.panics.borrow_mut().push((panic.clone(), panic_capture::last_place()));
         }
     }
 

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 
-use super::fault::Kind;
+use super::failure::Kind;
 use super::trial::Ending;
 
 /// What [`Runner::check`](super::Runner::check) found. It prints as its report.
@@ -55,10 +55,10 @@ impl<T> Outcome<T> {
 
     pub(super) fn of_plain_run(ending: Ending<T>) -> Self {
         let verdict = match ending.payload {
-            Some(payload) if ending.faults.is_only(Kind::Panic) => Verdict::Panicked(payload),
-            _ => ending.faults.verdict(),
+            Some(payload) if ending.failures.is_only(Kind::Panic) => Verdict::Panicked(payload),
+            _ => ending.failures.verdict(),
         };
-        Self { output: ending.output, ..Self::new(verdict, ending.faults.to_string(), 1) }
+        Self { output: ending.output, ..Self::new(verdict, ending.failures.to_string(), 1) }
     }
 
     /// Whether every run passed.

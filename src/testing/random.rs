@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::ops::{Bound, RangeBounds};
 use std::panic::Location;
 
-use crate::collections::Defer;
-use crate::driver::current;
+use crate::runtime::current;
+use crate::util::Defer;
 
 /// SplitMix64. It is ours so that a seed means the same in every build.
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ pub(super) fn seed_this_thread(seed: u64) -> impl Sized {
 #[track_caller]
 fn draw(most: u64) -> u64 {
     let site = Location::caller();
-    current::with(|core| core.and_then(|core| Some(core.director()?.draw(core, most, site))))
+    current::with(|core| core.and_then(|core| Some(core.schedule_hook()?.draw(core, most, site))))
         .unwrap_or_else(|| {
             let mut source = SOURCE.get();
             let number = source.up_to(most);

@@ -7,8 +7,8 @@ use std::thread;
 use super::trial::{NoLoop, Purpose, Test, Trial};
 use super::watchdog::Rescue;
 use super::{Outcome, Runner, explore};
-use crate::driver::current;
-use crate::observe::Site;
+use crate::runtime::current;
+use crate::runtime::observe::Site;
 
 impl Runner {
     /// Runs the test until its body ends, and returns the body's output.

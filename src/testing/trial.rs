@@ -5,14 +5,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::fault::{self, Faults, Kind};
+use super::failure::{self, Failures, Kind};
 use super::monitor::{self, Monitor};
 use super::watchdog::Rescue;
-use super::{Leaks, Runner, quiet, random};
-use crate::driver::{Core, current};
-use crate::inspect::Dump;
-use crate::observe::{Cause, Site};
-use crate::task::message_of;
+use super::{Leaks, Runner, panic_capture, random};
+use crate::diagnostics::Dump;
+use crate::runtime::observe::{Cause, Site};
+use crate::runtime::task::message_of;
+use crate::runtime::{Core, current};
 use crate::{Builder, EventLoop, Wait};
 
 /// How long a failed run waits for its pool jobs before it leaves them behind.
@@ -44,14 +44,14 @@ pub(super) struct Trial<'a> {
 
 pub(super) struct Ending<T> {
     pub(super) output: Option<T>,
-    pub(super) faults: Faults,
+    pub(super) failures: Failures,
     /// That of the body's panic.
     pub(super) payload: Option<Box<dyn Any + Send>>,
 }
 
 impl<T> Ending<T> {
-    pub(super) fn split(self) -> (Option<T>, Faults) {
-        (self.output, self.faults)
+    pub(super) fn split(self) -> (Option<T>, Failures) {
+        (self.output, self.failures)
     }
 }
 
@@ -95,16 +95,19 @@ impl<'a> Trial<'a> {
             Ok(output) => (Some(output), None),
             Err(payload) => (None, Some(payload).filter(|payload| !monitor::is_halt(&**payload))),
         };
-        let faults = self.judge(output.as_ref().map(fault::is_failure), payload.as_deref());
-        Ending { output, faults, payload }
+        let failures = self.judge(output.as_ref().map(failure::is_failure), payload.as_deref());
+        Ending { output, failures, payload }
     }
 
     /// Drops the loop. `has_failed` is about the body's output, if there is one.
-    fn judge(self, has_failed: Option<bool>, payload: Option<&(dyn Any + Send)>) -> Faults {
+    fn judge(self, has_failed: Option<bool>, payload: Option<&(dyn Any + Send)>) -> Failures {
         let mut own = self.monitor.stop();
         if let Some(payload) = payload {
             let message = message_of(payload).unwrap_or("a value that is not text");
-            own.add(Kind::Panic, format!("the body panicked{}:\n{message}", quiet::last_place()));
+            own.add(
+                Kind::Panic,
+                format!("the body panicked{}:\n{message}", panic_capture::last_place()),
+            );
         }
         if has_failed == Some(true) {
             own.add(Kind::Output, "the body returned a failure".to_owned());
@@ -112,21 +115,21 @@ impl<'a> Trial<'a> {
             report_leaks(self.core(), &mut own);
         }
         // A task's panic may be why the body failed, and what the dropping brings cannot be.
-        let mut faults = self.monitor.take_panics();
-        faults.append(own);
-        if faults.first().is_some() {
-            self.monitor.remember(&faults);
+        let mut failures = self.monitor.take_panics();
+        failures.append(own);
+        if failures.first().is_some() {
+            self.monitor.remember(&failures);
             drop_after_failure(self.event_loop);
             self.monitor.end_watch();
         } else {
             drop(self.event_loop);
         }
-        faults.append(self.monitor.take_panics());
-        faults
+        failures.append(self.monitor.take_panics());
+        failures
     }
 }
 
-fn report_leaks(core: &Core, faults: &mut Faults) {
+fn report_leaks(core: &Core, failures: &mut Failures) {
     let dump = Dump::of(core);
     let timers = core.waits.list().into_iter();
     let timers: Vec<_> =
@@ -144,7 +147,7 @@ fn report_leaks(core: &Core, faults: &mut Faults) {
     for timer in timers.iter().filter(|timer| core.tasks.id_at(timer.task).is_none()).take(100) {
         text += &format!("\nNo task waits for {} ({}).", timer.cause.noun(), timer.site);
     }
-    faults.add(Kind::Leak, text);
+    failures.add(Kind::Leak, text);
 }
 
 /// A loop's drop waits for its jobs, and a job that hangs may be the very failure to report.

@@ -12,11 +12,11 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::trial::Test;
-use crate::driver::Core;
-use crate::observe::{Site, TaskInfo};
-use crate::remote::{Message, Remote};
-use crate::shim::{MODEL, unpoison};
-use crate::task::Address;
+use crate::runtime::Core;
+use crate::runtime::observe::{Site, TaskInfo};
+use crate::runtime::remote::{Message, Remote};
+use crate::runtime::task::TaskKey;
+use crate::util::shim::{MODEL, unpoison};
 
 const TICK: Duration = Duration::from_millis(10);
 /// How long a thread has to answer a timeout.
@@ -69,7 +69,7 @@ struct Scene {
     /// The task that was being polled when the time ran out.
     culprit: Option<TaskInfo>,
     /// How the run has failed already.
-    faults: String,
+    failures: String,
 }
 
 /// A run that the watchdog watches until this is dropped.
@@ -158,8 +158,8 @@ impl Watched {
         self.watch.with_scene(|scene| scene.culprit.clone())
     }
 
-    pub(super) fn remember(&self, faults: String) {
-        self.watch.with_scene(|scene| scene.faults = faults);
+    pub(super) fn remember(&self, failures: String) {
+        self.watch.with_scene(|scene| scene.failures = failures);
     }
 
     pub(super) fn end(&self) {
@@ -172,7 +172,7 @@ impl Watched {
         drop(unpoison(ROLL.lock()));
         let mut landed = core.landed.borrow_mut();
         core.remote.collect(|message| landed.push_back(message));
-        landed.retain(|message| !matches!(message, Message::Wake(Address::NONE)));
+        landed.retain(|message| !matches!(message, Message::Wake(TaskKey::NONE)));
     }
 }
 
@@ -215,7 +215,7 @@ impl Watch {
 
     fn raise(&self, alarm: Alarm) {
         self.alarm.store(alarm as u8, Relaxed);
-        self.remote.post(Message::Wake(Address::NONE));
+        self.remote.post(Message::Wake(TaskKey::NONE));
     }
 
     fn report_stuck(&self) -> String {
@@ -230,7 +230,7 @@ impl Watch {
             "the test timed out after {:?} (`timeout_ms`), and is stuck: {}.\n{}",
             self.timeout,
             whereabouts,
-            self.with_scene(|scene| scene.faults.clone())
+            self.with_scene(|scene| scene.failures.clone())
         )
     }
 }

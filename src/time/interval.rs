@@ -5,8 +5,8 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use super::{Instant, Sleep, sleep, sleep_until};
-use crate::driver::current;
-use crate::observe::{Cause, Site};
+use crate::runtime::current;
+use crate::runtime::observe::{Cause, Site};
 
 /// On the real clock every tick is a little late. As in tokio, it is missed only beyond this.
 const TOLERANCE: Duration = Duration::from_millis(5);

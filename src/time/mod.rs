@@ -27,7 +27,7 @@ pub use sleep::{Sleep, sleep, sleep_until};
 pub use timeout::{Elapsed, Timeout, timeout, timeout_at};
 
 pub use crate::clock::Instant;
-use crate::driver::current;
+use crate::runtime::current;
 
 /// The errors of this module, where tokio has them.
 pub mod error {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::{Instant, Sleep};
 use crate::clock;
-use crate::driver::{Wait, current};
-use crate::observe::Cause;
+use crate::runtime::observe::Cause;
+use crate::runtime::{Wait, current};
 
 /// Stops the running loop's clock. From then on it moves by [`advance`] and [`consume`], and
 /// whenever the loop would sleep: it jumps to the next deadline, unless real work such as a pool
@@ -53,7 +53,7 @@ pub fn resume() {
         return;
     }
     expect_paused("`time::resume`");
-    if crate::shim::MODEL {
+    if crate::util::shim::MODEL {
         panic!("a loom model has no real clock to resume");
     }
     current::expect("`time::resume`", |core| core.clock.resume());

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::Instant;
 use crate::clock::{self, Tick};
-use crate::driver::{Core, Line, Wait, current};
-use crate::observe::{Cause, Site};
+use crate::runtime::observe::{Cause, Site};
+use crate::runtime::{Core, PhaseQueue, Wait, current};
 
 /// Waits for `duration` from now, or from the first poll if this is outside a loop. It resumes in
 /// the timers phase, even if `duration` is zero.
@@ -168,7 +168,7 @@ impl Sleep {
     pub(super) fn poll_restart_after_look(&mut self, cause: Cause, cx: &Context<'_>) -> Poll<()> {
         let site = Location::caller();
         current::expect("a timer", |core| {
-            let next_poll = |key| core.join_line(Line::Poll, key);
+            let next_poll = |key| core.enqueue(PhaseQueue::Poll, key);
             ready!(self.wait.poll_or_start(core, cx, (Cause::Budget, site), next_poll));
             self.wait = Self::start_until(core, self.deadline.tick(), cause, site);
             Poll::Ready(())

@@ -4,8 +4,8 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::{Instant, Sleep};
-use crate::driver::current;
-use crate::observe::Cause;
+use crate::runtime::current;
+use crate::runtime::observe::Cause;
 
 /// Gives `future` at most `duration`.
 ///

@@ -17,10 +17,10 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
 use super::{ChangeKind, Changes, is_missing};
-use crate::driver::{Mailbox, Peer, Registered};
-use crate::io::feed::FeedWait;
-use crate::observe::{Cause, Site};
-use crate::shim::unpoison;
+use crate::io::shared_fd_wait::SharedFdWait;
+use crate::runtime::observe::{Cause, Site};
+use crate::runtime::{Mailbox, Peer, Registered};
+use crate::util::shim::unpoison;
 
 /// The kernel's default queue. Stopping there keeps a busy writer from holding the loop for ever.
 const EVENTS_AT_ONCE: usize = 16_384;
@@ -232,7 +232,7 @@ impl Subscription {
     pub(super) fn poll(
         &self,
         changes: &Mailbox<Changes>,
-        wait: &mut FeedWait,
+        wait: &mut SharedFdWait,
         cx: &Context<'_>,
         site: Site,
     ) -> Poll<io::Result<()>> {

@@ -15,9 +15,9 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::driver::{Mailbox, News};
-use crate::io::feed::FeedWait;
-use crate::observe::Site;
+use crate::io::shared_fd_wait::SharedFdWait;
+use crate::runtime::observe::Site;
+use crate::runtime::{HasPending, Mailbox};
 
 /// How many changes wait for a reader before they give way to [`ChangeKind::Overflow`].
 const BACKLOG: usize = 4096;
@@ -144,8 +144,8 @@ impl Changes {
     }
 }
 
-impl News for Changes {
-    fn is_news(&self) -> bool {
+impl HasPending for Changes {
+    fn has_pending(&self) -> bool {
         !self.queue.is_empty() || self.error.is_some()
     }
 }
@@ -161,7 +161,7 @@ enum Source {
 /// Repeats of a change may merge. It goes on after an error.
 #[must_use = "dropping the stream stops the watch"]
 pub struct Watch {
-    wait: FeedWait,
+    wait: SharedFdWait,
     source: Source,
     changes: Arc<Mailbox<Changes>>,
     site: Site,
@@ -173,14 +173,14 @@ impl Watch {
         path: &Path,
         start: impl FnOnce(PathBuf, &Arc<Mailbox<Changes>>) -> io::Result<Source>,
     ) -> io::Result<Self> {
-        crate::shim::allow_real_io()?;
+        crate::util::shim::allow_real_io()?;
         let changes = Changes { root: path.to_owned(), queue: VecDeque::new(), error: None };
         let changes = Arc::new(Mailbox::new(changes));
         // Absolute, so that a change of working folder does not move the watch.
         let source = std::path::absolute(path)
             .and_then(|path| start(path, &changes))
             .map_err(|error| cannot_watch(path, &error))?;
-        Ok(Self { wait: FeedWait::default(), source, changes, site: Location::caller() })
+        Ok(Self { wait: SharedFdWait::default(), source, changes, site: Location::caller() })
     }
 
     /// Waits for the next change. Dropping the future lets go of the loop and loses nothing.
@@ -193,7 +193,7 @@ impl Watch {
     /// Polls for the next change. Only the latest waker is woken.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Change>> {
         let change = self.source.poll(&self.changes, &mut self.wait, cx, self.site);
-        self.wait.mark_loose();
+        self.wait.mark_maybe_abandoned();
         change
     }
 }
@@ -202,7 +202,7 @@ impl Source {
     fn poll(
         &mut self,
         changes: &Arc<Mailbox<Changes>>,
-        wait: &mut FeedWait,
+        wait: &mut SharedFdWait,
         cx: &mut Context<'_>,
         site: Site,
     ) -> Poll<io::Result<Change>> {

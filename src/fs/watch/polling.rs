@@ -12,13 +12,13 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, SystemTime};
 
 use super::{ChangeKind, Changes, is_missing};
-use crate::driver::{Mailbox, Registered};
 use crate::fs::request::start;
-use crate::io::feed::FeedWait;
-use crate::observe::{Cause, Site};
-use crate::shim::unpoison;
-use crate::task::JoinHandle;
+use crate::io::shared_fd_wait::SharedFdWait;
+use crate::runtime::observe::{Cause, Site};
+use crate::runtime::task::JoinHandle;
+use crate::runtime::{Mailbox, Registered};
 use crate::time::{Sleep, sleep};
+use crate::util::shim::unpoison;
 
 struct Stamp {
     /// Device and inode, where the system has them.
@@ -121,7 +121,7 @@ impl Poller {
     pub(super) fn poll(
         &mut self,
         changes: &Arc<Mailbox<Changes>>,
-        wait: &mut FeedWait,
+        wait: &mut SharedFdWait,
         cx: &mut Context<'_>,
         site: Site,
     ) -> Poll<io::Result<()>> {
@@ -132,7 +132,7 @@ impl Poller {
         // Only `wait` holds the loop, so that dropping it lets go.
         let looking = poll_fn(|cx| self.keep_looking(changes, cx, site));
         let error = ready!(pin!(crate::unref(looking)).poll(cx));
-        *wait = FeedWait::default();
+        *wait = SharedFdWait::default();
         Poll::Ready(error)
     }
 

@@ -1,6 +1,6 @@
 //! The methods of UDP and Unix datagram sockets, whose field is an `Io`.
 
-/// The three forms of one way to receive. `$call` takes the socket and a `Space`, and `$polled`
+/// The three forms of one way to receive. `$call` takes the socket and a `UninitBuf`, and `$polled`
 /// picks from its output what the `poll_*` form gives.
 macro_rules! receive_methods {
     ($(#[$doc:meta])* $wait:ident $try:ident -> $output:ty, $poll:ident -> $poll_output:ty, $polled:expr, $call:expr) => {
@@ -8,13 +8,13 @@ macro_rules! receive_methods {
         /// What does not fit in `buf` is left out. It is cancel-safe.
         #[track_caller]
         pub fn $wait(&self, buf: &mut [u8]) -> impl Future<Output = std::io::Result<$output>> {
-            let origin = ($crate::driver::Direction::Read, std::panic::Location::caller());
-            async move { self.0.retry(origin, |socket| $call(socket, &mut $crate::sys::Space::new(buf))).await }
+            let origin = ($crate::runtime::Direction::Read, std::panic::Location::caller());
+            async move { self.0.retry(origin, |socket| $call(socket, &mut $crate::sys::UninitBuf::new(buf))).await }
         }
 
         #[doc = concat!("Like [`Self::", stringify!($wait), "`], but gives `WouldBlock` and does not wait.")]
         pub fn $try(&self, buf: &mut [u8]) -> std::io::Result<$output> {
-            self.0.attempt($crate::driver::Direction::Read, |socket| $call(socket, &mut $crate::sys::Space::new(buf)))
+            self.0.attempt($crate::runtime::Direction::Read, |socket| $call(socket, &mut $crate::sys::UninitBuf::new(buf)))
         }
 
         #[doc = concat!("Polls [`Self::", stringify!($wait), "`].")]
@@ -25,7 +25,7 @@ macro_rules! receive_methods {
             cx: &mut std::task::Context<'_>,
             buf: &mut tokio::io::ReadBuf<'_>,
         ) -> std::task::Poll<std::io::Result<$poll_output>> {
-            $crate::sys::Space::of_read_buf(buf, |space| self.0.poll_receive(cx, |socket| $call(socket, space))).map_ok($polled)
+            $crate::sys::UninitBuf::of_read_buf(buf, |space| self.0.poll_receive(cx, |socket| $call(socket, space))).map_ok($polled)
         }
     };
 }
@@ -37,17 +37,17 @@ macro_rules! receive_buf_methods {
         #[cfg(feature = "tokio")]
         #[track_caller]
         pub fn $wait<B: bytes::BufMut>(&self, buf: &mut B) -> impl Future<Output = std::io::Result<$output>> {
-            let origin = ($crate::driver::Direction::Read, std::panic::Location::caller());
+            let origin = ($crate::runtime::Direction::Read, std::panic::Location::caller());
             async move {
-                self.0.retry(origin, |socket| $crate::sys::Space::of_buf_mut(buf, |space| $call(socket, space))).await
+                self.0.retry(origin, |socket| $crate::sys::UninitBuf::of_buf_mut(buf, |space| $call(socket, space))).await
             }
         }
 
         #[doc = concat!("Like [`Self::", stringify!($wait), "`], but gives `WouldBlock` and does not wait.")]
         #[cfg(feature = "tokio")]
         pub fn $try<B: bytes::BufMut>(&self, buf: &mut B) -> std::io::Result<$output> {
-            self.0.attempt($crate::driver::Direction::Read, |socket| {
-                $crate::sys::Space::of_buf_mut(buf, |space| $call(socket, space))
+            self.0.attempt($crate::runtime::Direction::Read, |socket| {
+                $crate::sys::UninitBuf::of_buf_mut(buf, |space| $call(socket, space))
             })
         }
     };
@@ -61,26 +61,26 @@ macro_rules! impl_datagram {
             use socket2::Socket;
             use $crate::net::methods::datagram::{receive_buf_methods, receive_methods};
             use $crate::net::methods::waiting::{custom_io_methods, direction_methods, ready_method};
-            use $crate::net::socket::{Address, Io};
-            use $crate::sys::Space;
+            use $crate::net::socket::{TaskKey, Io};
+            use $crate::sys::UninitBuf;
 
-            fn take<const PEEK: bool>(socket: &Socket, space: &mut Space<'_>) -> io::Result<usize> {
+            fn take<const PEEK: bool>(socket: &Socket, space: &mut UninitBuf<'_>) -> io::Result<usize> {
                 space.receive(socket, PEEK)
             }
 
-            fn take_from<const PEEK: bool>(socket: &Socket, space: &mut Space<'_>) -> io::Result<(usize, $address)> {
-                Address::receive(socket, space, PEEK)
+            fn take_from<const PEEK: bool>(socket: &Socket, space: &mut UninitBuf<'_>) -> io::Result<(usize, $address)> {
+                TaskKey::receive(socket, space, PEEK)
             }
 
             impl $type {
                 #[track_caller]
-                pub(in crate::net) fn adopt(socket: Socket, site: $crate::observe::Site) -> io::Result<Self> {
-                    Io::adopt(socket, $crate::driver::Peer::Nobody, site).map(Self)
+                pub(in crate::net) fn adopt(socket: Socket, site: $crate::runtime::observe::Site) -> io::Result<Self> {
+                    Io::adopt(socket, $crate::runtime::Peer::Nobody, site).map(Self)
                 }
 
                 /// The address that it is connected to.
                 pub fn peer_addr(&self) -> io::Result<$address> {
-                    Address::peer(self.socket())
+                    TaskKey::peer(self.socket())
                 }
 
                 /// Sends one datagram to the address that it is connected to. It is cancel-safe.

@@ -32,7 +32,7 @@ macro_rules! direction_methods {
             cx: &mut std::task::Context<'_>,
         ) -> std::task::Poll<std::io::Result<()>> {
             let $this = self;
-            $io.poll_ready(cx, $crate::driver::Direction::$direction)
+            $io.poll_ready(cx, $crate::runtime::Direction::$direction)
         }
     };
 }
@@ -67,26 +67,26 @@ macro_rules! read_methods {
     ($this:ident => $io:expr) => {
         $crate::net::methods::waiting::direction_methods!($this => $io, readable, poll_read_ready, READABLE, Read);
 
-        fn try_read_into(&self, space: &mut $crate::sys::Space<'_>) -> std::io::Result<usize> {
+        fn try_read_into(&self, space: &mut $crate::sys::UninitBuf<'_>) -> std::io::Result<usize> {
             let $this = self;
-            $io.attempt($crate::driver::Direction::Read, |io| $crate::io::evented::ByteIo::read_into(io, space))
+            $io.attempt($crate::runtime::Direction::Read, |io| $crate::io::evented::ByteIo::read_into(io, space))
         }
 
         /// Reads what has arrived, or gives `WouldBlock`. Zero means the end of the stream.
         pub fn try_read(&self, buf: &mut [u8]) -> std::io::Result<usize> {
-            self.try_read_into(&mut $crate::sys::Space::new(buf))
+            self.try_read_into(&mut $crate::sys::UninitBuf::new(buf))
         }
 
         /// Like [`Self::try_read`], appending to `buf`.
         #[cfg(feature = "tokio")]
         pub fn try_read_buf<B: bytes::BufMut>(&self, buf: &mut B) -> std::io::Result<usize> {
-            $crate::sys::Space::of_buf_mut(buf, |space| self.try_read_into(space))
+            $crate::sys::UninitBuf::of_buf_mut(buf, |space| self.try_read_into(space))
         }
 
         /// Like [`Self::try_read`], filling several buffers in turn.
         pub fn try_read_vectored(&self, bufs: &mut [std::io::IoSliceMut<'_>]) -> std::io::Result<usize> {
             let $this = self;
-            $io.attempt($crate::driver::Direction::Read, |io| $crate::io::evented::ByteIo::read_slices(io, bufs))
+            $io.attempt($crate::runtime::Direction::Read, |io| $crate::io::evented::ByteIo::read_slices(io, bufs))
         }
     };
 }
@@ -98,13 +98,13 @@ macro_rules! write_methods {
         /// Writes as much as there is room for, or gives `WouldBlock`.
         pub fn try_write(&self, buf: &[u8]) -> std::io::Result<usize> {
             let $this = self;
-            $io.attempt($crate::driver::Direction::Write, |io| $crate::io::evented::ByteIo::write_from(io, buf))
+            $io.attempt($crate::runtime::Direction::Write, |io| $crate::io::evented::ByteIo::write_from(io, buf))
         }
 
         /// Like [`Self::try_write`], from several buffers in turn.
         pub fn try_write_vectored(&self, bufs: &[std::io::IoSlice<'_>]) -> std::io::Result<usize> {
             let $this = self;
-            $io.attempt($crate::driver::Direction::Write, |io| $crate::io::evented::ByteIo::write_slices(io, bufs))
+            $io.attempt($crate::runtime::Direction::Write, |io| $crate::io::evented::ByteIo::write_slices(io, bufs))
         }
     };
 }
@@ -115,9 +115,10 @@ macro_rules! stream_peek_methods {
         #[track_caller]
         pub fn peek(&self, buf: &mut [u8]) -> impl Future<Output = std::io::Result<usize>> {
             let ($this, origin) =
-                (self, ($crate::driver::Direction::Read, std::panic::Location::caller()));
+                (self, ($crate::runtime::Direction::Read, std::panic::Location::caller()));
             async move {
-                $io.retry(origin, |socket| $crate::sys::Space::new(buf).receive(socket, true)).await
+                $io.retry(origin, |socket| $crate::sys::UninitBuf::new(buf).receive(socket, true))
+                    .await
             }
         }
 
@@ -129,7 +130,7 @@ macro_rules! stream_peek_methods {
             buf: &mut tokio::io::ReadBuf<'_>,
         ) -> std::task::Poll<std::io::Result<usize>> {
             let $this = self;
-            $crate::sys::Space::of_read_buf(buf, |space| {
+            $crate::sys::UninitBuf::of_read_buf(buf, |space| {
                 $io.poll_receive(cx, |socket| space.receive(socket, true))
             })
         }

@@ -8,7 +8,7 @@ use crate::net::acceptor::Acceptor;
 use crate::net::methods::handle::{accept_methods, impl_live_socket};
 use crate::net::methods::options::options;
 use crate::net::{TcpStream, ToSocketAddrs, identity};
-use crate::observe::Site;
+use crate::runtime::observe::Site;
 use crate::sys::socket::{LARGEST_BACKLOG, open};
 
 /// Accepts TCP connections. The [module](crate::net) has an example.

@@ -10,7 +10,7 @@ use crate::net::methods::halves::impl_stream;
 use crate::net::methods::handle::impl_live_socket;
 use crate::net::methods::options::{options, tcp_options};
 use crate::net::socket::{Io, fail_in_pending};
-use crate::observe::Site;
+use crate::runtime::observe::Site;
 use crate::sys::socket::open;
 
 /// A TCP connection. The [module](crate::net) has an example.

@@ -11,7 +11,7 @@ use std::{fmt, io};
 use socket2::SockAddr;
 
 use crate::net::identity::TAG;
-use crate::net::socket::Address;
+use crate::net::socket::TaskKey;
 
 /// The address of a Unix socket: a path, on Linux an abstract name, or nothing.
 ///
@@ -49,7 +49,7 @@ impl SocketAddr {
 }
 
 /// On Linux, a path that begins with a zero byte is an abstract name.
-pub(super) fn address_of(path: impl AsRef<Path>) -> io::Result<SockAddr> {
+pub(super) fn task_key_of(path: impl AsRef<Path>) -> io::Result<SockAddr> {
     let path = path.as_ref();
     let refuse = |why: &dyn fmt::Display| {
         io::Error::new(io::ErrorKind::InvalidInput, format!("{path:?} cannot name a socket: {why}"))
@@ -63,7 +63,7 @@ pub(super) fn address_of(path: impl AsRef<Path>) -> io::Result<SockAddr> {
     SockAddr::unix(path).map_err(|error| refuse(&error))
 }
 
-impl Address for SocketAddr {
+impl TaskKey for SocketAddr {
     fn from_system(address: SockAddr) -> io::Result<Self> {
         match address.as_abstract_namespace().filter(|name| !name.starts_with(TAG.as_bytes())) {
             #[cfg(any(target_os = "linux", target_os = "android"))]

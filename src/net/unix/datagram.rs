@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use socket2::{Domain, Type};
 
-use super::address::{SocketAddr, address_of};
+use super::address::{SocketAddr, task_key_of};
 use crate::net::methods::datagram::impl_datagram;
 use crate::net::methods::handle::impl_live_socket;
 use crate::net::socket::Io;
@@ -30,7 +30,7 @@ impl UnixDatagram {
     #[track_caller]
     pub fn bind<P: AsRef<Path>>(path: P) -> io::Result<Self> {
         let socket = Self::unbound()?;
-        socket.socket().bind(&address_of(path)?)?;
+        socket.socket().bind(&task_key_of(path)?)?;
         Ok(socket)
     }
 
@@ -49,7 +49,7 @@ impl UnixDatagram {
 
     /// Sets where [`Self::send`] sends, and from then on receives only from there.
     pub fn connect<P: AsRef<Path>>(&self, path: P) -> io::Result<()> {
-        self.socket().connect(&address_of(path)?)
+        self.socket().connect(&task_key_of(path)?)
     }
 
     /// Sends one datagram, waiting while the receiver is full. It is cancel-safe.
@@ -59,13 +59,13 @@ impl UnixDatagram {
         buf: &[u8],
         target: P,
     ) -> impl Future<Output = io::Result<usize>> {
-        let (target, site) = (address_of(target), Location::caller());
+        let (target, site) = (task_key_of(target), Location::caller());
         async move { self.0.send(buf, Some(&target?), site).await }
     }
 
     /// Like [`Self::send_to`], but gives `WouldBlock` and does not wait.
     pub fn try_send_to<P: AsRef<Path>>(&self, buf: &[u8], target: P) -> io::Result<usize> {
-        self.0.try_send(buf, Some(&address_of(target)?))
+        self.0.try_send(buf, Some(&task_key_of(target)?))
     }
 
     /// Polls [`Self::send_to`]. Of all `poll_*` calls that send, only the latest is woken.
@@ -75,7 +75,7 @@ impl UnixDatagram {
         buf: &[u8],
         target: P,
     ) -> Poll<io::Result<usize>> {
-        self.0.poll_send(cx, buf, Some(&address_of(target)?))
+        self.0.poll_send(cx, buf, Some(&task_key_of(target)?))
     }
 
     /// Stops receiving, sending or both.

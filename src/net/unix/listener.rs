@@ -4,11 +4,11 @@ use std::path::Path;
 
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use super::address::{SocketAddr, address_of};
+use super::address::{SocketAddr, task_key_of};
 use crate::net::acceptor::Acceptor;
 use crate::net::methods::handle::{accept_methods, impl_live_socket};
 use crate::net::{UnixStream, identity};
-use crate::observe::Site;
+use crate::runtime::observe::Site;
 use crate::sys::socket::{LARGEST_BACKLOG, open};
 
 /// Accepts Unix streams. Dropping it leaves its file in place.
@@ -32,7 +32,7 @@ impl UnixListener {
     /// is an abstract name.
     #[track_caller]
     pub fn bind<P: AsRef<Path>>(path: P) -> io::Result<Self> {
-        Self::listen(&address_of(path)?, Location::caller())
+        Self::listen(&task_key_of(path)?, Location::caller())
     }
 
     /// Like [`Self::bind`], given an address.

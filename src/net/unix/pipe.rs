@@ -21,7 +21,6 @@ use std::path::Path;
 
 use rustix::fs::{FileType, Mode, OFlags};
 
-use crate::driver::Peer;
 use crate::io::Interest;
 use crate::io::evented::Plain;
 use crate::io::pipe::{Pipe, impl_closing_write};
@@ -29,6 +28,7 @@ use crate::io::traits::impl_read;
 use crate::net::identity::{PIPE_RECEIVER, PIPE_SENDER, twins};
 use crate::net::methods::handle::impl_as_raw;
 use crate::net::methods::waiting::{read_methods, ready_method, write_methods};
+use crate::runtime::Peer;
 
 /// Makes an anonymous pipe. The [module](self) has an example.
 #[track_caller]

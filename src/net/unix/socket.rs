@@ -4,7 +4,7 @@ use std::path::Path;
 
 use socket2::{Domain, Socket, Type};
 
-use super::address::{SocketAddr, address_of};
+use super::address::{SocketAddr, task_key_of};
 use crate::net::methods::handle::impl_unused_socket;
 use crate::net::{UnixDatagram, UnixListener, UnixStream};
 use crate::sys::socket::{LARGEST_BACKLOG, nonblocking, open};
@@ -30,7 +30,7 @@ impl UnixSocket {
 
     /// Gives it a path where there is no file yet.
     pub fn bind(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        self.0.bind(&address_of(path)?)
+        self.0.bind(&task_key_of(path)?)
     }
 
     /// Sets the mode that [`Self::bind`] will give the file, less the process's umask.
@@ -54,7 +54,7 @@ impl UnixSocket {
     #[track_caller]
     pub fn connect(self, path: impl AsRef<Path>) -> impl Future<Output = io::Result<UnixStream>> {
         let socket = || self.into_kind(Type::STREAM, "connect");
-        UnixStream::connect_socket(socket, address_of(path), Location::caller())
+        UnixStream::connect_socket(socket, task_key_of(path), Location::caller())
     }
 
     /// Puts a datagram socket to use.

@@ -5,12 +5,12 @@ use std::path::Path;
 use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::UCred;
-use super::address::{SocketAddr, address_of};
+use super::address::{SocketAddr, task_key_of};
 use crate::net::identity::{UNIX_STREAM, twins};
 use crate::net::methods::halves::impl_stream;
 use crate::net::methods::handle::impl_live_socket;
 use crate::net::socket::Io;
-use crate::observe::Site;
+use crate::runtime::observe::Site;
 use crate::sys::socket::{open, open_pair, peer_credentials};
 
 /// A connection between Unix sockets.
@@ -32,7 +32,7 @@ impl UnixStream {
     /// Connects to a listener. It resumes in the poll phase, or with an error in the pending phase.
     #[track_caller]
     pub fn connect<P: AsRef<Path>>(path: P) -> impl Future<Output = io::Result<Self>> {
-        Self::connect_socket(Self::open, address_of(path), Location::caller())
+        Self::connect_socket(Self::open, task_key_of(path), Location::caller())
     }
 
     /// Like [`Self::connect`], given an address.

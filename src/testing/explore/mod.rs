@@ -1,6 +1,6 @@
 //! Looks for a schedule under which a test fails.
 
-mod director;
+mod control;
 mod replay;
 mod report;
 mod schedule;
@@ -49,7 +49,7 @@ fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
         };
         let run = match search {
             Search::Pct => {
-                let pct = Pct::new(rng, &session.knowledge.census);
+                let pct = Pct::new(rng, &session.history.census);
                 Some(session.run(Plan::new(Strategy::Pct(pct))))
             }
             Search::Exhaustive => tree.run_next(session),
@@ -57,18 +57,18 @@ fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
         };
         // An exhaustive search that could only sample some choice goes on at random.
         let run = run.unwrap_or_else(|| session.run(Plan::new(Strategy::Random(Random::new(rng)))));
-        if run.faults.first().is_some() {
+        if run.failures.first().is_some() {
             let found = run.departures.len();
             let run = shrink::shrink(session, run);
             return report::failure(session, identity, run, (number, found));
         }
-        session.knowledge.spares.recycle(run);
+        session.history.buffer_pool.recycle(run);
         if !tree.has_covered() {
             continue;
         }
         // Delays are aimed only at timers that were known, so one seen since adds schedules.
-        if number < fewest || known_timers < session.knowledge.known_timers() {
-            (tree, known_timers) = (Tree::whole(most), session.knowledge.known_timers());
+        if number < fewest || known_timers < session.history.known_timers() {
+            (tree, known_timers) = (Tree::whole(most), session.history.known_timers());
         } else {
             let count = tree.walked();
             let mut report =
@@ -99,13 +99,13 @@ fn blend(number: usize, tree: &Tree) -> Search {
 }
 
 fn repeat(session: &mut Session<'_>, replay: Replay) -> Outcome<()> {
-    session.knowledge.prepare_replay(replay.seed, replay.usual_polls);
+    session.history.prepare_replay(replay.seed, replay.usual_polls);
     let mut runs = 0;
     // A failure may also need a coin that the schedule does not toss.
     loop {
         runs += 1;
         let run = session.run(Plan { with_timeline: true, ..Plan::script(&replay.departures) });
-        if run.faults.first().is_some() || runs == ATTEMPTS {
+        if run.failures.first().is_some() || runs == ATTEMPTS {
             return report::replayed(&replay, run, runs);
         }
     }

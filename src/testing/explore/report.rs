@@ -6,7 +6,7 @@ use super::replay::{Replay, VARIABLE};
 use super::session::{Plan, Run, Session};
 use super::shrink::ATTEMPTS;
 use crate::testing::Outcome;
-use crate::testing::fault::Kind;
+use crate::testing::failure::Kind;
 use crate::testing::outcome::Verdict;
 
 const MOST_DEPARTURES_SHOWN: usize = 20;
@@ -23,10 +23,10 @@ pub(super) fn failure(
 ) -> Outcome<()> {
     let mut is_steady = true;
     // A run that reached a limit on real time is too dear to repeat.
-    let attempts = if shrunk.faults.has(Kind::Overdue) { 0 } else { ATTEMPTS };
+    let attempts = if shrunk.failures.has(Kind::Overdue) { 0 } else { ATTEMPTS };
     let again = (0..attempts).find_map(|_| {
         let run = session.run(Plan { with_timeline: true, ..Plan::script(&shrunk.departures) });
-        let has_failed = run.faults.first() == shrunk.faults.first();
+        let has_failed = run.failures.first() == shrunk.failures.first();
         is_steady &= has_failed;
         has_failed.then_some(run)
     });
@@ -34,7 +34,7 @@ pub(super) fn failure(
     let has_its_output = again.is_some();
     let run = again.unwrap_or(shrunk);
 
-    let seed = session.knowledge.seed;
+    let seed = session.history.seed;
     let mut heading = format!("run {number} of the exploration failed (seed {seed})");
     if found > run.departures.len() {
         let _ = write!(heading, ", and was shrunk from {found} departures");
@@ -42,7 +42,7 @@ pub(super) fn failure(
     let replay = Replay {
         identity,
         seed,
-        usual_polls: session.knowledge.usual_polls.unwrap_or(0),
+        usual_polls: session.history.usual_polls.unwrap_or(0),
         fit: run.fit,
         departures: run.departures.clone(),
     };
@@ -58,7 +58,7 @@ pub(super) fn failure(
 
 pub(super) fn replayed(replay: &Replay, run: Run, runs: usize) -> Outcome<()> {
     if run.departures == replay.departures && run.fit == replay.fit {
-        return match run.faults.first() {
+        return match run.failures.first() {
             Some(_) => {
                 let mut outcome = tell("the replayed run failed", &run, replay, runs);
                 outcome.report += if runs > 1 { UNSTEADY } else { "" };
@@ -74,8 +74,8 @@ pub(super) fn replayed(replay: &Replay, run: Run, runs: usize) -> Outcome<()> {
          explore again.",
         replay.departures.len()
     );
-    if run.faults.first().is_some() {
-        let _ = write!(report, "\n\nThe run failed all the same:\n{}", run.faults);
+    if run.failures.first().is_some() {
+        let _ = write!(report, "\n\nThe run failed all the same:\n{}", run.failures);
     }
     Outcome::new(Verdict::Failed, report, runs)
 }
@@ -83,7 +83,7 @@ pub(super) fn replayed(replay: &Replay, run: Run, runs: usize) -> Outcome<()> {
 fn tell(heading: &str, run: &Run, replay: &Replay, runs: usize) -> Outcome<()> {
     let departures: Vec<String> =
         run.words.iter().map(|words| words.iter().map(|part| part()).collect()).collect();
-    let mut report = format!("{heading}.\n\n{}\n\n", run.faults);
+    let mut report = format!("{heading}.\n\n{}\n\n", run.failures);
     let _ = match run.departures.len() {
         count if count > departures.len() => {
             writeln!(
@@ -105,7 +105,7 @@ fn tell(heading: &str, run: &Run, replay: &Replay, runs: usize) -> Outcome<()> {
         let _ = write!(report, "\nThe timeline of that run:\n{}", run.timeline);
     }
     let _ = write!(report, "\nTo repeat it, run the test with {VARIABLE}={replay}");
-    let mut outcome = Outcome::new(run.faults.verdict(), report, runs);
+    let mut outcome = Outcome::new(run.failures.verdict(), report, runs);
     (outcome.departures, outcome.replay) = (departures, Some(replay.to_string()));
     outcome
 }

@@ -1,6 +1,6 @@
 //! A schedule is the default order and a list of departures from it.
 
-use crate::observe::Site;
+use crate::runtime::observe::Site;
 use crate::testing::random::Rng;
 
 /// Names a task, an arrival or a point of choice by its own history: a task by who spawned it, a

@@ -1,20 +1,20 @@
 //! Runs a test's body under one schedule after another.
 
-use super::director::{Director, Knowledge};
+use super::control::{Controller, RunHistory};
 use super::schedule::{Departure, Tag};
 use super::strategy::Strategy;
 use super::tree::Branch;
-use crate::driver::Core;
-use crate::inspect::Excerpt;
-use crate::testing::fault::Faults;
-use crate::testing::quiet;
+use crate::diagnostics::Excerpt;
+use crate::runtime::Core;
+use crate::testing::failure::Failures;
+use crate::testing::panic_capture;
 use crate::testing::trial::{Purpose, Test, Trial};
 
 /// The lines of a timeline that a report shows from its start and from its end.
 const TIMELINE_LINES: (usize, usize) = (40, 60);
 
 /// Runs the body in a trial, and calls the function before the loop is dropped.
-pub(in crate::testing) type Body<'a> = &'a mut dyn FnMut(Trial<'_>, &dyn Fn(&Core)) -> Faults;
+pub(in crate::testing) type Body<'a> = &'a mut dyn FnMut(Trial<'_>, &dyn Fn(&Core)) -> Failures;
 
 /// What to do in a run.
 pub(super) struct Plan {
@@ -41,7 +41,7 @@ pub(super) type Words = Vec<Box<dyn Fn() -> String>>;
 /// What happened in a run.
 #[derive(Default)]
 pub(super) struct Run {
-    pub(super) faults: Faults,
+    pub(super) failures: Failures,
     pub(super) departures: Vec<Departure>,
     pub(super) words: Vec<Words>,
     /// A hash of the order of polls up to the last departure.
@@ -59,31 +59,31 @@ pub(super) struct Run {
 
 pub(super) struct Session<'a> {
     pub(super) test: &'a Test,
-    pub(super) knowledge: Box<Knowledge>,
+    pub(super) history: Box<RunHistory>,
     body: Body<'a>,
 }
 
 impl<'a> Session<'a> {
     pub(super) fn new(test: &'a Test, body: Body<'a>) -> Self {
-        Self { test, knowledge: Box::new(Knowledge::new(test.options.seed)), body }
+        Self { test, history: Box::new(RunHistory::new(test.options.seed)), body }
     }
 
     pub(super) fn run(&mut self, plan: Plan) -> Run {
         // A replay prints its panic as usual, for the sake of a backtrace.
-        let _quiet = quiet::set(!self.knowledge.is_replay);
-        let is_shown = plan.with_timeline || self.knowledge.usual_polls.is_none();
+        let _quiet = panic_capture::set(!self.history.is_replay);
+        let is_shown = plan.with_timeline || self.history.usual_polls.is_none();
         let trial = Trial::new(self.test, if is_shown { Purpose::Show } else { Purpose::Search });
         let (first, last) = TIMELINE_LINES;
         let timeline = plan.with_timeline.then(|| Excerpt::attach(trial.core(), first, last));
         let shown = std::cell::OnceCell::new();
         let director =
-            Director::attach(&trial, self.test, plan, std::mem::take(&mut self.knowledge));
-        let faults = (self.body)(trial, &|core| {
+            Controller::attach(&trial, self.test, plan, std::mem::take(&mut self.history));
+        let failures = (self.body)(trial, &|core| {
             director.finish(core);
             shown.get_or_init(|| timeline.as_ref().map(|lines| lines.borrow().to_string()));
         });
-        let mut run = director.take_results(&mut self.knowledge);
-        (run.faults, run.timeline) = (faults, shown.into_inner().flatten().unwrap_or_default());
+        let mut run = director.take_results(&mut self.history);
+        (run.failures, run.timeline) = (failures, shown.into_inner().flatten().unwrap_or_default());
         run
     }
 }

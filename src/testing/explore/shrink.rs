@@ -4,7 +4,7 @@ use super::schedule::{Action, Departure};
 use super::session::{Plan, Run, Session};
 use super::strategy::{Random, Strategy};
 use super::tree::Tree;
-use crate::testing::fault::Kind;
+use crate::testing::failure::Kind;
 use crate::testing::random::Rng;
 
 /// How often a failure is tried again before it is taken to depend on more than the schedule.
@@ -20,8 +20,8 @@ const FEW: usize = 3;
 
 /// Returns the simplest run found that fails in the same kind of way.
 pub(super) fn shrink(session: &mut Session<'_>, failed: Run) -> Run {
-    session.knowledge.is_shrinking = true;
-    if failed.faults.has(Kind::Overdue) {
+    session.history.is_shrinking = true;
+    if failed.failures.has(Kind::Overdue) {
         return failed;
     }
     let mut shrinker = Shrinker { session, best: failed, budget: BUDGET };
@@ -68,13 +68,13 @@ impl Shrinker<'_, '_> {
 
     /// Keeps `run` if it fails alike, with at most `most` departures.
     fn consider(&mut self, run: Run, most: usize) -> bool {
-        let cost = match run.faults.has(Kind::Overdue) {
+        let cost = match run.failures.has(Kind::Overdue) {
             true => BUDGET,
             false => 1 + run.polls / 200 + 10 * run.real_waits,
         };
         self.budget = self.budget.saturating_sub(cost);
         let is_better =
-            run.faults.first() == self.best.faults.first() && run.departures.len() <= most;
+            run.failures.first() == self.best.failures.first() && run.departures.len() <= most;
         if is_better {
             self.best = run;
         }
@@ -148,7 +148,7 @@ impl Shrinker<'_, '_> {
     }
 
     fn search_afresh(&mut self) {
-        let mut rng = Rng(self.session.knowledge.seed);
+        let mut rng = Rng(self.session.history.seed);
         while self.len() > FEW && self.budget > 0 {
             let random = Random::sparing(Rng(rng.next()));
             let run = self.session.run(Plan::new(Strategy::Random(random)));

@@ -4,7 +4,7 @@ use std::mem::discriminant;
 use std::ptr;
 
 use super::schedule::{Action, Departure, Point, Question, Tag};
-use crate::observe::Site;
+use crate::runtime::observe::Site;
 use crate::testing::random::{Rng, mix};
 
 pub(super) enum Strategy {

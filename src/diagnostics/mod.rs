@@ -1,0 +1,29 @@
+//! What shows a loop at work: traces, metrics, the watchdog and the task dump.
+//!
+//! All but the dump are [observers](crate::runtime::observe::Observer), which a loop has only if asked.
+
+mod attachment;
+mod delay;
+mod dump;
+mod monitor;
+#[cfg(feature = "tracing")]
+mod spans;
+mod trace;
+mod watchdog;
+mod words;
+
+pub use delay::Delay;
+pub use dump::Dump;
+pub use monitor::{Metrics, Monitor};
+#[cfg(feature = "tracing")]
+pub(crate) use spans::SpanSwitch;
+pub(crate) use trace::{Excerpt, Trace};
+pub use watchdog::{Blocked, Watchdog};
+
+/// Prints a line as `eprint!` does, so that a test's output is captured with the test, but
+/// lets no closed pipe unwind through the loop.
+fn print_line(line: std::fmt::Arguments<'_>) {
+    // Whole, so that it is one write and other processes' lines do not cut into it.
+    let line = line.to_string();
+    let _ = std::panic::catch_unwind(|| eprint!("{line}"));
+}

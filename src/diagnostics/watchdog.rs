@@ -1,0 +1,203 @@
+//! A thread that notices a loop that does not turn.
+//!
+//! The loop only counts its polls and turns, and reads no clock. The thread looks at the counts
+//! four times in each threshold, and rests while the loop does.
+
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::{Duration, Instant};
+use std::{fmt, io, thread};
+
+use super::attachment::Attachment;
+use super::print_line;
+use super::words::Quoted;
+use crate::runtime::observe::{Event, Observer, Site, Span, TaskId, TaskInfo};
+use crate::runtime::{Core, current};
+use crate::util::shim::unpoison;
+
+const SHORTEST_THRESHOLD: Duration = Duration::from_millis(1);
+
+/// Watches a loop until it is dropped. See [`watchdog`](crate::health::watchdog) for an example.
+#[derive(Debug)]
+#[must_use = "it watches only until it is dropped"]
+pub struct Watchdog {
+    _attachment: Attachment,
+}
+
+impl Watchdog {
+    /// For a loop that is running.
+    pub(crate) fn start(
+        core: &Core,
+        threshold: Duration,
+        report: Box<dyn FnMut(Blocked) + Send>,
+    ) -> io::Result<Self> {
+        let task = core.tasks.info(core.tasks.running());
+        let state = State { is_busy: true, task, ..State::default() };
+        let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
+        let probe = Probe(shared.clone());
+        let (threshold, watched) = (threshold.max(SHORTEST_THRESHOLD), thread::current());
+        let watch = move || shared.watch(threshold, &watched, report);
+        thread::Builder::new().name("phaseloop-watchdog".into()).spawn(watch)?;
+        Ok(Self { _attachment: Attachment::new(core, probe) })
+    }
+}
+
+/// A watchdog's report. See [`watchdog_with`](crate::health::watchdog_with) for an example.
+#[derive(Clone, Debug)]
+pub struct Blocked {
+    thread: thread::Thread,
+    task: Option<TaskInfo>,
+    duration: Duration,
+    is_one_poll: bool,
+}
+
+impl Blocked {
+    /// The task that is running. It is `None` in code outside any task, such as a checkpoint hook.
+    pub fn task(&self) -> Option<TaskId> {
+        Some(self.task.as_ref()?.id)
+    }
+
+    /// That task's name, if it has one.
+    pub fn name(&self) -> Option<&str> {
+        self.task.as_ref()?.name.as_deref()
+    }
+
+    /// Where that task was spawned.
+    pub fn location(&self) -> Option<Site> {
+        Some(self.task.as_ref()?.site)
+    }
+
+    /// For how long, at least, the loop has been blocked.
+    pub fn duration(&self) -> Duration {
+        self.duration
+    }
+
+    /// Whether one poll is blocking the loop. If not, many are keeping it from its next turn, as
+    /// an endless chain of ticks or microtasks does.
+    pub fn is_one_poll(&self) -> bool {
+        self.is_one_poll
+    }
+
+    pub(crate) fn print(self) {
+        print_line(format_args!("phaseloop: {self}\n"));
+    }
+}
+
+impl fmt::Display for Blocked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (thread, duration) = (Quoted(self.thread.name().unwrap_or("unnamed")), self.duration);
+        write!(f, "the loop on thread {thread} has been blocked for {duration:.0?} by ")?;
+        match (&self.task, self.is_one_poll) {
+            (Some(task), true) => write!(f, "{task}"),
+            (Some(task), false) => write!(f, "many polls in one turn, the latest of {task}"),
+            (None, _) => f.write_str("code outside any task"),
+        }
+    }
+}
+
+#[derive(Default)]
+struct State {
+    is_busy: bool,
+    /// Counts turns and sleeps.
+    stretch: u64,
+    /// Counts those, and the starts and ends of polls.
+    step: u64,
+    /// The task that is running, or else the one that ran last.
+    task: Option<TaskInfo>,
+    is_between_polls: bool,
+    is_dog_resting: bool,
+    is_over: bool,
+}
+
+struct Shared {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+/// A count as the thread last saw it.
+#[derive(Default)]
+struct Sighting {
+    count: Option<(u64, Instant)>,
+    is_reported: bool,
+}
+
+impl Sighting {
+    /// Returns for how long the count has been seen to stand still, or `None` if it has moved.
+    fn age(&mut self, count: u64) -> Option<Duration> {
+        match self.count {
+            Some((known, since)) if known == count => return Some(since.elapsed()),
+            _ => *self = Self { count: Some((count, Instant::now())), is_reported: false },
+        }
+        None
+    }
+}
+
+impl Shared {
+    fn watch(&self, threshold: Duration, thread: &thread::Thread, mut report: impl FnMut(Blocked)) {
+        let (mut stretch, mut step) = (Sighting::default(), Sighting::default());
+        let mut state = unpoison(self.state.lock());
+        while !state.is_over {
+            if !state.is_busy {
+                state.is_dog_resting = true;
+                state = unpoison(self.changed.wait(state));
+            }
+            let ages = (stretch.age(state.stretch), step.age(state.step));
+            let blocked = match ages {
+                (_, Some(age)) if !step.is_reported => Some((age, true)),
+                (Some(age), None) if !stretch.is_reported => Some((age, false)),
+                _ => None,
+            };
+            if let Some((duration, is_one_poll)) =
+                blocked.filter(|(age, _)| state.is_busy && *age >= threshold)
+            {
+                (stretch.is_reported, step.is_reported) = (true, is_one_poll);
+                let task = state.task.clone().filter(|_| !(is_one_poll && state.is_between_polls));
+                drop(state);
+                let blocked = Blocked { thread: thread.clone(), task, duration, is_one_poll };
+                crate::runtime::task::contain(|| report(blocked));
+                state = unpoison(self.state.lock());
+            }
+            state =
+                unpoison(self.changed.wait_timeout_while(state, threshold / 4, |s| !s.is_over)).0;
+        }
+    }
+}
+
+/// The loop's side.
+struct Probe(Arc<Shared>);
+
+impl Observer for Probe {
+    fn observe(&self, event: Event<'_>) {
+        let stretch = event.starts_stretch();
+        let task = match event {
+            Event::Enter(Span::Poll(task)) => Some(task.clone()),
+            // An eager task returns to the one that spawned it.
+            Event::Exit(Span::Poll(_)) => {
+                current::with(|core| core.and_then(|core| core.tasks.info(core.tasks.running())))
+            }
+            // The poll in which the watchdog was started ends unannounced.
+            Event::Enter(_) => None,
+            _ if stretch.is_some() => None,
+            _ => return,
+        };
+        let mut state = unpoison(self.0.state.lock());
+        state.step += 1;
+        state.is_between_polls = task.is_none();
+        if task.is_some() {
+            state.task = task;
+        }
+        if let Some(is_busy) = stretch {
+            state.stretch += 1;
+            state.is_busy = is_busy;
+            if is_busy && std::mem::take(&mut state.is_dog_resting) {
+                self.0.changed.notify_one();
+            }
+        }
+    }
+}
+
+impl Drop for Probe {
+    fn drop(&mut self) {
+        unpoison(self.0.state.lock()).is_over = true;
+        self.0.changed.notify_one();
+    }
+}

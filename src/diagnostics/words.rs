@@ -1,0 +1,78 @@
+//! What traces and reports call things.
+
+use std::fmt;
+
+use crate::runtime::observe::{Cause, Phase, TaskId, TaskInfo};
+
+/// The characters of a name or a message that a line shows.
+const LONGEST_TEXT: usize = 200;
+
+impl Cause {
+    /// What a task that waits for it waits for.
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Timer => "a timer",
+            Self::Timeout => "a timeout",
+            Self::NextTick => "a next tick",
+            Self::Microtask => "a microtask",
+            Self::Immediate => "an immediate",
+            Self::Hook => "a hook",
+            Self::Close => "a close",
+            Self::Pending => "a failure to be reported",
+            Self::Readable => "a readable descriptor",
+            Self::Writable => "a writable descriptor",
+            Self::Budget => "a new I/O budget",
+            Self::Job => "a pool job",
+            Self::Child => "a child process",
+            Self::Signal => "a signal",
+            Self::Wakeup => "a wakeup",
+            Self::FileChange => "a file change",
+            Self::KeepAlive => "a `keep_alive` guard",
+            Self::Hold => "a `time::hold` guard",
+            Self::Advance => "a `time::advance`",
+        }
+    }
+}
+
+impl Phase {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Timers => "timers phase",
+            Self::Pending => "pending phase",
+            Self::Idle => "idle phase",
+            Self::Prepare => "prepare phase",
+            Self::Poll => "poll phase",
+            Self::Check => "check phase",
+            Self::Close => "close phase",
+        }
+    }
+}
+
+/// A user's text in quotes: on one line, of bounded length, and with no terminal escapes.
+pub(super) struct Quoted<'a>(pub(super) &'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.char_indices().nth(LONGEST_TEXT) {
+            Some((end, _)) => write!(f, "{:?}...", &self.0[..end]),
+            None => write!(f, "{:?}", self.0),
+        }
+    }
+}
+
+/// `task 3`, or `task 3 "flush"`.
+pub(super) struct Named<'a>(pub(super) TaskId, pub(super) Option<&'a str>);
+
+impl fmt::Display for Named<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "task {}", self.0)?;
+        self.1.map_or(Ok(()), |name| write!(f, " {}", Quoted(name)))
+    }
+}
+
+/// `task 3 "flush" (src/main.rs:7:5)`.
+impl fmt::Display for TaskInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", Named(self.id, self.name.as_deref()), self.site)
+    }
+}

@@ -1,0 +1,225 @@
+//! What a loop waits for, and how each such thing becomes a callback.
+//!
+//! Every source of events is a [`Wait`]: an entry in one table, whose [`WaitKey`] stands in a
+//! queue until its place in the order comes. [`Core::fire`] then does the same for all of them.
+
+mod abandoned;
+mod callbacks;
+pub(crate) mod current;
+mod embedder;
+mod mailbox;
+pub(crate) mod observe;
+pub(crate) mod pool;
+mod readiness;
+pub(crate) mod remote;
+mod schedule_hook;
+pub(crate) mod task;
+mod timers;
+mod wait;
+mod waits;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::VecDeque;
+use std::io;
+use std::rc::Rc;
+use std::sync::Arc;
+
+pub(crate) use mailbox::{HasPending, Mailbox};
+#[cfg(feature = "net")]
+pub(crate) use readiness::Link;
+pub(crate) use readiness::{Direction, Peer, Registered, with_loop};
+pub(crate) use schedule_hook::{Look, Ready, ScheduleHook};
+pub(crate) use wait::{Wait, WaitId};
+pub(crate) use waits::{WaitInfo, WaitKey};
+
+use crate::clock::{Clock, Tick};
+use crate::runtime::observe::Phase;
+use crate::runtime::pool::Pool;
+use crate::runtime::remote::{LoopId, Message, Remote};
+use crate::runtime::task::Scheduler;
+use crate::util::Fifo;
+
+/// The settings that the driver reads.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub(crate) fairness: bool,
+    /// Node 10 has one checkpoint for a batch of timers or immediates.
+    pub(crate) batches: bool,
+    pub(crate) pool_threads: usize,
+}
+
+/// A queue of waits that one phase serves.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum PhaseQueue {
+    Pending,
+    Idle,
+    Prepare,
+    /// For the next poll phase, whatever the operating system says.
+    Poll,
+    Check,
+    Close,
+}
+
+/// All the state of one loop. It never leaves its thread.
+pub(crate) struct Core {
+    pub(crate) id: LoopId,
+    pub(crate) settings: Settings,
+    pub(crate) clock: Clock,
+    pub(crate) phase: Cell<Option<Phase>>,
+    /// Whether the code that is running is inside `unref`.
+    pub(crate) unref: Cell<bool>,
+    /// Whether it stands for a tokio runtime that was built without I/O.
+    #[cfg(feature = "net")]
+    pub(crate) refuses_sockets: Cell<bool>,
+    pub(crate) waits: waits::Waits,
+    pub(crate) timers: timers::Timers,
+    pub(crate) readiness: readiness::Readiness,
+    maybe_abandoned: abandoned::MaybeAbandoned,
+    phase_queues: [Fifo<WaitKey>; 6],
+    /// What the last look at the outside found, and the poll phase has yet to deliver.
+    pub(crate) landed: RefCell<VecDeque<Message>>,
+    /// A time at or after which the loop looked for what is now `landed`.
+    pub(crate) looked_at: Cell<Tick>,
+    /// Everything that had arrived by this time has been delivered.
+    pub(crate) polled_at: Cell<Tick>,
+    checkpoint_hook: OnceCell<Box<dyn Fn() -> bool>>,
+    schedule_hook: OnceCell<Rc<dyn ScheduleHook>>,
+    pub(crate) remote: Arc<Remote>,
+    embedder: embedder::Embedder,
+    pool: OnceCell<Arc<Pool>>,
+    pub(crate) tasks: Scheduler,
+}
+
+impl Core {
+    pub(crate) fn new(settings: Settings) -> io::Result<Rc<Self>> {
+        let remote = Remote::open()?;
+        // Unlike `Rc::new`, this allocates first, so that the value need not be copied.
+        let core = Rc::new_cyclic(|_| Self {
+            id: remote.id,
+            settings,
+            clock: Clock::default(),
+            phase: Cell::new(None),
+            unref: Cell::new(false),
+            #[cfg(feature = "net")]
+            refuses_sockets: Cell::new(false),
+            waits: waits::Waits::default(),
+            timers: timers::Timers::default(),
+            readiness: readiness::Readiness::default(),
+            maybe_abandoned: abandoned::MaybeAbandoned::default(),
+            phase_queues: Default::default(),
+            landed: RefCell::default(),
+            looked_at: Cell::new(0),
+            polled_at: Cell::new(Tick::MIN),
+            checkpoint_hook: OnceCell::new(),
+            schedule_hook: OnceCell::new(),
+            embedder: embedder::Embedder::default(),
+            pool: OnceCell::new(),
+            tasks: Scheduler::new(remote.id, settings.fairness),
+            remote,
+        });
+        current::settle(&core);
+        Ok(core)
+    }
+
+    #[inline(always)]
+    pub(crate) fn queue(&self, line: PhaseQueue) -> &Fifo<WaitKey> {
+        &self.phase_queues[line as usize]
+    }
+
+    #[inline(always)]
+    pub(crate) fn enqueue(&self, line: PhaseQueue, key: WaitKey) {
+        self.queue(line).push(key);
+    }
+
+    pub(crate) fn pool(&self) -> &Arc<Pool> {
+        self.pool.get_or_init(|| Pool::new(self.settings.pool_threads))
+    }
+
+    /// Whether anything but the main future holds the loop.
+    #[inline]
+    pub(crate) fn is_alive(&self) -> bool {
+        self.waits.held() > 0
+            || self.tasks.needs_check_phase()
+            || self.tasks.needs_checkpoint()
+            || !self.landed.borrow().is_empty()
+            || self.remote.has_mail()
+    }
+
+    /// Whether a callback is waiting for a phase, so that the loop must not sleep.
+    #[inline]
+    pub(crate) fn has_work(&self) -> bool {
+        self.tasks.needs_check_phase()
+            || self.waits.held_immediates() > 0
+            || self.has_queued_waits()
+    }
+
+    /// Whether anything waits in a line that keeps the loop from sleeping.
+    #[inline]
+    pub(crate) fn has_queued_waits(&self) -> bool {
+        // Written out, since an iterator here is slow in a debug build.
+        !(self.queue(PhaseQueue::Idle).is_empty()
+            && self.queue(PhaseQueue::Pending).is_empty()
+            && self.queue(PhaseQueue::Poll).is_empty()
+            && self.queue(PhaseQueue::Close).is_empty())
+    }
+
+    /// The bytes of tasks and waits that are in use, and the bytes held for them.
+    #[inline]
+    pub(crate) fn memory(&self) -> (usize, usize) {
+        let (tasks, waits) = (self.tasks.usage(), self.waits.usage());
+        (tasks.0 + waits.0, tasks.1 + waits.1)
+    }
+
+    /// Gives back the memory that is not in use.
+    pub(crate) fn shrink(&self) {
+        self.tasks.shrink();
+        self.waits.shrink();
+        self.shrink_timers();
+        self.shrink_abandoned();
+        self.phase_queues.iter().for_each(Fifo::shrink);
+        self.landed.borrow_mut().shrink_to_fit();
+        crate::sys::release_freed_memory();
+    }
+
+    /// Drops the tasks, waits for the pool, and cuts the loop off. It must be the current one.
+    pub(crate) fn close(&self) {
+        // Tasks go first, since a job may be waiting for a channel that one of them holds.
+        self.tasks.close();
+        self.close_pool();
+        let mail = self.remote.close();
+        let is_quiet = mail.is_empty() && self.landed.borrow().is_empty();
+        if !is_quiet {
+            self.bounce(mail);
+        }
+        self.readiness.clear();
+        let had_wakers = self.waits.drop_wakers();
+        // Those may have run destructors, which may have spawned.
+        if !is_quiet || had_wakers || self.pool.get().is_some() {
+            self.tasks.close();
+            self.close_pool();
+        }
+    }
+
+    /// Disposes of what has landed, and then of `mail`.
+    fn bounce(&self, mail: Vec<Message>) {
+        for message in self.landed.take().into_iter().chain(mail) {
+            match message {
+                Message::Free(freed) => self.tasks.reclaim(freed),
+                message => crate::runtime::task::contain(|| message.bounce()),
+            }
+        }
+    }
+
+    fn close_pool(&self) {
+        if let Some(pool) = self.pool.get() {
+            pool.close();
+        }
+    }
+
+    /// The last step, after [`Self::close`], when the loop is no longer the current one.
+    pub(crate) fn retire(&self) {
+        current::unsettle(self.id);
+        let (taken, memory) = self.tasks.abandon_memory();
+        self.remote.retire(taken, memory);
+    }
+}

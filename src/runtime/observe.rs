@@ -1,0 +1,245 @@
+//! The one seam through which traces, metrics and the test runner watch a loop.
+
+use std::cell::{Cell, RefCell};
+use std::fmt;
+use std::panic::Location;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+/// Where in the user's code something was created.
+pub(crate) type Site = &'static Location<'static>;
+
+/// A part of a turn of the loop, in the order in which they run.
+///
+/// ```
+/// use phaseloop::{Phase, current_phase, yield_now};
+///
+/// phaseloop::run(async {
+///     yield_now().await;
+///     assert_eq!(current_phase(), Some(Phase::Check));
+/// });
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Phase {
+    /// Timers that are due. Ends each turn, and also runs once before the first.
+    Timers,
+    /// Operations that failed at once. Starts each turn, and runs again after poll.
+    Pending,
+    /// [Idle hooks](crate::hooks::idle).
+    Idle,
+    /// [Prepare hooks](crate::hooks::prepare).
+    Prepare,
+    /// I/O, pool jobs and wakes from other threads. The loop sleeps here.
+    Poll,
+    /// Immediates, then [check hooks](crate::hooks::check).
+    Check,
+    /// What follows [`close`](crate::close), newest first.
+    Close,
+}
+
+/// Tells a task from every other task of the loops that are alive.
+///
+/// ```
+/// phaseloop::run(async {
+///     let task = phaseloop::spawn(async { phaseloop::current_task() });
+///     assert_eq!(Some(task.id()), task.await.unwrap());
+/// });
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TaskId {
+    pub(crate) loop_index: u16,
+    /// Counts up in the order of spawning.
+    pub(crate) serial: u64,
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serial.fmt(f)
+    }
+}
+
+/// What a report says of a task.
+#[derive(Clone, Debug)]
+pub(crate) struct TaskInfo {
+    pub(crate) id: TaskId,
+    pub(crate) name: Option<Arc<str>>,
+    pub(crate) site: Site,
+}
+
+/// What a wait is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(dead_code, reason = "which causes occur depends on the features and the system")]
+pub(crate) enum Cause {
+    Timer,
+    /// A timer that may fire only after a poll for I/O at or past its deadline.
+    Timeout,
+    NextTick,
+    Microtask,
+    Immediate,
+    Hook,
+    Close,
+    Pending,
+    Readable,
+    Writable,
+    /// I/O that has used up its budget.
+    Budget,
+    Job,
+    Child,
+    Signal,
+    Wakeup,
+    FileChange,
+    KeepAlive,
+    Hold,
+    /// A call of `time::advance` that is under way.
+    Advance,
+}
+
+impl Cause {
+    /// Whether a paused clock must wait for it in real time. For a descriptor that depends on
+    /// its peer.
+    #[inline(always)]
+    pub(crate) fn is_real_work(self) -> bool {
+        matches!(self, Self::Job | Self::Child | Self::Hold)
+    }
+}
+
+/// A stretch of the loop's work. Spans nest.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Span<'a> {
+    /// A call of `run`, `block_on`, `enter` or `turn`. It ends even if it panics, and with it the
+    /// spans that the panic cut short.
+    Call,
+    Turn,
+    /// Reported only if the phase has something to do.
+    Phase(Phase),
+    /// Reported only if the checkpoint has something to do.
+    Checkpoint,
+    /// The thread is blocked in the operating system.
+    Sleep,
+    /// One poll of a task, or the dropping of a cancelled one, and telling its `JoinHandle`.
+    Poll(&'a TaskInfo),
+}
+
+/// A panic that the loop caught.
+#[derive(Clone, Debug)]
+pub(crate) struct PanicReport {
+    /// `None` for a waker or destructor that ran outside any task.
+    pub(crate) task: Option<TaskInfo>,
+    pub(crate) message: String,
+    /// Set once a `JoinHandle` has yielded the panic.
+    pub(crate) taken: Arc<AtomicBool>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Event<'a> {
+    Enter(Span<'a>),
+    Exit(Span<'a>),
+    Spawn(&'a TaskInfo),
+    /// The running task, or else the source that fired last, has made this task runnable.
+    Wake(TaskId),
+    Finish(TaskId),
+    Fire(Cause, Site),
+    Panic(&'a PanicReport),
+}
+
+impl Event<'_> {
+    /// Whether it only explains why and where tasks run.
+    #[inline(always)]
+    fn is_detail(&self) -> bool {
+        matches!(
+            self,
+            Self::Wake(_)
+                | Self::Fire(..)
+                | Self::Enter(Span::Checkpoint)
+                | Self::Exit(Span::Checkpoint)
+        )
+    }
+}
+
+/// Is told what a loop does, on the loop's thread. It may run users' code, such as a tracing
+/// subscriber, so it may wake tasks. Its panic is printed and goes no further.
+/// One that joins a running loop may hear of the end of spans whose start it missed.
+pub(crate) trait Observer {
+    fn observe(&self, event: Event<'_>);
+
+    /// Asked when it joins. With false it may not be told of wakes, firings and checkpoints.
+    fn wants_details(&self) -> bool {
+        true
+    }
+
+    /// How the loop calls [`Self::observe`]. Copying an event that has only just been written
+    /// stalls the processor, and here the compiler can leave the copy out.
+    fn observe_in_place(&self, event: &Event<'_>) {
+        self.observe(*event);
+    }
+
+    /// The one place where an observer may unwind, and so end the loop's call: between turns,
+    /// around a sleep, and before the poll of `next`.
+    fn consider_halt(&self, _next: Option<TaskId>) {}
+}
+
+/// A loop's observers. With none, each report costs one predictable branch.
+#[derive(Default)]
+pub(crate) struct Observers {
+    any: Cell<bool>,
+    wants_details: Cell<bool>,
+    list: RefCell<Vec<Rc<dyn Observer>>>,
+}
+
+impl Observers {
+    pub(crate) fn add(&self, observer: Rc<dyn Observer>) {
+        self.wants_details.set(self.wants_details.get() || observer.wants_details());
+        self.list.borrow_mut().push(observer);
+        self.any.set(true);
+    }
+
+    /// Takes off the observer at this address.
+    pub(crate) fn remove(&self, address: usize) {
+        let mut list = self.list.borrow_mut();
+        list.retain(|observer| Rc::as_ptr(observer).addr() != address);
+        self.any.set(!list.is_empty());
+    }
+
+    #[inline(always)]
+    pub(crate) fn any(&self) -> bool {
+        self.any.get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn tell<'a>(&self, event: impl FnOnce() -> Event<'a>) {
+        if self.any() {
+            let event = event();
+            if !event.is_detail() || self.wants_details.get() {
+                self.tell_all(&event);
+            }
+            if matches!(event, Event::Enter(Span::Turn | Span::Sleep) | Event::Exit(Span::Sleep)) {
+                self.offer_halt(None);
+            }
+        }
+    }
+
+    /// Runs `f` as a span. If `f` panics, the span never ends.
+    #[inline(always)]
+    pub(crate) fn during<R>(&self, span: Span<'_>, f: impl FnOnce() -> R) -> R {
+        self.tell(|| Event::Enter(span));
+        let result = f();
+        self.tell(|| Event::Exit(span));
+        result
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn tell_all(&self, event: &Event<'_>) {
+        for observer in self.list.borrow().iter() {
+            // The scheduler tells of a task in the middle of moving it, and must not unwind there.
+            if let Err(payload) = crate::util::shim::catch(|| observer.observe_in_place(event)) {
+                crate::util::shim::drop_payload(payload);
+            }
+        }
+    }
+
+    pub(crate) fn offer_halt(&self, next: Option<TaskId>) {
+        self.list.borrow().iter().for_each(|observer| observer.consider_halt(next));
+    }
+}

@@ -1,0 +1,162 @@
+//! A loop's threads for blocking work, started only when needed.
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::runtime::observe::Site;
+use crate::util::shim::{Condvar, Mutex, MutexGuard, lock, thread, unpoison};
+
+const IDLE_LIFETIME: Duration = Duration::from_secs(10);
+/// How long closing waits before it says which jobs it is waiting for.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Job {
+    pub(crate) site: Site,
+    /// Whether it runs even if the loop is dropped before it starts, as an accepted write must.
+    pub(crate) mandatory: bool,
+    /// Must not unwind.
+    pub(crate) run: Box<dyn FnOnce() + Send>,
+}
+
+struct Worker {
+    number: u64,
+    thread: thread::JoinHandle<()>,
+    running: Option<Site>,
+}
+
+#[derive(Default)]
+struct State {
+    queue: VecDeque<Job>,
+    /// In the order of their numbers.
+    workers: Vec<Worker>,
+    next_worker: u64,
+    idle: usize,
+    /// Whether a thread has been started or notified and has yet to look at the queue. It calls
+    /// the next if more jobs wait, so a burst of short jobs does not start a thread for each.
+    summoned: bool,
+    closing: bool,
+}
+
+pub(crate) struct Pool {
+    limit: usize,
+    state: Mutex<State>,
+    has_work: Condvar,
+    job_ended: Condvar,
+}
+
+impl Pool {
+    pub(crate) fn new(limit: usize) -> Arc<Self> {
+        let (has_work, job_ended) = (Condvar::new(), Condvar::new());
+        Arc::new(Self { limit, state: Mutex::new(State::default()), has_work, job_ended })
+    }
+
+    /// Fails only if the pool has no thread and cannot start one.
+    pub(crate) fn submit(self: &Arc<Self>, job: Job) -> io::Result<()> {
+        let mut state = lock(&self.state);
+        state.queue.push_back(job);
+        self.summon(state)
+    }
+
+    /// Gets one more thread to look at the queue.
+    fn summon(self: &Arc<Self>, mut state: MutexGuard<'_, State>) -> io::Result<()> {
+        if state.summoned || state.queue.is_empty() {
+            return Ok(());
+        }
+        if state.idle > 0 {
+            state.summoned = true;
+            drop(state);
+            self.has_work.notify_one();
+        } else if state.workers.len() < self.limit {
+            let (pool, number) = (self.clone(), state.next_worker);
+            let builder = thread::Builder::new().name("phaseloop-pool".into());
+            match builder.spawn(move || pool.work(number)) {
+                Ok(thread) => {
+                    state.workers.push(Worker { number, thread, running: None });
+                    state.next_worker += 1;
+                    state.summoned = true;
+                }
+                Err(error) if state.workers.is_empty() => {
+                    let job = state.queue.pop_back();
+                    drop((state, job));
+                    return Err(error);
+                }
+                // The threads that exist will get to the job.
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn work(self: Arc<Self>, number: u64) {
+        let set_running = |state: &mut State, site| {
+            if let Ok(index) = state.workers.binary_search_by_key(&number, |worker| worker.number) {
+                state.workers[index].running = site;
+            }
+        };
+        let mut state = lock(&self.state);
+        state.summoned = false;
+        loop {
+            while let Some(job) = state.queue.pop_front() {
+                set_running(&mut state, Some(job.site));
+                let _ = self.summon(state);
+                (job.run)();
+                state = lock(&self.state);
+                set_running(&mut state, None);
+            }
+            if state.closing {
+                return self.job_ended.notify_one();
+            }
+            state.idle += 1;
+            let waited;
+            (state, waited) = unpoison(self.has_work.wait_timeout(state, IDLE_LIFETIME));
+            state.idle -= 1;
+            state.summoned = false;
+            if waited.timed_out() && state.queue.is_empty() && !state.closing {
+                state.workers.retain(|worker| worker.number != number);
+                return;
+            }
+        }
+    }
+
+    /// Drops the jobs that have not started, unless they are mandatory, and waits for the rest.
+    pub(crate) fn close(&self) {
+        let mut state = lock(&self.state);
+        state.closing = true;
+        let (kept, dropped) = state.queue.drain(..).partition(|job| job.mandatory);
+        state.queue = kept;
+        drop(state);
+        self.has_work.notify_all();
+        for job in dropped {
+            crate::runtime::task::contain(|| drop(job));
+        }
+
+        let mut state = lock(&self.state);
+        let running = |state: &State| {
+            Vec::from_iter(state.workers.iter().filter_map(|worker| worker.running))
+        };
+        let deadline = std::time::Instant::now() + PATIENCE;
+        while !state.queue.is_empty() || !running(&state).is_empty() {
+            let left = deadline.saturating_duration_since(std::time::Instant::now());
+            if left.is_zero() && !crate::util::shim::MODEL {
+                for site in running(&state) {
+                    let _ = writeln!(
+                        io::stderr(),
+                        "phaseloop: waiting for the blocking job started at {site}"
+                    );
+                }
+                break;
+            }
+            state = unpoison(self.job_ended.wait_timeout(state, left)).0;
+        }
+        // A worker may start another, to share the mandatory jobs.
+        while let Some(worker) = state.workers.pop() {
+            drop(state);
+            let _ = worker.thread.join();
+            state = lock(&self.state);
+        }
+        // Destructors that run from now on may still have writes to finish.
+        state.closing = false;
+    }
+}

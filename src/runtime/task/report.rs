@@ -1,0 +1,66 @@
+//! What the scheduler tells reports about its tasks.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
+
+use super::cell::{Header, Place, Task};
+use super::{Queue, Scheduler, TaskKey};
+use crate::runtime::observe::{TaskId, TaskInfo};
+
+impl Scheduler {
+    pub(super) fn describe(&self, header: &Header) -> TaskInfo {
+        let id = header.id();
+        TaskInfo { id, name: self.name(id), site: header.site }
+    }
+
+    pub(crate) fn name(&self, id: TaskId) -> Option<Arc<str>> {
+        static MAIN: LazyLock<Arc<str>> = LazyLock::new(|| "main".into());
+
+        if self.is_main(id) {
+            return Some(MAIN.clone());
+        }
+        self.names.borrow().get(&id.serial).filter(|_| id.loop_index != 0).cloned()
+    }
+
+    pub(crate) fn is_main(&self, id: TaskId) -> bool {
+        id.loop_index != 0 && self.main.get() == Some(id.serial)
+    }
+
+    /// The unfinished task at `address`.
+    pub(crate) fn info(&self, address: TaskKey) -> Option<TaskInfo> {
+        self.find(address).map(|task| self.describe(task.header()))
+    }
+
+    /// The unfinished tasks in the order of spawning, each with the queue that it is in.
+    pub(crate) fn list(&self) -> Vec<(TaskInfo, Option<Queue>)> {
+        let queue_of = |header: &Header| match header.place.get() {
+            Place::Queued(queue) => Some(queue),
+            _ => None,
+        };
+        let entry = |task: &Task| (self.describe(task.header()), queue_of(task.header()));
+        self.unfinished().iter().map(entry).collect()
+    }
+
+    pub(crate) fn running_id(&self) -> Option<TaskId> {
+        self.id_at(self.running())
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.arena.select(|place| matches!(place, Place::Idle | Place::Queued(_))).len()
+    }
+
+    /// Each task that awaits the `JoinHandle` of an unfinished task, and that task.
+    pub(crate) fn joins(&self) -> Vec<(TaskId, TaskId)> {
+        let join = |task: &Task| {
+            // An odd word is the address of the task that waits.
+            let word = Some(task.header().joiner.load(Relaxed)).filter(|word| word & 1 == 1)?;
+            Some((self.id_at(TaskKey(word))?, task.header().id()))
+        };
+        self.unfinished().iter().filter_map(join).collect()
+    }
+
+    /// The id of the unfinished task at `address`.
+    pub(crate) fn id_at(&self, address: TaskKey) -> Option<TaskId> {
+        self.find(address).map(|task| task.header().id())
+    }
+}

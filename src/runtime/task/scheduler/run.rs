@@ -1,0 +1,200 @@
+//! Polls tasks, and drops them.
+//!
+//! # Ownership
+//! Queued tasks are run only from the loop's own frames, never from inside a task, and an eager
+//! task is new. So no future is polled or dropped while it is being polled. Each way in checks this.
+
+use super::{IO_BUDGET, Job, Next, Queue, RESUMED_ALLOWANCE, Scheduler};
+use crate::runtime::observe::{Event, Span};
+use crate::runtime::task::cell::{Outcome, Place, Task};
+use crate::runtime::task::{TaskKey, contain};
+use crate::sys::{CACHED_ITEMS, LOOKAHEAD};
+use crate::util::Defer;
+use crate::util::Fifo;
+
+/// Marked cold only to keep it off the straight path of a short queue.
+#[cold]
+#[inline(always)]
+fn look_ahead(jobs: &Fifo<Job>) {
+    jobs.get(LOOKAHEAD).and_then(Job::task).into_iter().for_each(Task::prefetch);
+}
+
+impl Scheduler {
+    /// Runs a task at once, as the callback of a source that held its own waker.
+    #[inline(always)]
+    pub(crate) fn run_now(&self, address: TaskKey) {
+        self.assert_outermost();
+        if let Some(task) = self.claim(address) {
+            self.run(task);
+        }
+    }
+
+    /// Calls `wake`, and runs at once every task that it wakes.
+    ///
+    /// A wrapper waker passes on no wake if it has passed one on already. So `owner`, the task
+    /// that last polled the source, runs too if it is queued.
+    pub(crate) fn run_woken_by(&self, owner: TaskKey, wake: impl FnOnce()) {
+        self.is_running_now.set(true);
+        contain(wake);
+        self.is_running_now.set(false);
+        if self.find(owner).is_some_and(|task| task.header().place.get() != Place::Idle) {
+            self.summon(owner);
+        }
+        self.run_until_wait(Queue::RunNow);
+    }
+
+    #[inline(always)]
+    pub(in crate::runtime::task) fn assert_outermost(&self) {
+        assert!(self.running.get().is_none(), "the loop was run from inside a task");
+    }
+
+    /// Takes the first job off a queue, and runs it if it is the scheduler's.
+    #[inline(always)]
+    pub(crate) fn run_next(&self, queue: Queue) -> Next {
+        self.assert_outermost();
+        self.run_first(queue)
+    }
+
+    /// Runs a queue's jobs until it is empty, or until a ticket, which it returns.
+    #[inline(always)]
+    pub(crate) fn run_until_wait(&self, queue: Queue) -> Option<u64> {
+        self.assert_outermost();
+        loop {
+            match self.run_first(queue) {
+                Next::Empty => return None,
+                Next::Wait(wait) => return Some(wait),
+                Next::Gap | Next::Ran => {}
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn run_first(&self, queue: Queue) -> Next {
+        let jobs = &self.queues[queue as usize];
+        let Some(job) = jobs.pop() else { return Next::Empty };
+        if jobs.len() > CACHED_ITEMS {
+            look_ahead(jobs);
+        }
+        let Some(task) = job.task() else {
+            return if job == Job::GAP { Next::Gap } else { Next::Wait(job.0) };
+        };
+        if queue == Queue::Immediate {
+            self.immediates.set(self.immediates.get() - 1);
+            if job == Job::RESUME {
+                self.resume_deferred();
+                return Next::Ran;
+            }
+        }
+        self.run(task);
+        Next::Ran
+    }
+
+    #[inline(never)]
+    fn resume_deferred(&self) {
+        self.resume_queued.set(false);
+        self.allowance.set(RESUMED_ALLOWANCE);
+        for _ in 0..self.len(Queue::Deferred) {
+            self.run_first(Queue::Deferred);
+        }
+    }
+
+    /// Polls a new task from inside the running one, if any, whose I/O budget is left as it was.
+    #[inline(never)]
+    pub(in crate::runtime::task) fn run_nested(&self, task: Task) {
+        let budget = self.io_budget.get();
+        self.run_inside(task, self.running.get());
+        self.io_budget.set(budget);
+    }
+
+    /// Polls a task that is unfinished and in no queue, while no task is running.
+    #[inline(always)]
+    pub(super) fn run(&self, task: Task) {
+        self.run_inside(task, None);
+    }
+
+    #[inline(always)]
+    fn run_inside(&self, task: Task, outer: Option<Task>) {
+        let header = task.header();
+        header.place.set(Place::Idle);
+        header.mark.set(self.callback.get());
+        self.polls.set(self.polls.get().wrapping_add(1));
+        self.io_budget.set(IO_BUDGET);
+        let aborted = header.is_aborted();
+        if aborted || self.observers.any() {
+            return self.run_slowly(task, aborted);
+        }
+        if let Some(outcome) = self.step(task, false, outer) {
+            self.finish(task, outcome);
+        }
+    }
+
+    #[inline(never)]
+    fn run_slowly(&self, task: Task, cancel: bool) {
+        let Some((task, cancel)) = self.steer(task, cancel) else { return };
+        let info = self.observers.any().then(|| self.describe(task.header()));
+        let run = || {
+            if let Some(outcome) = self.step(task, cancel, self.running.get()) {
+                info.iter().for_each(|info| self.observers.tell(|| Event::Finish(info.id)));
+                self.finish(task, outcome);
+            }
+        };
+        match &info {
+            Some(info) => self.observers.during(Span::Poll(info), run),
+            None => run(),
+        }
+    }
+
+    #[inline(always)]
+    fn step(&self, task: Task, cancel: bool, outer: Option<Task>) -> Option<Outcome> {
+        self.running.set(Some(task));
+        // Also if the poll unwinds, as main's and any in a model may.
+        let _restore = Defer(|| self.running.set(outer));
+        // SAFETY: this is the task's loop, and the callers say that it is not being polled.
+        unsafe { if cancel { Some(task.cancel()) } else { task.poll() } }
+    }
+
+    #[inline(always)]
+    fn finish(&self, task: Task, outcome: Outcome) {
+        self.dequeue(task);
+        task.header().place.set(Place::Done);
+        // SAFETY: the result is written, and nothing here refers to a task that is `Done`.
+        unsafe { task.publish(outcome) };
+    }
+
+    /// Drops the main task if it has not finished, also when its poll is unwinding.
+    pub(in crate::runtime::task) fn cancel_main(&self, address: TaskKey) {
+        if let Some(task) = self.find(address) {
+            self.run_slowly(task, true);
+        }
+        // A panic may have left these behind.
+        self.is_running_now.set(false);
+        while let Some(job) = self.queues[Queue::RunNow as usize].pop() {
+            if let Some(task) = job.task() {
+                self.enqueue(task, Queue::Microtask);
+            }
+        }
+        if self.len(Queue::Deferred) > 0 {
+            self.queue_resume();
+        }
+    }
+
+    pub(in crate::runtime::task) fn unfinished(&self) -> Vec<Task> {
+        let mut tasks = self.arena.select(|place| matches!(place, Place::Idle | Place::Queued(_)));
+        tasks.sort_by_cached_key(|task| task.header().id());
+        tasks
+    }
+
+    /// Drops every task, in the order of spawning, and then whatever their destructors spawned.
+    pub(crate) fn close(&self) {
+        self.assert_outermost();
+        self.closing.set(true);
+        if self.arena.usage().0 > 0 {
+            self.unfinished().into_iter().for_each(|task| self.run_slowly(task, true));
+        }
+        while !self.refused.borrow().is_empty() {
+            for future in self.refused.take() {
+                contain(|| drop(future));
+            }
+        }
+    }
+}

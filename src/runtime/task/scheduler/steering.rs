@@ -1,0 +1,75 @@
+//! What a test runner may do to a loop between two polls: halt it, or run tasks out of turn.
+
+use super::{Job, Queue, Scheduler};
+use crate::runtime::current;
+use crate::runtime::observe::TaskId;
+use crate::runtime::task::TaskKey;
+use crate::runtime::task::cell::{Place, Task};
+use crate::util::Fifo;
+
+/// Something that is in a queue.
+pub(crate) enum Queued {
+    Task(TaskId, TaskKey),
+    Wait(u64),
+}
+
+impl Scheduler {
+    /// Returns the task and whether to cancel it, if it is still to be run.
+    ///
+    /// This may unwind, as a poll of the main future may. The task is then idle, and is dropped
+    /// with the others.
+    #[inline]
+    pub(super) fn steer(&self, task: Task, cancel: bool) -> Option<(Task, bool)> {
+        if cancel || self.running.get().is_some() {
+            return Some((task, cancel));
+        }
+        let (id, address) = (task.header().id(), task.header().address());
+        current::with(|core| {
+            let directed = core.and_then(|core| Some((core, core.schedule_hook()?)));
+            let Some((core, director)) = directed else {
+                self.observers.offer_halt(Some(id));
+                return Some((task, false));
+            };
+            // What the director ran meanwhile may have woken, aborted or finished the task.
+            let task = director.before_task(core, id, address).then(|| self.find(address))??;
+            self.dequeue(task);
+            task.header().place.set(Place::Idle);
+            task.header().mark.set(self.callback.get());
+            Some((task, task.header().is_aborted()))
+        })
+    }
+
+    /// Runs an unfinished task, wherever it is queued.
+    pub(crate) fn run_out_of_turn(&self, address: TaskKey) {
+        self.assert_outermost();
+        if let Some(task) = self.find(address) {
+            self.dequeue(task);
+            // The gaps would otherwise pile up for as long as one task is overtaken.
+            let microtasks = &self.queues[Queue::Microtask as usize];
+            while microtasks.first() == Some(Job::GAP) {
+                microtasks.pop();
+            }
+            self.run(task);
+        }
+    }
+
+    /// Shows `visit` what is queued, most urgent first, and returns false as soon as it does.
+    #[inline]
+    pub(crate) fn visit_queued(&self, mut visit: impl FnMut(Queued) -> bool) -> bool {
+        use Queue::{Deferred, Immediate, Microtask, NextTick, RunNow};
+        let mut visit_all = |queue: &Fifo<Job>| {
+            queue.iter().all(|job| match job {
+                Job::GAP | Job::RESUME => true,
+                _ => visit(job.task().map_or(Queued::Wait(job.0), |task| {
+                    Queued::Task(task.header().id(), task.header().address())
+                })),
+            })
+        };
+        // Mostly there are only microtasks.
+        if self.len(RunNow) | self.len(NextTick) | self.len(Immediate) | self.len(Deferred) == 0 {
+            return visit_all(&self.queues[Microtask as usize]);
+        }
+        let queues = [RunNow, NextTick, Microtask, Immediate, Deferred];
+        queues.into_iter().all(|queue| visit_all(&self.queues[queue as usize]))
+    }
+}

@@ -1,0 +1,94 @@
+//! A task's waker is its [`TaskKey`] and nothing else, so cloning and dropping it are free.
+//!
+//! # Ownership
+//! The data word is never used as a pointer, and owns nothing.
+
+use std::task::Waker;
+
+use super::TaskKey;
+use crate::runtime::current;
+use crate::runtime::remote::Message;
+
+/// Wakes a task from any thread.
+#[inline(always)]
+pub(super) fn wake(address: TaskKey) {
+    current::with(
+        #[inline(always)]
+        |core| {
+            if !core.is_some_and(|core| core.tasks.wake_quickly(address)) {
+                wake_slowly(address);
+            }
+        },
+    );
+}
+
+/// As [`current::send`], but with no message for a loop of this thread: every wake of a watched
+/// loop comes here, and a message would add a fifth to its poll.
+#[cold]
+#[inline(never)]
+fn wake_slowly(address: TaskKey) {
+    current::with_resident(address.loop_index(), |core| match core {
+        Some(core) => core.tasks.wake(address),
+        None => current::post(address.loop_index(), Message::Wake(address)),
+    });
+}
+
+#[cfg(target_pointer_width = "64")]
+mod word {
+    use std::ptr;
+    use std::task::{RawWaker, RawWakerVTable};
+
+    use super::{TaskKey, Waker};
+
+    static VTABLE: RawWakerVTable =
+        RawWakerVTable::new(|data| RawWaker::new(data, &VTABLE), wake, wake, |_| ());
+
+    fn wake(data: *const ()) {
+        super::wake(TaskKey(data.addr() as u64));
+    }
+
+    /// Lends the task's waker to `f`.
+    #[inline(always)]
+    pub(in crate::runtime::task) fn with_waker<R>(
+        address: TaskKey,
+        f: impl FnOnce(&Waker) -> R,
+    ) -> R {
+        // SAFETY: each function of the vtable accepts any word, on any thread.
+        let waker = unsafe { Waker::new(ptr::without_provenance(address.0 as usize), &VTABLE) };
+        f(&std::mem::ManuallyDrop::new(waker))
+    }
+
+    /// The task that `waker` wakes, if it is one of ours and not a wrapper.
+    #[inline(always)]
+    pub(crate) fn task_key_of(waker: &Waker) -> Option<TaskKey> {
+        ptr::eq(waker.vtable(), &VTABLE).then(|| TaskKey(waker.data().addr() as u64))
+    }
+}
+
+/// Where an address does not fit in a pointer, it is allocated.
+#[cfg(not(target_pointer_width = "64"))]
+mod word {
+    use std::sync::Arc;
+
+    use super::{TaskKey, Waker};
+
+    impl std::task::Wake for TaskKey {
+        fn wake(self: Arc<Self>) {
+            super::wake(*self);
+        }
+    }
+
+    pub(in crate::runtime::task) fn with_waker<R>(
+        address: TaskKey,
+        f: impl FnOnce(&Waker) -> R,
+    ) -> R {
+        f(&Arc::new(address).into())
+    }
+
+    pub(crate) fn task_key_of(_: &Waker) -> Option<TaskKey> {
+        None
+    }
+}
+
+pub(crate) use word::task_key_of;
+pub(super) use word::with_waker;

@@ -1,0 +1,188 @@
+//! The handle by which a future owns an entry in its loop's table of waits.
+
+use std::task::{Context, Poll};
+
+use super::{Core, WaitKey, current};
+use crate::runtime::observe::{Cause, Site};
+use crate::runtime::remote::{LoopId, Message};
+use crate::runtime::task::{TaskKey, task_key_of};
+
+const SLOT_BITS: u32 = 28;
+
+/// A slot, below the low 36 bits of its loop's serial number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct WaitId(u64);
+
+impl WaitId {
+    #[inline(always)]
+    pub(super) fn slot(self) -> u32 {
+        self.0 as u32 % (1 << SLOT_BITS)
+    }
+
+    /// Zero if it is one of [`Wait`]'s constants.
+    #[inline(always)]
+    fn loop_index(self) -> u16 {
+        LoopId::index_of(self.0 >> SLOT_BITS)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_of(self, core: &Core) -> bool {
+        (self.0 ^ core.id.serial() << SLOT_BITS) >> SLOT_BITS == 0
+    }
+}
+
+/// A wait for one event. Dropping it, on any thread, withdraws it.
+///
+/// A wait is of no use to another loop, so a future that finds itself on one starts a new wait.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Wait(WaitId);
+
+impl Default for Wait {
+    fn default() -> Self {
+        Self::IDLE
+    }
+}
+
+impl Wait {
+    pub(crate) const IDLE: Self = Self(WaitId(0));
+    /// Fired, and seen to have.
+    pub(crate) const DONE: Self = Self(WaitId(1));
+    /// Not started, like `IDLE`, but the owner can tell them apart.
+    pub(crate) const POSTPONED: Self = Self(WaitId(2));
+
+    /// Adds a wait to the table. The caller puts its key where it will be fired.
+    #[inline(always)]
+    pub(crate) fn start(core: &Core, cause: Cause, site: Site) -> (Self, WaitKey) {
+        Self::own(core, core.waits.insert(cause, site, |_| ()))
+    }
+
+    #[inline(always)]
+    fn own(core: &Core, key: WaitKey) -> (Self, WaitKey) {
+        assert!(key.slot() < 1 << SLOT_BITS, "a loop has room for 2^28 timers and other waits");
+        (Self(WaitId(core.id.serial() << SLOT_BITS | u64::from(key.slot()))), key)
+    }
+
+    /// A wait that nobody polls and nothing fires: it counts as awaited until it is dropped.
+    pub(crate) fn guard(core: &Core, cause: Cause, site: Site, holds_loop: bool) -> Self {
+        let prepare = |entry: &mut _| core.waits.set_polled(entry, TaskKey::NONE, holds_loop);
+        Self::own(core, core.waits.insert(cause, site, prepare)).0
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_done(&self) -> bool {
+        self.0 == WaitId(1)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_postponed(&self) -> bool {
+        self.0 == WaitId(2)
+    }
+
+    /// Whether it was started on this loop and is not done.
+    #[inline(always)]
+    pub(crate) fn is_of(&self, core: &Core) -> bool {
+        self.0.is_of(core)
+    }
+
+    #[inline(always)]
+    pub(super) fn slot(&self, core: &Core) -> u32 {
+        assert!(self.is_of(core), "the wait is not this loop's");
+        self.0.slot()
+    }
+
+    /// Gives `f` the wait's loop, if it is started and that belongs to this thread.
+    #[inline]
+    pub(crate) fn with_home<R>(&mut self, f: impl FnOnce(&mut Self, Option<&Core>) -> R) -> R {
+        let ticket = self.0;
+        current::with(|running| match running {
+            Some(core) if ticket.is_of(core) => f(self, running),
+            _ if ticket.loop_index() == 0 => f(self, None),
+            _ => current::with_resident(ticket.loop_index(), |core| {
+                f(self, core.filter(|core| ticket.is_of(core)))
+            }),
+        })
+    }
+
+    /// Whether it has fired, as far as this thread can tell.
+    pub(crate) fn has_fired(&self) -> bool {
+        self.is_done()
+            || current::with_resident(self.0.loop_index(), |core| {
+                core.filter(|core| self.is_of(core))
+                    .is_some_and(|core| core.waits.with_slot(self.0.slot(), |entry| entry.fired))
+            })
+    }
+
+    pub(crate) fn set_held(&self, core: &Core, held: bool) {
+        core.waits
+            .with_slot(self.slot(core), |entry| core.waits.set_held(entry, held && !entry.fired));
+    }
+
+    /// Polls a wait of this loop, which from then on holds it unless this is inside `unref`.
+    #[inline(always)]
+    pub(crate) fn poll(&mut self, core: &Core, cx: &Context<'_>) -> Poll<()> {
+        self.poll_holding(core, cx, !core.unref.get())
+    }
+
+    #[inline(always)]
+    pub(crate) fn poll_holding(&mut self, core: &Core, cx: &Context<'_>, hold: bool) -> Poll<()> {
+        let slot = self.slot(core);
+        if !core.waits.poll(slot, cx.waker(), core.tasks.running(), hold) {
+            return Poll::Pending;
+        }
+        self.0 = WaitId(1);
+        core.waits.remove_fired(slot);
+        Poll::Ready(())
+    }
+
+    /// Polls the wait, having first started it, and given `enqueue` its key, if it is not under
+    /// way on this loop. So a wait that is done starts again.
+    #[inline(always)]
+    pub(crate) fn poll_or_start(
+        &mut self,
+        core: &Core,
+        cx: &Context<'_>,
+        (cause, site): (Cause, Site),
+        enqueue: impl FnOnce(WaitKey),
+    ) -> Poll<()> {
+        if self.is_of(core) {
+            return self.poll(core, cx);
+        }
+        let running = core.tasks.running();
+        let prepare = |entry: &mut _| core.waits.set_polled(entry, running, !core.unref.get());
+        let key;
+        (*self, key) = Self::own(core, core.waits.insert(cause, site, prepare));
+        enqueue(key);
+        if task_key_of(cx.waker()) != Some(running) {
+            core.waits.update_waker(key.slot(), cx.waker(), running);
+        }
+        Poll::Pending
+    }
+
+    /// Withdraws the wait and wakes its waiter, which finds it `IDLE`.
+    pub(crate) fn interrupt(&mut self) {
+        let ticket = std::mem::replace(&mut self.0, WaitId(0));
+        if ticket.loop_index() != 0 {
+            let interrupt = move |core: &Core| core.interrupt(ticket);
+            current::send(ticket.loop_index(), Message::Call(Box::new(interrupt)));
+        }
+    }
+}
+
+impl Drop for Wait {
+    #[inline]
+    fn drop(&mut self) {
+        if self.0.loop_index() != 0 {
+            withdraw(self.0);
+        }
+    }
+}
+
+fn withdraw(ticket: WaitId) {
+    current::with(
+        #[inline(always)]
+        |core| match core {
+            Some(core) if ticket.is_of(core) => drop(core.release(ticket.slot())),
+            _ => current::send(ticket.loop_index(), Message::Release(ticket)),
+        },
+    );
+}

@@ -1,0 +1,28 @@
+//! Lists that one run leaves to the next, so that a short run need not allocate them.
+
+use super::task_table::Member;
+use super::turns::Rival;
+use crate::testing::explore::schedule::{Action, Departure, Tag};
+use crate::testing::explore::session::Run;
+
+#[derive(Default)]
+pub(in crate::testing::explore) struct BufferPool {
+    pub(super) actions: Vec<Action>,
+    pub(super) members: Vec<Member>,
+    pub(super) rivals: Vec<Rival>,
+    pub(super) departures: Vec<Departure>,
+    pub(super) passed_over: Vec<(u32, Tag)>,
+}
+
+impl BufferPool {
+    /// Keeps the lists of a run that is of no further interest.
+    pub(in crate::testing::explore) fn recycle(&mut self, run: Run) {
+        (self.departures, self.passed_over) = (run.departures, run.passed_over);
+    }
+}
+
+/// An empty list with the memory of `spare`.
+pub(super) fn reuse<T>(spare: &mut Vec<T>) -> Vec<T> {
+    spare.clear();
+    std::mem::take(spare)
+}

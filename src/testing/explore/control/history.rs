@@ -1,0 +1,78 @@
+//! What each run of an exploration learns from those before it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::buffer_pool::BufferPool;
+use crate::clock::Tick;
+use crate::runtime::observe::Site;
+use crate::testing::explore::schedule::Tag;
+use crate::testing::explore::strategy::Census;
+
+const MOST_DURATIONS: usize = 6;
+const MOST_DEADLINES: usize = 4096;
+/// Later polls of a task count as this one.
+const MOST_POLLS: u32 = 64;
+
+#[derive(Default)]
+pub(in crate::testing::explore) struct RunHistory {
+    pub(in crate::testing::explore) seed: u64,
+    pub(in crate::testing::explore) census: Census,
+    pub(in crate::testing::explore) buffer_pool: BufferPool,
+    /// How long the default run was, once it is over.
+    pub(in crate::testing::explore) usual_polls: Option<u64>,
+    /// Whether a failure has been found, so that runs like it need no benefit of the doubt.
+    pub(in crate::testing::explore) is_shrinking: bool,
+    pub(in crate::testing::explore) is_replay: bool,
+    /// The durations of the timers that each task has set in each of its polls.
+    durations: BTreeMap<(Tag, u32), Vec<Tick>>,
+    /// The default run's deadlines, counted from its start, and the task that set each.
+    pub(super) deadlines: BTreeMap<Tick, Tag>,
+    /// Where jobs were started that cannot run while the loop stands still.
+    pub(super) free_jobs: Vec<Site>,
+    /// Whether real work has outlasted the loop's patience.
+    pub(super) has_slow_work: bool,
+    /// The most events that threads and the like have brought to one run.
+    pub(super) from_outside: u64,
+    /// The longest that the loop has waited for a thread that nothing told it of.
+    pub(super) longest_wait: Duration,
+}
+
+impl RunHistory {
+    pub(in crate::testing::explore) fn new(seed: u64) -> Self {
+        Self { seed, ..Self::default() }
+    }
+
+    pub(in crate::testing::explore) fn prepare_replay(&mut self, seed: u64, usual_polls: u64) {
+        (self.seed, self.is_replay) = (seed, true);
+        self.usual_polls = Some(usual_polls).filter(|polls| *polls > 0);
+    }
+
+    pub(super) fn end_run(&mut self, polls: u64, from_outside: u64) {
+        self.census.end_run();
+        self.usual_polls.get_or_insert(polls);
+        self.from_outside = self.from_outside.max(from_outside);
+    }
+
+    pub(in crate::testing::explore) fn known_timers(&self) -> usize {
+        self.durations.values().map(Vec::len).sum()
+    }
+
+    pub(super) fn has_timers(&self) -> bool {
+        !self.durations.is_empty()
+    }
+
+    pub(super) fn durations(&self, task: Tag, poll: u32) -> &[Tick] {
+        self.durations.get(&(task, poll.min(MOST_POLLS))).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn note_timer(&mut self, (task, poll): (Tag, u32), duration: Tick, deadline: Tick) {
+        let known = self.durations.entry((task, poll.min(MOST_POLLS))).or_default();
+        if known.len() < MOST_DURATIONS && !known.contains(&duration) {
+            known.push(duration);
+        }
+        if self.usual_polls.is_none() && self.deadlines.len() < MOST_DEADLINES {
+            self.deadlines.insert(deadline, task);
+        }
+    }
+}

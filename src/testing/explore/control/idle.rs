@@ -1,0 +1,190 @@
+//! The poll phase of an explored run: when the clock moves, how long real work is waited for, and
+//! when a run is taken to hang.
+
+use std::time::{Duration, Instant};
+
+use super::State;
+use super::jobs::PATIENCE;
+use crate::clock::{self, Tick};
+use crate::runtime::observe::{Cause, TaskId};
+use crate::runtime::{Core, Look};
+use crate::testing::failure::Kind;
+
+/// After so many busy turns in a row, each takes `TURN`, so that spinning for a timer ends.
+const FREE_TURNS: u32 = 1000;
+const TURN: Tick = 1_000;
+/// The least real time for which work that is known to be slow holds up a timer.
+const SHORT_PATIENCE: Duration = Duration::from_millis(2);
+/// How long a wake that is held back waits to be overtaken by that of another thread.
+const LINGER: Duration = Duration::from_millis(25);
+/// How long a run that seems deadlocked waits for a thread, if no run before it had one.
+const BRIEF_DOUBT: Duration = Duration::from_millis(250);
+/// A run may have this many times the polls of the default run, and `FREE_POLLS` more.
+const LENGTH_FACTOR: u64 = 20;
+const FREE_POLLS: u64 = 10_000;
+
+#[derive(Default)]
+pub(super) struct Idle {
+    busy_turns: u32,
+    /// The real time spent waiting for work since the clock last moved.
+    waited: Duration,
+    overrun: Option<Overrun>,
+}
+
+/// The moment at which a run became suspiciously long.
+#[derive(Clone, Copy)]
+struct Overrun {
+    real: Instant,
+    clock: Tick,
+    /// The last deadline then pending.
+    horizon: Tick,
+}
+
+/// Whether the loop has something to do without the clock moving.
+pub(super) fn is_busy(core: &Core) -> bool {
+    core.has_work()
+        || !core.landed.borrow().is_empty()
+        || core.next_deadline().is_some_and(|deadline| deadline <= core.clock.latest())
+}
+
+impl State {
+    pub(super) fn poll_events(&mut self, core: &Core, look: Look<'_>) -> bool {
+        if !core.clock.is_paused() {
+            self.choices.run.has_unlisted_choices = true;
+            self.let_go(core);
+            return !core.landed.borrow().is_empty();
+        }
+        self.refresh_timers(core);
+        self.arrivals.note_turn(core.clock.latest());
+        look(Some(Duration::ZERO));
+        self.take_in(core, false);
+        loop {
+            self.choose_landings(core);
+            if self.arrivals.take_lingering() {
+                look(Some(LINGER));
+                self.take_in(core, true);
+            } else if is_busy(core) {
+                break self.note_busy_turn(core);
+            } else if !self.rest(core, look) {
+                break self.idle.busy_turns = 0;
+            }
+        }
+        self.land_before_timeouts(core);
+        true
+    }
+
+    fn note_busy_turn(&mut self, core: &Core) {
+        self.idle.busy_turns += 1;
+        if self.idle.busy_turns > FREE_TURNS {
+            self.idle.busy_turns = FREE_TURNS;
+            let next = core.clock.latest() + TURN;
+            // `time::advance` does not wait for busy tasks.
+            let deadline = core.next_deadline().filter(|_| core.waits.is_advancing());
+            core.clock.jump_to(deadline.unwrap_or(next));
+        }
+    }
+
+    /// Waits or moves the clock. Returns whether to look at the arrivals again.
+    fn rest(&mut self, core: &Core, look: Look<'_>) -> bool {
+        let now = core.clock.latest();
+        let wake_at = core.next_deadline().into_iter().chain(self.arrivals.next_time()).min();
+        if self.arrivals.is_empty() && !core.waits.is_advancing() && core.awaits_real_work() {
+            // Real work takes no time on the clock, unless it outlasts both a timer and our patience.
+            let patience = if self.history.has_slow_work { SHORT_PATIENCE } else { PATIENCE };
+            let limit = wake_at.map(|time| clock::between(now, time).max(patience));
+            let left = limit.map(|limit| limit.saturating_sub(self.idle.waited));
+            if left != Some(Duration::ZERO) {
+                let began = Instant::now();
+                look(left);
+                self.idle.waited += began.elapsed();
+                self.take_in(core, true);
+                return true;
+            }
+            self.history.has_slow_work = true;
+            self.choices.run.has_unlisted_choices = true;
+            self.choices.run.real_waits += 1;
+        }
+        let Some(time) = wake_at else {
+            self.wait_for_a_thread(core, look);
+            return true;
+        };
+        if !self.arrivals.is_empty() {
+            self.timers.lose(time - now);
+        }
+        core.clock.jump_to(time);
+        self.idle.waited = Duration::ZERO;
+        false
+    }
+
+    /// Nothing that the loop knows of can wake it. Fails the run unless something else does.
+    fn wait_for_a_thread(&mut self, core: &Core, look: Look<'_>) {
+        let is_promised = core.waits.list().iter().any(|wait| wait.cause == Cause::KeepAlive);
+        let (began, doubt) = (Instant::now(), self.doubt(is_promised));
+        loop {
+            let left = doubt.saturating_sub(began.elapsed());
+            look(Some(left.min(PATIENCE)));
+            if self.take_in(core, true) {
+                self.history.longest_wait = self.history.longest_wait.max(began.elapsed());
+                return;
+            }
+            if left.is_zero() {
+                let why = "deadlock: every task is waiting, and no timer, job or I/O is left to wake \
+                    one. If a slow thread is to, give it a `time::hold()` guard.";
+                self.monitor.halt(core, None, Kind::Deadlock, why);
+            }
+        }
+    }
+
+    /// How long to wait for a thread. The default run waits as long as a plain test would, and
+    /// shows the others what to expect.
+    fn doubt(&self, is_promised: bool) -> Duration {
+        let history = &self.history;
+        let longest = if is_promised { Duration::MAX } else { self.stall };
+        let usual = history.longest_wait * 4;
+        let has_threads = history.from_outside + self.arrivals.from_outside > 0;
+        longest.min(match (history.is_shrinking, has_threads) {
+            (true, true) => usual + LINGER,
+            (true, false) => Duration::ZERO,
+            _ if history.usual_polls.is_none() => longest,
+            _ if is_promised => usual.max(self.stall),
+            _ if has_threads || history.is_replay => usual.max(PATIENCE),
+            _ => BRIEF_DOUBT,
+        })
+    }
+
+    /// Fails a run that goes on and on, as one does in which a heartbeat hides a deadlock.
+    #[inline]
+    pub(super) fn check_length(&mut self, core: &Core, next: TaskId) {
+        if self.task_table.polls > FREE_POLLS {
+            self.check_long_run(core, next);
+        }
+    }
+
+    #[cold]
+    fn check_long_run(&mut self, core: &Core, next: TaskId) {
+        let Some(usual) = self.history.usual_polls else { return };
+        let (polls, now) = (self.task_table.polls, core.clock.latest());
+        if polls
+            <= usual
+                .saturating_mul(LENGTH_FACTOR)
+                .saturating_add(FREE_POLLS + self.turns.wasted_polls)
+        {
+            return;
+        }
+        let overrun = *self.idle.overrun.get_or_insert_with(|| {
+            let horizon = core.deadlines().iter().map(|(deadline, _)| *deadline).max();
+            Overrun { real: Instant::now(), clock: now, horizon: horizon.unwrap_or(now) }
+        });
+        // It may be on its way to a long timeout, or just have more to do.
+        let awaits_timer = overrun.clock < now && now <= overrun.horizon;
+        let doubt =
+            if self.history.is_shrinking { Duration::ZERO } else { PATIENCE.min(self.stall) };
+        if polls % 1024 == 0 && !awaits_timer && overrun.real.elapsed() >= doubt {
+            let why = format!(
+                "the test does not end: tasks keep running but the body is stuck, far beyond the \
+                 {usual} polls that it takes in the default order."
+            );
+            self.monitor.halt(core, Some(next), Kind::Endless, &why);
+        }
+    }
+}

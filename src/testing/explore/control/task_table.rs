@@ -1,0 +1,176 @@
+//! Gives tasks and points of choice names that hold from one run to the next.
+
+use std::fmt;
+
+use super::buffer_pool::{BufferPool, reuse};
+use crate::runtime::Core;
+use crate::runtime::observe::{Cause, Site, TaskId, TaskInfo};
+use crate::testing::explore::schedule::Tag;
+
+/// What a tag is derived for, so that no two kinds share one.
+#[derive(Clone, Copy)]
+enum Use {
+    Child,
+    Draw,
+    BeforePoll,
+    AfterPoll,
+    Arrival,
+}
+
+fn derive(owner: Tag, purpose: Use, number: u32) -> Tag {
+    owner.with(number << 3 | purpose as u32)
+}
+
+pub(super) struct Member {
+    pub(super) tag: Tag,
+    pub(super) site: Site,
+    pub(super) polls: u32,
+    children: u32,
+    draws: u32,
+    /// The source that has woken it since its last poll.
+    source: Option<(Cause, Site)>,
+    /// How often it has been overtaken since its last poll, and whether it has been held back.
+    pub(super) overtaken: u32,
+    pub(super) was_held: bool,
+    /// The last list of rivals that has it, since it may be ready for several reasons.
+    pub(super) listed_in: u64,
+    /// How often since its last poll it was ready while a departure had another task go first.
+    pub(super) passed_over: u32,
+    /// Whether its next poll must neither overtake nor be held back.
+    pub(super) keeps_its_turn: bool,
+}
+
+impl Member {
+    fn new(tag: Tag, site: Site) -> Self {
+        let (polls, children, draws, overtaken) = (0, 0, 0, 0);
+        Self {
+            tag,
+            site,
+            polls,
+            children,
+            draws,
+            source: None,
+            overtaken,
+            was_held: false,
+            listed_in: 0,
+            passed_over: 0,
+            keeps_its_turn: false,
+        }
+    }
+
+    /// Names a point before its next poll.
+    pub(super) fn point(&self, number: u32) -> Tag {
+        derive(self.tag, Use::BeforePoll, self.polls).with(number)
+    }
+
+    /// Names the point at which it is next and might wait for another task. Few need their name.
+    pub(super) fn turn(&self) -> impl Fn() -> Tag + use<> {
+        let (tag, polls, number) =
+            (self.tag, self.polls, 2 * self.overtaken + u32::from(self.was_held) + 1);
+        move || derive(tag, Use::BeforePoll, polls).with(number)
+    }
+
+    /// See [`Run::passed_over`](crate::testing::explore::session::Run::passed_over).
+    pub(super) fn take_passed_over(&mut self) -> Option<(u32, Tag)> {
+        (self.passed_over > 0).then(|| (std::mem::take(&mut self.passed_over), self.point(1)))
+    }
+
+    /// Names what it is waiting for.
+    pub(super) fn arrival(&self) -> Tag {
+        derive(self.tag, Use::Arrival, self.polls)
+    }
+}
+
+pub(super) struct TaskTable {
+    /// By the tasks' serial numbers.
+    pub(super) members: Vec<Member>,
+    /// Stands for code that runs outside any task.
+    nobody: Member,
+    /// The task that was last given a turn, and the loop's own points since then.
+    pub(super) last: Option<TaskId>,
+    points_since: u32,
+    /// The source that is firing.
+    pub(super) firing: Option<(Cause, Site)>,
+    pub(super) polls: u64,
+}
+
+impl TaskTable {
+    pub(super) fn new(site: Site, buffer_pool: &mut BufferPool) -> Self {
+        let (members, nobody) =
+            (reuse(&mut buffer_pool.members), Member::new(Tag::default(), site));
+        Self { members, nobody, last: None, points_since: 0, firing: None, polls: 0 }
+    }
+
+    pub(super) fn get(&mut self, task: Option<TaskId>) -> &mut Member {
+        task.and_then(|task| self.members.get_mut(task.serial as usize)).unwrap_or(&mut self.nobody)
+    }
+
+    /// Names a task or job that `parent` starts.
+    pub(super) fn next_child(&mut self, parent: Option<TaskId>) -> Tag {
+        let parent = self.get(parent);
+        parent.children += 1;
+        derive(parent.tag, Use::Child, parent.children)
+    }
+
+    pub(super) fn add(&mut self, task: &TaskInfo, parent: Option<TaskId>) {
+        let tag = self.next_child(parent);
+        self.members.push(Member::new(tag, task.site));
+    }
+
+    pub(super) fn next_draw(&mut self, core: &Core) -> Tag {
+        let member = self.get(core.tasks.running_id());
+        member.draws = member.draws.wrapping_add(1);
+        derive(member.tag, Use::Draw, member.draws)
+    }
+
+    /// Names a point of the loop's own, such as a poll phase, and gives a site for it.
+    pub(super) fn next_point(&mut self) -> (Tag, Site) {
+        self.points_since = self.points_since.wrapping_add(1);
+        let number = self.points_since;
+        let last = self.get(self.last);
+        (derive(last.tag, Use::AfterPoll, last.polls).with(number), last.site)
+    }
+
+    pub(super) fn note_turn(&mut self, task: TaskId) {
+        (self.last, self.points_since) = (Some(task), 0);
+    }
+
+    pub(super) fn note_wake(&mut self, task: TaskId) {
+        self.get(Some(task)).source = self.firing;
+    }
+
+    pub(super) fn note_poll(&mut self, task: TaskId) {
+        self.polls += 1;
+        self.firing = None;
+        let member = self.get(Some(task));
+        member.polls = member.polls.wrapping_add(1);
+        (member.source, member.overtaken) = (None, 0);
+        (member.was_held, member.keeps_its_turn) = (false, false);
+    }
+
+    /// `source` is what the task is about to be woken by, if it has not been yet.
+    pub(super) fn actor(&mut self, task: TaskInfo, source: Option<(Cause, Site)>) -> Actor {
+        let member = self.get(Some(task.id));
+        Actor { source: source.or(member.source), is_new: member.polls == 0, task }
+    }
+}
+
+/// A task that is ready to run, as a report names it.
+#[derive(Clone)]
+pub(super) struct Actor {
+    task: TaskInfo,
+    source: Option<(Cause, Site)>,
+    is_new: bool,
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.source {
+            Some((cause, site)) => {
+                write!(f, "{} resuming from {} ({site})", self.task, cause.noun())
+            }
+            None if self.is_new => write!(f, "the start of {}", self.task),
+            None => self.task.fmt(f),
+        }
+    }
+}

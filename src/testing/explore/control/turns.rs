@@ -1,0 +1,238 @@
+//! Which task runs next.
+
+use super::State;
+use super::buffer_pool::{BufferPool, reuse};
+use super::task_table::Actor;
+use crate::runtime::observe::{Cause, Site, TaskId, TaskInfo};
+use crate::runtime::task::TaskKey;
+use crate::runtime::{Core, Ready, current};
+use crate::testing::Order;
+use crate::testing::explore::schedule::{Action, Question, Tag};
+
+/// How many of the tasks that are ready may overtake at one point.
+const MOST_RIVALS: usize = 32;
+/// No runtime keeps a task waiting for ever, and code may spin until another task has run.
+pub(super) const MOST_OVERTAKINGS: u32 = 256;
+
+pub(super) enum Decision {
+    Run,
+    Wait,
+    /// Ask again once this has run.
+    After(Ready),
+}
+
+/// A task that may be the next to run.
+#[derive(Clone, Copy)]
+pub(super) struct Next {
+    pub(super) id: TaskId,
+    pub(super) address: TaskKey,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Rival {
+    tag: Tag,
+    task: Next,
+    ready: Ready,
+}
+
+#[derive(Default)]
+pub(super) struct Turns {
+    /// The task that is overtaking.
+    pub(super) chosen: Option<TaskKey>,
+    pub(super) rivals: Vec<Rival>,
+    /// How often rivals have been listed.
+    listings: u64,
+    /// The departures that held a task or an arrival back, and have yet to say who gained by it.
+    unanswered: Vec<(usize, Option<TaskId>)>,
+    has_body_ended: bool,
+    /// The most polls that other tasks may have spent spinning while one was kept waiting.
+    pub(super) wasted_polls: u64,
+}
+
+impl Turns {
+    pub(super) fn new(buffer_pool: &mut BufferPool) -> Self {
+        Self { rivals: reuse(&mut buffer_pool.rivals), ..Self::default() }
+    }
+}
+
+impl State {
+    pub(super) fn decide_turn(&mut self, core: &Core, task: Next) -> Decision {
+        let Next { id, address } = task;
+        self.check_length(core, id);
+        self.refresh_timers(core);
+        let is_chosen = self.turns.chosen.take() == Some(address);
+        if !self.arrivals.is_empty() {
+            self.release_starved(core, false);
+            if !is_chosen && self.arrivals.holds(address) {
+                return Decision::Wait;
+            }
+            self.arrivals.forget_task(address);
+        }
+        if !is_chosen && let Some(decision) = self.consider_others(core, task) {
+            return decision;
+        }
+        if self.history.has_timers() || self.history.is_replay {
+            self.delay_poll(core, task);
+        }
+        self.task_table.note_turn(id);
+        Decision::Run
+    }
+
+    /// Returns `None` if the task is to run now.
+    fn consider_others(&mut self, core: &Core, task: Next) -> Option<Decision> {
+        loop {
+            let member = self.task_table.get(Some(task.id));
+            let (point, subject, site) = (member.turn(), member.tag, member.site);
+            let may_wait = !(member.was_held || member.keeps_its_turn || self.turns.has_body_ended);
+            if member.overtaken >= MOST_OVERTAKINGS {
+                self.choices.run.has_unlisted_choices = true;
+                return None;
+            }
+            self.choices.new_menu();
+            if self.order == Order::Any {
+                self.offer_rivals(core, task.address);
+                if may_wait {
+                    self.offer_waiting(core);
+                }
+            }
+            self.offer_starts();
+            let action = self.ask(point, Question::Task, site, subject)?;
+            self.task_table.get(Some(task.id)).overtaken += 1;
+            match action {
+                Action::Start(job) => {
+                    let site = self.start_job(core, job);
+                    self.tell_of(core, task, None, move |next| {
+                        format!("the pool job at {site} did its work before {next}")
+                    });
+                }
+                Action::Overtake(rival) => return self.overtake(core, rival, task),
+                action => {
+                    self.task_table.get(Some(task.id)).was_held = true;
+                    self.turns.wasted_polls += u64::from(MOST_OVERTAKINGS);
+                    self.hold_task(core, task, action);
+                    self.tell_of(core, task, None, |next| format!("{next} was held back"));
+                    self.tell_lateness(core, action);
+                    self.name_who_gains(Some(task.id));
+                    return Some(Decision::Wait);
+                }
+            }
+        }
+    }
+
+    /// Adds words about a task to those for the last departure. For `source` see `TaskTable::actor`.
+    #[inline]
+    pub(super) fn tell_of(
+        &mut self,
+        core: &Core,
+        task: Next,
+        source: Option<(Cause, Site)>,
+        words: impl Fn(&Actor) -> String + 'static,
+    ) {
+        if self.choices.wants_words()
+            && let Some(task) = core.tasks.info(task.address)
+        {
+            let actor = self.task_table.actor(task, source);
+            self.choices.tell(move || words(&actor));
+        }
+    }
+
+    fn offer_rivals(&mut self, core: &Core, next: TaskKey) {
+        self.turns.listings += 1;
+        let listing = self.turns.listings;
+        let (rivals, task_table, menu) =
+            (&mut self.turns.rivals, &mut self.task_table, &mut self.choices.menu);
+        rivals.clear();
+        let mut add = |ready, id, address| {
+            if address != next
+                && let member = task_table.get(Some(id))
+                && !member.keeps_its_turn
+                && std::mem::replace(&mut member.listed_in, listing) != listing
+            {
+                rivals.push(Rival { tag: member.tag, task: Next { id, address }, ready });
+                menu.actions.push(Action::Overtake(member.tag));
+            }
+            rivals.len() < MOST_RIVALS
+        };
+        for task in self.arrivals.held_tasks().take(MOST_RIVALS / 2) {
+            core.visit_one(Ready::Task(task), &mut add);
+        }
+        core.visit_ready(&mut add);
+        self.choices.run.has_unlisted_choices |= rivals.len() == MOST_RIVALS;
+    }
+
+    /// Offers to hold the next task back. Among its rivals that is only a shortcut for being
+    /// overtaken many times; nothing else lets it fall behind I/O and timers.
+    fn offer_waiting(&mut self, core: &Core) {
+        if self.may_yet_be_woken(core) {
+            self.choices.menu.offer(Action::Hold);
+        } else if !self.turns.rivals.is_empty() {
+            self.choices.menu.offer_extra(Action::Hold);
+        }
+        if self.timers.is_any_pending() {
+            self.offer_lateness(core, self.timers.room(), None);
+        }
+    }
+
+    fn overtake(&mut self, core: &Core, tag: Tag, next: Next) -> Option<Decision> {
+        let rival = *self.turns.rivals.iter().find(|rival| rival.tag == tag)?;
+        let others = self.turns.rivals.iter().filter(|other| other.tag != tag);
+        others.for_each(|other| self.task_table.get(Some(other.task.id)).passed_over += 1);
+        self.task_table.get(Some(next.id)).passed_over += 1;
+        let source = match rival.ready {
+            Ready::Task(_) => None,
+            Ready::Wait(key) => core.waits.info(key).map(|wait| (wait.cause, wait.site)),
+        };
+        self.tell_of(core, rival.task, source, |first| format!("{first} overtook "));
+        self.tell_of(core, next, None, Actor::to_string);
+        self.turns.chosen = Some(rival.task.address);
+        self.turns.wasted_polls += 1;
+        Some(Decision::After(rival.ready))
+    }
+
+    /// Has the words for the last departure go on to name the next task to run, unless that is `held`.
+    pub(super) fn name_who_gains(&mut self, held: Option<TaskId>) {
+        if self.choices.wants_words() {
+            self.turns.unanswered.push((self.choices.last(), held));
+        }
+    }
+
+    /// Completes the words that [`Self::name_who_gains`] left open.
+    #[cold]
+    fn name_as_gainer(&mut self, task: &TaskInfo) {
+        for (departure, _) in
+            self.turns.unanswered.drain(..).filter(|(_, held)| *held != Some(task.id))
+        {
+            let first = self.task_table.actor(task.clone(), None);
+            self.choices.add_words(departure, move || format!(", so {first} overtook it"));
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn note_spawn(&mut self, task: &TaskInfo) {
+        self.task_table.add(task, current::with(|core| core?.tasks.running_id()));
+    }
+
+    /// The tasks that are held back get the body's last checkpoint, as they would have.
+    #[inline(never)]
+    pub(super) fn note_end_of_body(&mut self) {
+        self.turns.has_body_ended = true;
+        current::with(|core| core.map(|core| self.release_starved(core, true)));
+    }
+
+    #[inline(never)]
+    pub(super) fn note_poll(&mut self, task: &TaskInfo) {
+        if self.is_over {
+            return;
+        }
+        if !self.turns.unanswered.is_empty() {
+            self.name_as_gainer(task);
+        }
+        let member = self.task_table.get(Some(task.id));
+        self.choices.course = self.choices.course.with(member.tag.0);
+        if let Some(step) = member.take_passed_over() {
+            self.choices.run.passed_over.push(step);
+        }
+        self.task_table.note_poll(task.id);
+        self.progress.note();
+    }
+}
