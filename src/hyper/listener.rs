@@ -8,21 +8,21 @@ pub trait Listener: 'static {
     /// A connection.
     type Stream;
     /// The address of a client.
-    type TaskKey;
+    type Address;
 
     /// Takes the next connection. An error of the kind `InvalidInput` stops the server. After any
     /// other it asks again at once, so a listener must rest by itself while it keeps failing.
     fn poll_next(
         &mut self,
         cx: &mut Context<'_>,
-    ) -> Poll<io::Result<(Self::Stream, Self::TaskKey)>>;
+    ) -> Poll<io::Result<(Self::Stream, Self::Address)>>;
 }
 
 impl Listener for TcpListener {
     type Stream = TcpStream;
-    type TaskKey = std::net::SocketAddr;
+    type Address = std::net::SocketAddr;
 
-    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<(TcpStream, Self::TaskKey)>> {
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<(TcpStream, Self::Address)>> {
         self.poll_accept(cx).map_ok(|(stream, address)| {
             // Or a body that follows its head waits for an acknowledgement. This fails only for a
             // client that has gone, which the first read finds out.
@@ -35,12 +35,12 @@ impl Listener for TcpListener {
 #[cfg(unix)]
 impl Listener for crate::net::UnixListener {
     type Stream = crate::net::UnixStream;
-    type TaskKey = crate::net::unix::SocketAddr;
+    type Address = crate::net::unix::SocketAddr;
 
     fn poll_next(
         &mut self,
         cx: &mut Context<'_>,
-    ) -> Poll<io::Result<(Self::Stream, Self::TaskKey)>> {
+    ) -> Poll<io::Result<(Self::Stream, Self::Address)>> {
         self.poll_accept(cx)
     }
 }

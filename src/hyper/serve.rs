@@ -62,7 +62,7 @@ where
 #[track_caller]
 pub fn serve_with<L, F, I, S, B>(
     mut listener: L,
-    mut set_up: impl FnMut(L::Stream, L::TaskKey) -> F + 'static,
+    mut set_up: impl FnMut(L::Stream, L::Address) -> F + 'static,
 ) -> Serve
 where
     L: Listener,

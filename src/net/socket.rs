@@ -161,7 +161,7 @@ impl Io {
 }
 
 /// An address as users see it.
-pub(super) trait TaskKey: Sized + fmt::Debug {
+pub(super) trait Address: Sized + fmt::Debug {
     fn from_system(address: SockAddr) -> io::Result<Self>;
 
     fn local(socket: &Socket) -> io::Result<Self> {
@@ -194,7 +194,7 @@ pub(super) trait TaskKey: Sized + fmt::Debug {
     }
 }
 
-impl TaskKey for SocketAddr {
+impl Address for SocketAddr {
     #[inline]
     fn from_system(address: SockAddr) -> io::Result<Self> {
         let wrong_kind = || io::Error::new(io::ErrorKind::InvalidInput, "not an IP socket");

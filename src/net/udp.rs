@@ -9,7 +9,7 @@ use super::ToSocketAddrs;
 use super::methods::datagram::impl_datagram;
 use super::methods::handle::impl_live_socket;
 use super::methods::options::{options, routing_options};
-use super::socket::{Io, TaskKey};
+use super::socket::{Address, Io};
 use crate::runtime::Direction;
 use crate::sys::socket::open;
 
@@ -127,7 +127,7 @@ impl UdpSocket {
 }
 
 fn next_sender(socket: &Socket) -> io::Result<SocketAddr> {
-    TaskKey::from_system(socket.peek_sender()?)
+    Address::from_system(socket.peek_sender()?)
 }
 
 impl_datagram!(UdpSocket, SocketAddr);

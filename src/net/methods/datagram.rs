@@ -61,7 +61,7 @@ macro_rules! impl_datagram {
             use socket2::Socket;
             use $crate::net::methods::datagram::{receive_buf_methods, receive_methods};
             use $crate::net::methods::waiting::{custom_io_methods, direction_methods, ready_method};
-            use $crate::net::socket::{TaskKey, Io};
+            use $crate::net::socket::{Address, Io};
             use $crate::sys::UninitBuf;
 
             fn take<const PEEK: bool>(socket: &Socket, space: &mut UninitBuf<'_>) -> io::Result<usize> {
@@ -69,7 +69,7 @@ macro_rules! impl_datagram {
             }
 
             fn take_from<const PEEK: bool>(socket: &Socket, space: &mut UninitBuf<'_>) -> io::Result<(usize, $address)> {
-                TaskKey::receive(socket, space, PEEK)
+                Address::receive(socket, space, PEEK)
             }
 
             impl $type {
@@ -80,7 +80,7 @@ macro_rules! impl_datagram {
 
                 /// The address that it is connected to.
                 pub fn peer_addr(&self) -> io::Result<$address> {
-                    TaskKey::peer(self.socket())
+                    Address::peer(self.socket())
                 }
 
                 /// Sends one datagram to the address that it is connected to. It is cancel-safe.

@@ -38,7 +38,7 @@ macro_rules! impl_stream {
 
             /// The address of the other end.
             pub fn peer_addr(&self) -> std::io::Result<$address> {
-                $crate::net::socket::TaskKey::peer(self.socket())
+                $crate::net::socket::Address::peer(self.socket())
             }
 
             /// Borrows it as two halves, to read and write at once in one task.

@@ -46,7 +46,7 @@ macro_rules! impl_socket {
 
             /// The address that it is bound to.
             pub fn local_addr(&self) -> std::io::Result<$address> {
-                $crate::net::socket::TaskKey::local(self.socket())
+                $crate::net::socket::Address::local(self.socket())
             }
 
             /// Takes the error that the system holds for it (`SO_ERROR`).
@@ -57,7 +57,7 @@ macro_rules! impl_socket {
 
         impl std::fmt::Debug for $type {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                <$address as $crate::net::socket::TaskKey>::describe(stringify!($type), self.socket(), f)
+                <$address as $crate::net::socket::Address>::describe(stringify!($type), self.socket(), f)
             }
         }
 
@@ -122,7 +122,7 @@ macro_rules! accept_methods {
         fn accepted(
             (io, address): ($crate::net::socket::Io, socket2::SockAddr),
         ) -> std::io::Result<($stream, $address)> {
-            Ok(($stream(io), $crate::net::socket::TaskKey::from_system(address)?))
+            Ok(($stream(io), $crate::net::socket::Address::from_system(address)?))
         }
 
         /// Waits for a connection. It is cancel-safe, and many tasks may wait at once.

@@ -11,7 +11,7 @@ use std::{fmt, io};
 use socket2::SockAddr;
 
 use crate::net::identity::TAG;
-use crate::net::socket::TaskKey;
+use crate::net::socket::Address;
 
 /// The address of a Unix socket: a path, on Linux an abstract name, or nothing.
 ///
@@ -63,7 +63,7 @@ pub(super) fn task_key_of(path: impl AsRef<Path>) -> io::Result<SockAddr> {
     SockAddr::unix(path).map_err(|error| refuse(&error))
 }
 
-impl TaskKey for SocketAddr {
+impl Address for SocketAddr {
     fn from_system(address: SockAddr) -> io::Result<Self> {
         match address.as_abstract_namespace().filter(|name| !name.starts_with(TAG.as_bytes())) {
             #[cfg(any(target_os = "linux", target_os = "android"))]
