@@ -3,29 +3,29 @@
 use std::ffi::c_int;
 use std::sync::Mutex;
 
-use crate::util::shim::unpoison;
+use super::PerProcess;
 
 type Hook = fn();
 
-/// Each with the process that asked for it, since a forked copy must not run it too.
-static HOOKS: Mutex<Vec<(u32, Hook)>> = Mutex::new(Vec::new());
+static HOOKS: PerProcess<Mutex<Vec<Hook>>> = PerProcess::new();
 
 // SAFETY: this is the C standard's signature, and any such function may be registered.
 unsafe extern "C" {
     safe fn atexit(hook: extern "C" fn()) -> c_int;
 }
 
+/// Runs `hook` when this process exits, but not when a forked copy does. Asking again is harmless.
 pub(crate) fn at_exit(hook: Hook) {
-    let mut hooks = unpoison(HOOKS.lock());
+    let mut hooks = HOOKS.lock();
     if hooks.is_empty() {
         atexit(run_hooks);
     }
-    hooks.push((std::process::id(), hook));
+    if !hooks.iter().any(|known| std::ptr::fn_addr_eq(*known, hook)) {
+        hooks.push(hook);
+    }
 }
 
 extern "C" fn run_hooks() {
-    let hooks = std::mem::take(&mut *unpoison(HOOKS.lock()));
-    for (_, hook) in hooks.into_iter().filter(|(process, _)| *process == std::process::id()) {
-        hook();
-    }
+    let hooks = std::mem::take(&mut *HOOKS.lock());
+    hooks.into_iter().for_each(|hook| hook());
 }

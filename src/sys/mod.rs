@@ -4,6 +4,7 @@ mod clock;
 mod descriptor;
 mod exit;
 mod memory;
+mod per_process;
 #[cfg_attr(any(loom, phaseloop_loom), path = "model_poller.rs")]
 mod poller;
 mod probe;
@@ -19,6 +20,8 @@ pub(crate) use clock::monotonic_nanos;
 pub(crate) use descriptor::{AsSource, Borrowed, Descriptor, Watched};
 pub(crate) use exit::at_exit;
 pub(crate) use memory::{CACHED_ITEMS, LOOKAHEAD, prefault, prefetch, release_freed_memory};
+#[allow(unused_imports, reason = "only some features have handles to inherit")]
+pub(crate) use per_process::{PerProcess, Process};
 pub(crate) use poller::{Events, Interest, Poller};
 #[cfg(feature = "net")]
 pub(crate) use probe::Conditions;
