@@ -5,6 +5,7 @@ mod exploration;
 mod failures;
 mod harness;
 mod real_work;
+mod released;
 #[cfg(unix)]
 mod rules;
 mod virtual_time;

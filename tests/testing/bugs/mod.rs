@@ -18,6 +18,10 @@ fn collection() -> impl Iterator<Item = (&'static Program, Runner)> {
     all
 }
 
+pub(crate) fn find(name: &str) -> Option<&'static Program> {
+    collection().map(|(program, _)| program).find(|program| program.name == name)
+}
+
 #[test]
 fn each_bug_hides_in_the_default_order_and_is_found_shrunk_and_replayed() {
     for (Program { name, start }, runner) in collection() {
