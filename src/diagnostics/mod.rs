@@ -2,6 +2,7 @@
 //!
 //! All but the dump are [observers](crate::runtime::observe::Observer), which a loop has only if asked.
 
+mod active_clock;
 mod attachment;
 mod delay;
 mod dump;
@@ -12,6 +13,7 @@ mod trace;
 mod watchdog;
 mod words;
 
+pub(crate) use active_clock::ActiveClock;
 pub use delay::Delay;
 pub use dump::Dump;
 pub use monitor::{Metrics, Monitor};

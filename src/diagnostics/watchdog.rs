@@ -4,12 +4,12 @@
 //! four times in each threshold, and rests while the loop does.
 
 use std::sync::{Arc, Condvar, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fmt, io, thread};
 
 use super::attachment::Attachment;
-use super::print_line;
 use super::words::Quoted;
+use super::{ActiveClock, print_line};
 use crate::runtime::observe::{Event, Observer, Site, Span, TaskId, TaskInfo};
 use crate::runtime::{Core, current};
 use crate::util::shim::unpoison;
@@ -116,16 +116,16 @@ struct Shared {
 /// A count as the thread last saw it.
 #[derive(Default)]
 struct Sighting {
-    count: Option<(u64, Instant)>,
+    count: Option<(u64, Duration)>,
     is_reported: bool,
 }
 
 impl Sighting {
     /// Returns for how long the count has been seen to stand still, or `None` if it has moved.
-    fn age(&mut self, count: u64) -> Option<Duration> {
+    fn age(&mut self, count: u64, now: Duration) -> Option<Duration> {
         match self.count {
-            Some((known, since)) if known == count => return Some(since.elapsed()),
-            _ => *self = Self { count: Some((count, Instant::now())), is_reported: false },
+            Some((known, since)) if known == count => return Some(now - since),
+            _ => *self = Self { count: Some((count, now)), is_reported: false },
         }
         None
     }
@@ -134,13 +134,15 @@ impl Sighting {
 impl Shared {
     fn watch(&self, threshold: Duration, thread: &thread::Thread, mut report: impl FnMut(Blocked)) {
         let (mut stretch, mut step) = (Sighting::default(), Sighting::default());
+        let mut clock = ActiveClock::new(threshold / 4);
         let mut state = unpoison(self.state.lock());
         while !state.is_over {
             if !state.is_busy {
                 state.is_dog_resting = true;
                 state = unpoison(self.changed.wait(state));
             }
-            let ages = (stretch.age(state.stretch), step.age(state.step));
+            let now = clock.read();
+            let ages = (stretch.age(state.stretch, now), step.age(state.step, now));
             let blocked = match ages {
                 (_, Some(age)) if !step.is_reported => Some((age, true)),
                 (Some(age), None) if !stretch.is_reported => Some((age, false)),

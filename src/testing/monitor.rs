@@ -16,6 +16,7 @@ use super::watchdog::{Alarm, Watched};
 use crate::diagnostics::Dump;
 use crate::runtime::observe::{Event, Observer, PanicReport, Phase, Span, TaskId};
 use crate::runtime::{Core, current};
+use crate::util::Defer;
 
 /// A panic that nobody has taken is the likely cause of a stall, so there is less to wait for.
 const STALL_AFTER_PANIC: Duration = Duration::from_millis(500);
@@ -24,6 +25,9 @@ const HEAD_START: Duration = Duration::from_secs(2);
 /// So many polls in one turn are a chain that starves the loop.
 const STARVING_POLLS: u64 = 10_000;
 const MOST_PANICS_SHOWN: usize = 10;
+
+pub(super) const DEADLOCK: &str = "deadlock: every task is waiting, and no timer, job or I/O is \
+    left to wake one. If a slow thread is to, give it a `time::hold()` guard.";
 
 /// The payload with which a run is halted.
 struct Halt;
@@ -42,6 +46,7 @@ pub(super) struct Monitor {
     failures: RefCell<Failures>,
     polls_in_turn: Cell<u64>,
     is_stopped: Cell<bool>,
+    suspects_deadlock: Cell<bool>,
 }
 
 impl Monitor {
@@ -60,6 +65,7 @@ impl Monitor {
             failures: RefCell::default(),
             polls_in_turn: Cell::new(0),
             is_stopped: Cell::new(false),
+            suspects_deadlock: Cell::new(false),
         })
     }
 
@@ -71,6 +77,13 @@ impl Monitor {
         self.failures.take();
         self.failures.borrow_mut().add(kind, format!("{why}\n{dump}"));
         std::panic::resume_unwind(Box::new(Halt))
+    }
+
+    /// While the guard lives, a run that is out of time fails as a deadlock, which can be shrunk.
+    pub(super) fn suspect_deadlock(self: &Rc<Self>) -> impl Sized + use<> {
+        let monitor = self.clone();
+        monitor.suspects_deadlock.set(true);
+        Defer(move || monitor.suspects_deadlock.set(false))
     }
 
     /// Called when the body has ended. Returns why it was halted, if it was.
@@ -161,6 +174,9 @@ impl Monitor {
             std::panic::resume_unwind(Box::new(Halt));
         }
         if let Some(alarm) = self.watch.alarm() {
+            if self.suspects_deadlock.get() {
+                self.halt(core, next, Kind::Deadlock, DEADLOCK);
+            }
             self.halt(core, next, Kind::Overdue, &self.explain(alarm));
         }
         let has_panics = !self.panics.borrow().is_empty();

@@ -3,11 +3,11 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::failure::{self, Failures, Kind};
 use super::monitor::{self, Monitor};
-use super::watchdog::Rescue;
+use super::watchdog::{ActiveInstant, Rescue};
 use super::{Leaks, Runner, panic_capture, random};
 use crate::diagnostics::Dump;
 use crate::runtime::observe::{Cause, Site};
@@ -155,7 +155,7 @@ fn drop_after_failure(event_loop: EventLoop) {
     let core = &event_loop.core;
     let has_jobs = || core.waits.list().iter().any(|wait| wait.cause == Cause::Job);
     current::enter(core, || core.tasks.close());
-    let began = Instant::now();
+    let began = ActiveInstant::now();
     while has_jobs() {
         if began.elapsed() > JOB_GRACE {
             return std::mem::forget(event_loop);

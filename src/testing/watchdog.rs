@@ -9,9 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::trial::Test;
+use crate::diagnostics::ActiveClock;
 use crate::runtime::Core;
 use crate::runtime::observe::{Site, TaskInfo};
 use crate::runtime::remote::{Message, Remote};
@@ -25,6 +26,22 @@ const GRACE: Duration = Duration::from_millis(1500);
 const LAST_CALL: Duration = Duration::from_secs(1);
 /// How many tasks can take turns without taking the scene's lock.
 const SEATS: usize = 8;
+
+/// Stands in for `Instant` in every limit on real time, so that time at a breakpoint does not count.
+/// It keeps time while a run is under way, since the watchdog then reads it at each tick.
+#[derive(Clone, Copy)]
+pub(super) struct ActiveInstant(Duration);
+
+impl ActiveInstant {
+    pub(super) fn now() -> Self {
+        static CLOCK: Mutex<ActiveClock> = Mutex::new(ActiveClock::new(TICK));
+        Self(unpoison(CLOCK.lock()).read())
+    }
+
+    pub(super) fn elapsed(self) -> Duration {
+        Self::now().0 - self.0
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Alarm {
@@ -48,7 +65,7 @@ struct Watch {
     site: Site,
     rescue: Option<Rescue>,
     remote: Arc<Remote>,
-    began: Instant,
+    began: Duration,
     timeout: Duration,
     stall_ms: AtomicU64,
     /// Odd while only the body holds the loop. It changes whenever that does.
@@ -92,7 +109,7 @@ impl Watched {
             site: test.site,
             rescue: test.rescue.clone(),
             remote: core.remote.clone(),
-            began: Instant::now(),
+            began: ActiveInstant::now().0,
             timeout: test.options.timeout,
             stall_ms: AtomicU64::new(millis(stall)),
             spell: AtomicU64::new(0),
@@ -238,13 +255,13 @@ impl Watch {
 struct Entry {
     watch: Arc<Watch>,
     /// The last spell seen, and when it was first seen.
-    spell: (u64, Instant),
-    timed_out_at: Option<Instant>,
+    spell: (u64, Duration),
+    timed_out_at: Option<Duration>,
     is_stuck: bool,
 }
 
 impl Entry {
-    fn inspect(&mut self, now: Instant) {
+    fn inspect(&mut self, now: Duration) {
         let watch = &self.watch;
         let spell = watch.spell.load(Relaxed);
         if spell != self.spell.0 {
@@ -286,7 +303,7 @@ struct Roll {
     has_thread: bool,
     is_parked: bool,
     /// When a run that is not stuck was last known to be under way.
-    busy_at: Option<Instant>,
+    busy_at: Option<Duration>,
 }
 
 static ROLL: Mutex<Roll> =
@@ -314,7 +331,7 @@ fn keep_watch() {
     let mut roll = unpoison(ROLL.lock());
     loop {
         roll = unpoison(ENLISTED.wait_timeout(roll, TICK)).0;
-        let now = Instant::now();
+        let now = ActiveInstant::now().0;
         roll.entries.iter_mut().for_each(|entry| entry.inspect(now));
         if roll.entries.iter().any(|entry| !entry.is_stuck) {
             roll.busy_at = Some(now);

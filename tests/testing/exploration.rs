@@ -212,13 +212,13 @@ fn a_failure_that_also_needs_a_foreign_coin_is_found_and_replayed() {
 }
 
 #[test]
-fn a_deadlock_does_not_wait_for_the_stall_limit() {
-    let outcome = any(100).stall_ms(100_000).timeout_ms(50_000).check(|| async {
+fn a_deadlock_that_reaches_the_timeout_first_is_still_shrunk() {
+    let outcome = any(100).stall_ms(100_000).timeout_ms(1_000).check(|| async {
         if interleaving(3, 3).await[..3] == [2, 2, 1] {
             pending::<()>().await;
         }
     });
-    assert_fails(&outcome, &["deadlock", "waits for a waker"]);
+    assert_fails(&outcome, &["deadlock", "waits for a waker", "It takes"]);
 }
 
 #[test]

@@ -66,6 +66,13 @@ fn a_job_that_was_left_behind_does_not_end_the_process() {
     assert!(passed && output.contains("1 passed"), "{output}");
 }
 
+#[cfg(unix)]
+#[test]
+fn time_for_which_the_process_is_stopped_counts_towards_no_limit() {
+    let (passed, output) = run_fixtures("is_stopped", "");
+    assert!(passed && output.contains("1 passed"), "{output}");
+}
+
 mod fixtures {
     use phaseloop::time::{sleep, timeout};
     use phaseloop::{TaskBuilder, spawn, spawn_blocking};
@@ -108,6 +115,50 @@ mod fixtures {
         let hung = || spawn_blocking(|| std::thread::sleep(ms(60_000)));
         assert!(!phaseloop::testing::Runner::new().timeout_ms(50).check(hung).passed());
         std::thread::sleep(ms(3_000));
+    }
+
+    /// Each run waits for a thread, or blocks, from before the stop until after it.
+    #[cfg(unix)]
+    #[test]
+    #[ignore = "a fixture"]
+    fn is_stopped_for_longer_than_every_limit() {
+        use std::sync::{Arc, Barrier};
+        use std::thread;
+
+        use phaseloop::testing::Runner;
+
+        let barrier = Arc::new(Barrier::new(5));
+        let wait = || {
+            let barrier = barrier.clone();
+            move || _ = (barrier.wait(), barrier.wait())
+        };
+        let limited = || Runner::new().stall_ms(2_000).timeout_ms(2_000);
+        let awaits_a_thread = || async {
+            let ((sender, receiver), wait) = (tokio::sync::oneshot::channel(), wait());
+            thread::spawn(move || (wait(), sender.send(())));
+            receiver.await.unwrap();
+        };
+        thread::scope(|scope| {
+            scope.spawn(|| limited().run(awaits_a_thread));
+            scope.spawn(|| limited().explore(1).run(awaits_a_thread));
+            scope.spawn(|| {
+                let job = || async { timeout(ms(1), spawn_blocking(wait())).await };
+                limited().explore(1).run(job).unwrap().unwrap();
+            });
+            scope.spawn(|| {
+                let (sender, reports) = std::sync::mpsc::channel();
+                phaseloop::run(async {
+                    let report = move |blocked| _ = sender.send(blocked);
+                    let _watchdog = phaseloop::health::watchdog_with(ms(2_000), report);
+                    wait()();
+                });
+                assert!(reports.recv().is_err());
+            });
+            barrier.wait();
+            let script = "sleep 0.02; kill -STOP $PPID; sleep 2.5; kill -CONT $PPID; sleep 0.05";
+            assert!(super::Command::new("sh").args(["-c", script]).status().unwrap().success());
+            barrier.wait();
+        });
     }
 
     /// Its output need not be `Send`, so it runs on the harness's own thread.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 
 use futures::future::join_all;
-use phaseloop::testing::Runner;
+use phaseloop::testing::{Runner, Search};
 use phaseloop::time::{self, Duration, Instant, sleep, timeout};
 use phaseloop::{spawn, spawn_blocking};
 use tokio::sync::{mpsc, oneshot};
@@ -102,6 +102,21 @@ async fn a_thread_has_the_whole_stall_limit() {
 #[phaseloop::test(explore = 1, stall_ms = 20)]
 async fn a_thread_that_keeps_the_loop_alive_has_longer() {
     wait_for_a_thread(200, phaseloop::keep_alive()).await;
+}
+
+#[test]
+fn a_thread_that_is_slow_only_in_a_later_run_has_the_whole_stall_limit() {
+    for has_heartbeat in [false, true] {
+        let runs = std::cell::Cell::new(0);
+        Runner::new().explore(4).search(Search::Random).stall_ms(60_000).run(|| async {
+            let _unlisted = phaseloop::testing::random();
+            let _heartbeat = has_heartbeat.then(|| phaseloop::set_interval(ms(1_000), || ()));
+            if runs.replace(runs.get() + 1) == 2 {
+                wait_for_a_thread(1_500, ()).await;
+            }
+        });
+        assert_eq!(runs.get(), 4);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The poll phase of an explored run: when the clock moves, how long real work is waited for, and
 //! when a run is taken to hang.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::State;
 use super::jobs::PATIENCE;
@@ -9,6 +9,8 @@ use crate::clock::{self, Tick};
 use crate::runtime::observe::{Cause, TaskId};
 use crate::runtime::{Core, Look};
 use crate::testing::failure::Kind;
+use crate::testing::monitor::DEADLOCK;
+use crate::testing::watchdog::ActiveInstant;
 
 /// After so many busy turns in a row, each takes `TURN`, so that spinning for a timer ends.
 const FREE_TURNS: u32 = 1000;
@@ -17,8 +19,6 @@ const TURN: Tick = 1_000;
 const SHORT_PATIENCE: Duration = Duration::from_millis(2);
 /// How long a wake that is held back waits to be overtaken by that of another thread.
 const LINGER: Duration = Duration::from_millis(25);
-/// How long a run that seems deadlocked waits for a thread, if no run before it had one.
-const BRIEF_DOUBT: Duration = Duration::from_millis(250);
 /// A run may have this many times the polls of the default run, and `FREE_POLLS` more.
 const LENGTH_FACTOR: u64 = 20;
 const FREE_POLLS: u64 = 10_000;
@@ -34,7 +34,7 @@ pub(super) struct Idle {
 /// The moment at which a run became suspiciously long.
 #[derive(Clone, Copy)]
 struct Overrun {
-    real: Instant,
+    real: ActiveInstant,
     clock: Tick,
     /// The last deadline then pending.
     horizon: Tick,
@@ -94,7 +94,7 @@ impl State {
             let limit = wake_at.map(|time| clock::between(now, time).max(patience));
             let left = limit.map(|limit| limit.saturating_sub(self.idle.waited));
             if left != Some(Duration::ZERO) {
-                let began = Instant::now();
+                let began = ActiveInstant::now();
                 look(left);
                 self.idle.waited += began.elapsed();
                 self.take_in(core, true);
@@ -119,7 +119,8 @@ impl State {
     /// Nothing that the loop knows of can wake it. Fails the run unless something else does.
     fn wait_for_a_thread(&mut self, core: &Core, look: Look<'_>) {
         let is_promised = core.waits.list().iter().any(|wait| wait.cause == Cause::KeepAlive);
-        let (began, doubt) = (Instant::now(), self.doubt(is_promised));
+        let (began, doubt) = (ActiveInstant::now(), self.doubt(is_promised));
+        let _suspicion = (!is_promised).then(|| self.monitor.suspect_deadlock());
         loop {
             let left = doubt.saturating_sub(began.elapsed());
             look(Some(left.min(PATIENCE)));
@@ -128,28 +129,22 @@ impl State {
                 return;
             }
             if left.is_zero() {
-                let why = "deadlock: every task is waiting, and no timer, job or I/O is left to wake \
-                    one. If a slow thread is to, give it a `time::hold()` guard.";
-                self.monitor.halt(core, None, Kind::Deadlock, why);
+                self.monitor.halt(core, None, Kind::Deadlock, DEADLOCK);
             }
         }
     }
 
-    /// How long to wait for a thread. The default run waits as long as a plain test would, and
-    /// shows the others what to expect.
+    /// How long a run that seems to hang waits for a thread. Any run may have a slow one, so each
+    /// waits as a plain test would. Once a failure is found, the runs so far say what to expect.
     fn doubt(&self, is_promised: bool) -> Duration {
         let history = &self.history;
         let longest = if is_promised { Duration::MAX } else { self.stall };
-        let usual = history.longest_wait * 4;
         let has_threads = history.from_outside + self.arrivals.from_outside > 0;
-        longest.min(match (history.is_shrinking, has_threads) {
-            (true, true) => usual + LINGER,
+        match (history.is_shrinking, has_threads) {
+            (false, _) => longest,
+            (true, true) => longest.min(history.longest_wait * 4 + LINGER),
             (true, false) => Duration::ZERO,
-            _ if history.usual_polls.is_none() => longest,
-            _ if is_promised => usual.max(self.stall),
-            _ if has_threads || history.is_replay => usual.max(PATIENCE),
-            _ => BRIEF_DOUBT,
-        })
+        }
     }
 
     /// Fails a run that goes on and on, as one does in which a heartbeat hides a deadlock.
@@ -173,13 +168,11 @@ impl State {
         }
         let overrun = *self.idle.overrun.get_or_insert_with(|| {
             let horizon = core.deadlines().iter().map(|(deadline, _)| *deadline).max();
-            Overrun { real: Instant::now(), clock: now, horizon: horizon.unwrap_or(now) }
+            Overrun { real: ActiveInstant::now(), clock: now, horizon: horizon.unwrap_or(now) }
         });
         // It may be on its way to a long timeout, or just have more to do.
         let awaits_timer = overrun.clock < now && now <= overrun.horizon;
-        let doubt =
-            if self.history.is_shrinking { Duration::ZERO } else { PATIENCE.min(self.stall) };
-        if polls % 1024 == 0 && !awaits_timer && overrun.real.elapsed() >= doubt {
+        if polls % 1024 == 0 && !awaits_timer && overrun.real.elapsed() >= self.doubt(false) {
             let why = format!(
                 "the test does not end: tasks keep running but the body is stuck, far beyond the \
                  {usual} polls that it takes in the default order."

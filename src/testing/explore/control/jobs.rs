@@ -8,6 +8,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use crate::runtime::pool::Job;
+use crate::testing::watchdog::ActiveInstant;
 use crate::testing::{panic_capture, random};
 use crate::util::Defer;
 use crate::util::shim::unpoison;
@@ -54,10 +55,15 @@ impl Gate {
         (gate, Job { run, ..job })
     }
 
+    /// Returns false if the job is still at `stage` after [`PATIENCE`].
     fn wait_while(&self, stage: Stage) -> bool {
-        let guard = unpoison(self.stage.lock());
-        let waited = self.changed.wait_timeout_while(guard, PATIENCE, |now| *now == stage);
-        !unpoison(waited).1.timed_out()
+        let (mut now, began) = (unpoison(self.stage.lock()), ActiveInstant::now());
+        while *now == stage
+            && let Some(left) = PATIENCE.checked_sub(began.elapsed())
+        {
+            now = unpoison(self.changed.wait_timeout(now, left)).0;
+        }
+        *now != stage
     }
 
     fn pass(&self, progress: &AtomicU64) {
