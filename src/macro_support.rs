@@ -1,22 +1,36 @@
 //! What `#[phaseloop::main]` expands to. Not part of the public API.
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use crate::Builder;
+use crate::runtime::losses::LossKind;
 
 /// Runs `main` on a new loop, and lingers if that is wanted and the output is no failure.
 #[track_caller]
 pub fn run_main<F: Future>(
     start_paused: bool,
     linger: bool,
+    reports_losses: bool,
     main: F,
     is_failure: fn(&F::Output) -> bool,
 ) -> F::Output {
-    Builder::new()
-        .start_paused(start_paused)
-        .build()
-        .expect("cannot create the event loop")
-        .run_while(main, |output| linger && !is_failure(output))
+    let event_loop =
+        Builder::new().start_paused(start_paused).build().expect("cannot create the event loop");
+    let output = event_loop.run_while(main, |output| linger && !is_failure(output));
+    let remote = event_loop.core.remote.clone();
+    drop(event_loop);
+    let lost = [remote.lost(LossKind::Panic), remote.lost(LossKind::Write)].concat();
+    if reports_losses && !lost.is_empty() {
+        for line in lost {
+            let _ = writeln!(io::stderr(), "phaseloop: {line}");
+        }
+        if !is_failure(&output) {
+            drop(output);
+            std::process::exit(1);
+        }
+    }
+    output
 }
 
 /// The value that main returned. `(&&&&Output(&value)).is_failure()` picks the first of the

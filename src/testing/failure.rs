@@ -14,6 +14,8 @@ pub(super) enum Kind {
     /// The body returned a failure.
     Output,
     Leak,
+    /// A write was accepted and then failed, and no call returned the error.
+    LostWrite,
     /// An explored run in which nothing can happen any more.
     Deadlock,
     /// An explored run that is far longer than the default one.

@@ -10,6 +10,7 @@ use super::monitor::{self, Monitor};
 use super::watchdog::{ActiveInstant, Rescue};
 use super::{Leaks, Runner, panic_capture, random};
 use crate::diagnostics::Dump;
+use crate::runtime::losses::LossKind;
 use crate::runtime::observe::{Cause, Site};
 use crate::runtime::task::message_of;
 use crate::runtime::{Core, current};
@@ -117,6 +118,7 @@ impl<'a> Trial<'a> {
         // A task's panic may be why the body failed, and what the dropping brings cannot be.
         let mut failures = self.monitor.take_panics();
         failures.append(own);
+        let remote = self.core().remote.clone();
         if failures.first().is_some() {
             self.monitor.remember(&failures);
             drop_after_failure(self.event_loop);
@@ -125,6 +127,9 @@ impl<'a> Trial<'a> {
             drop(self.event_loop);
         }
         failures.append(self.monitor.take_panics());
+        for line in remote.lost(LossKind::Write) {
+            failures.add(Kind::LostWrite, line);
+        }
         failures
     }
 }

@@ -116,7 +116,7 @@ fn run_main(
     };
     template(
         span,
-        "$ ::macro_support::run_main($, $, body(), |output| {
+        "$ ::macro_support::run_main($, $, $, body(), |output| {
             use $ ::macro_support::{Failure as _, Output};
             (&&&&Output(output)).is_failure()
         })",
@@ -124,6 +124,7 @@ fn run_main(
             root.clone(),
             flag("start_paused", false),
             flag("linger", !attribute.is_tokio),
+            template(span, &(!attribute.is_tokio).to_string(), []),
             root.clone(),
         ],
     )

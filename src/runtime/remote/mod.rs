@@ -10,6 +10,7 @@ use std::{io, mem};
 
 pub(crate) use registry::{LoopId, find};
 
+use crate::runtime::losses::{LossKind, Losses};
 use crate::runtime::task::{Freed, TaskKey};
 use crate::runtime::{Core, WaitId, WaitKey};
 use crate::sys::Poller;
@@ -85,6 +86,7 @@ pub(crate) struct Remote {
     unparked: Condvar,
     /// Created when first needed, which takes ten microseconds.
     poller: OnceLock<Arc<Poller>>,
+    losses: OnceLock<Losses>,
 }
 
 impl Remote {
@@ -100,7 +102,18 @@ impl Remote {
             }),
             unparked: Condvar::new(),
             poller: OnceLock::new(),
+            losses: OnceLock::new(),
         })
+    }
+
+    /// The loop's ledger of lost work, which is allocated on first use.
+    pub(crate) fn losses(&self) -> &Losses {
+        self.losses.get_or_init(Losses::default)
+    }
+
+    /// The ledger's lines of one kind. They are complete once the loop has closed.
+    pub(crate) fn lost(&self, kind: LossKind) -> Vec<String> {
+        self.losses.get().map_or_else(Vec::new, |losses| losses.lines(kind))
     }
 
     /// Queues a message for the poll phase, from any thread.

@@ -5,6 +5,7 @@ use std::{fmt, io};
 
 use super::cell::Header;
 use crate::runtime::current;
+use crate::runtime::losses::{Loss, LossKind};
 use crate::runtime::observe::{Event, PanicReport, TaskId};
 use crate::util::shim::{self, unpoison};
 
@@ -30,33 +31,52 @@ fn discard(payload: Payload) {
     shim::drop_payload(payload);
 }
 
-/// Tells the observers, and returns the flag by which they learn that the panic was taken.
-fn report(task: Option<&Header>, payload: &Payload) -> Option<Arc<AtomicBool>> {
+/// How a loop learns that a `JoinHandle` has yielded a panic.
+struct Receipt {
+    loss: Loss,
+    /// For the observers, if there are any.
+    taken: Option<Arc<AtomicBool>>,
+}
+
+/// Enters a panic in the running loop's ledger, and tells its observers.
+fn report(task: Option<&Header>, payload: &Payload) -> Option<Receipt> {
     current::with(|core| {
-        let tasks = &core.filter(|core| core.tasks.observers.any())?.tasks;
+        let (core, tasks) = (core?, &core?.tasks);
         let report = PanicReport {
             task: task.map(|header| tasks.describe(header)),
             message: message_of(&**payload).unwrap_or("a value that is not text").to_owned(),
             taken: Arc::default(),
         };
+        let loss = core.losses().record(LossKind::Panic, describe(&report));
         tasks.observers.tell(|| Event::Panic(&report));
-        Some(report.taken)
+        Some(Receipt { loss, taken: tasks.observers.any().then_some(report.taken) })
     })
+}
+
+fn describe(PanicReport { task, message, .. }: &PanicReport) -> String {
+    match task {
+        Some(task) => format!(
+            "the work started at {} panicked with {message:?}, and nobody took that from a \
+             `JoinHandle`",
+            task.site
+        ),
+        None => format!("a destructor or waker panicked with {message:?}"),
+    }
 }
 
 /// A task's panic, on its way to the `JoinHandle`.
 pub(super) struct Panic {
     /// Locked only to make the error `Sync`.
     payload: Mutex<Payload>,
-    taken: Option<Arc<AtomicBool>>,
+    receipt: Option<Receipt>,
 }
 
 impl Panic {
     #[cold]
     pub(super) fn caught(task: &Header, payload: Payload) -> Box<Self> {
         let payload = shim::fail_model(payload);
-        let taken = report(Some(task), &payload);
-        Box::new(Self { payload: Mutex::new(payload), taken })
+        let receipt = report(Some(task), &payload);
+        Box::new(Self { payload: Mutex::new(payload), receipt })
     }
 
     /// The result of a task whose future ended with `result` and then panicked when dropped.
@@ -91,9 +111,10 @@ pub struct JoinError {
 
 impl JoinError {
     #[cold]
-    pub(super) fn new(id: TaskId, panic: Option<Box<Panic>>) -> Self {
-        if let Some(taken) = panic.as_ref().and_then(|panic| panic.taken.as_ref()) {
-            taken.store(true, Ordering::Relaxed);
+    pub(super) fn new(id: TaskId, mut panic: Option<Box<Panic>>) -> Self {
+        if let Some(receipt) = panic.as_mut().and_then(|panic| panic.receipt.take()) {
+            receipt.loss.withdraw();
+            receipt.taken.inspect(|taken| taken.store(true, Ordering::Relaxed));
         }
         Self { id, panic }
     }
