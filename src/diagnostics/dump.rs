@@ -189,7 +189,7 @@ impl<'a> Scene<'a> {
         let main = self.tasks.iter().filter(|(task, _)| self.core.tasks.is_main(task.id));
         let waits = self.waits.iter().filter(|(_, wait)| wait.holds_loop);
         let queued = self.tasks.iter().filter_map(|(task, queue)| Some((task, (*queue)?)));
-        let has_mail = self.core.remote.has_mail() || !self.core.landed.borrow().is_empty();
+        let has_mail = self.core.remote.has_mail() || !self.core.poll_queue.is_empty();
         let holders: Vec<_> = (main.map(|(task, _)| Holder::Main(task)))
             .chain(waits.map(|(owner, wait)| Holder::Wait(*owner, wait)))
             .chain(queued.map(|(task, queue)| Holder::Queued(task, queue)))

@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use super::evented::{Evented, Plain};
 use crate::runtime::{Direction, Peer, Wait, current, with_loop};
-use crate::sys::AsSource;
+use crate::sys::{AsSource, Owned};
 
 /// Waits for any descriptor that the system can poll: libuv's `uv_poll_t`.
 ///
@@ -26,29 +26,35 @@ use crate::sys::AsSource;
 /// })
 /// .unwrap();
 /// ```
-pub struct Async<T>(Evented<Plain<T>>);
+pub struct Async<T> {
+    /// Watches a duplicate, since a leaked `Async` cannot keep a borrowed descriptor open.
+    io: Evented<Plain<Owned>>,
+    object: T,
+}
 
 impl<T> Unpin for Async<T> {}
 
 #[cfg(unix)]
-super::traits::impl_read!([T: AsSource] Async<T> => .0, vectored);
+super::traits::impl_read!([T: AsSource] Async<T> => .io, vectored);
 #[cfg(unix)]
-super::traits::impl_write!([T: AsSource] Async<T> => .0);
+super::traits::impl_write!([T: AsSource] Async<T> => .io);
 
 impl<T: AsSource> Async<T> {
     /// Takes an object that has a descriptor (`AsFd`), or on Windows a socket.
     ///
     /// # Errors
-    /// If it cannot be polled, as a regular file cannot, or if this loop already watches the
-    /// same descriptor. Outside a loop, the first wait gives that error instead.
+    /// If the process has no descriptor to spare, since the loop watches a duplicate. Also if the
+    /// object cannot be polled, as a regular file cannot; outside a loop, the first wait gives that
+    /// error instead.
     #[track_caller]
     pub fn new(object: T) -> io::Result<Self> {
-        let io = Evented::of(Plain::new(object), Peer::Outside, Location::caller());
+        let duplicate = object.source().try_clone_to_owned()?;
+        let io = Evented::of(Plain::new(duplicate), Peer::Outside, Location::caller());
         current::with(|core| {
             core.map_or(Ok(()), |core| io.registered.watch_now(core, Direction::Read))
         })
         .map_err(explain_refusal)?;
-        Ok(Self(io))
+        Ok(Self { io, object })
     }
 }
 
@@ -64,12 +70,12 @@ fn explain_refusal(error: io::Error) -> io::Error {
 impl<T> Async<T> {
     /// The object inside.
     pub fn get_ref(&self) -> &T {
-        &self.0.get().object
+        &self.object
     }
 
     /// Stops watching the object, and returns it.
     pub fn into_inner(self) -> T {
-        self.0.registered.into_inner().object
+        self.object
     }
 
     /// Resumes in the next poll phase that finds the descriptor readable, hung up or failed.
@@ -87,7 +93,7 @@ impl<T> Async<T> {
     #[track_caller]
     fn ready(&self, direction: Direction) -> impl Future<Output = io::Result<()>> {
         let (mut wait, site) = (Wait::IDLE, Location::caller());
-        poll_fn(move |cx| self.0.registered.poll_ready(&mut wait, cx, (direction, site)))
+        poll_fn(move |cx| self.io.registered.poll_ready(&mut wait, cx, (direction, site)))
     }
 
     /// Calls `read` now, and again whenever the descriptor is readable, until it gives anything
@@ -118,9 +124,9 @@ impl<T> Async<T> {
     ) -> impl Future<Output = io::Result<R>> {
         let (mut wait, origin) = (Wait::IDLE, (direction, Location::caller()));
         poll_fn(move |cx| {
-            let attempt = |plain: &Plain<T>| operation(&plain.object);
+            let attempt = |_: &_| operation(&self.object);
             with_loop(|core| {
-                self.0.registered.poll_attempts((core, &mut wait), cx, origin, attempt)
+                self.io.registered.poll_attempt((core, &mut wait), cx, origin, attempt, |_| false)
             })
         })
     }

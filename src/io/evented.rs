@@ -3,10 +3,10 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::sync::atomic::AtomicBool;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use crate::runtime::observe::Site;
-use crate::runtime::{Direction, Peer, Registered};
+use crate::runtime::{Direction, Outcome, Peer, Registered};
 use crate::sys::{AsSource, UninitBuf};
 
 /// A non-blocking object whose operations can be awaited.
@@ -21,9 +21,9 @@ pub(crate) struct Evented<T> {
 
 /// Something that carries bytes. No call blocks.
 pub(crate) trait ByteIo {
-    /// Whether a transfer that falls short means that the next would block. It does not for a
-    /// pipe, which may hold packets.
-    const SHORT_MEANS_DRY: bool;
+    /// Only then does a transfer that falls short mean that the next would block: a pipe may hold
+    /// packets. And only then can a failed write leave an answer to read.
+    const IS_STREAM_SOCKET: bool;
 
     fn read_into(&self, space: &mut UninitBuf<'_>) -> io::Result<usize>;
     fn read_slices(&self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize>;
@@ -50,6 +50,11 @@ impl<T> Evented<T> {
     }
 }
 
+fn is_from_close(error: &io::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset};
+    matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset)
+}
+
 /// The methods that `impl_read!` and `impl_write!` need.
 impl<T: ByteIo> Evented<T> {
     /// `operation` moves at most `size` bytes.
@@ -61,25 +66,21 @@ impl<T: ByteIo> Evented<T> {
         operation: impl FnMut(&T) -> io::Result<usize>,
     ) -> Poll<io::Result<usize>> {
         let Self { registered, site, .. } = self;
+        let is_short = |count: &usize| T::IS_STREAM_SOCKET && (1..size).contains(count);
         registered.with_shared_wait(direction, |core, wait| {
-            // A timeout that is due must not miss the end of a reply that has arrived.
-            if T::SHORT_MEANS_DRY
-                && !wait.is_of(core)
-                && registered.is_dry(core, direction)
-                && !core.timers.has_due(core.looked_at.get())
-            {
-                *wait = registered.start_wait(core, direction, site)?;
-            }
-            let result = registered.poll_io((core, wait), cx, (direction, site), operation);
-            if let Poll::Ready(Ok(count @ 1..)) = result {
-                if T::SHORT_MEANS_DRY && count < size {
-                    registered.set_dry(core, direction);
+            let origin = (direction, *site);
+            let result =
+                ready!(registered.poll_draining((core, wait), cx, origin, operation, is_short));
+            match (direction, result) {
+                (Direction::Read, Ok(count @ 1..)) if core.in_place.is_last_poll() => {
+                    registered.note_last_poll_read(core, count);
+                    Poll::Ready(Ok(count))
                 }
-                if direction == Direction::Write {
-                    registered.note_sent();
+                (Direction::Write, Err(error)) if T::IS_STREAM_SOCKET && is_from_close(&error) => {
+                    registered.poll_write_error((core, wait), cx, error, site).map(Err)
                 }
+                (_, result) => Poll::Ready(result),
             }
-            result
         })
     }
 
@@ -133,7 +134,7 @@ impl<T: ByteIo> Evented<T> {
     }
 
     pub(crate) fn close_for_writing(&self) -> io::Result<()> {
-        self.registered.note_sent();
+        self.registered.note_here(Direction::Write, Outcome::Done);
         self.get().stop_writing()
     }
 }

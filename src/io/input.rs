@@ -11,7 +11,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use crate::runtime::observe::Site;
-use crate::runtime::{Core, Direction, Peer, Registered, Wait};
+use crate::runtime::{Core, Direction, Outcome, Peer, Registered, Wait};
 use crate::sys::UninitBuf;
 use crate::util::shim::unpoison;
 
@@ -47,7 +47,8 @@ impl Input {
             ready!(readable)?;
             let Err(error) = read_without_blocking(self.source.get().as_fd(), space) else { break };
             match Errno::from_io_error(&error) {
-                Some(Errno::AGAIN | Errno::INTR) => {}
+                Some(Errno::AGAIN) => self.source.note_here(Direction::Read, Outcome::WouldBlock),
+                Some(Errno::INTR) => {}
                 // How a terminal says that its other side has closed.
                 Some(Errno::IO) if self.is_terminal => break,
                 _ => return Poll::Ready(Err(error)),

@@ -117,7 +117,7 @@ impl<T: AsSource> Plain<T> {
 }
 
 impl<T: AsSource> ByteIo for Plain<T> {
-    const SHORT_MEANS_DRY: bool = false;
+    const IS_STREAM_SOCKET: bool = false;
 
     fn read_into(&self, space: &mut UninitBuf<'_>) -> io::Result<usize> {
         self.unless_early(space.read(self.nonblocking()?)?, space.remaining() > 0)

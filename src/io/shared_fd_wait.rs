@@ -7,12 +7,12 @@ use std::io;
 use std::task::{Context, Poll, ready};
 
 use crate::runtime::observe::{Cause, Site};
-use crate::runtime::{Direction, HasPending, Mailbox, Registered, Wait, with_loop};
+use crate::runtime::{Direction, HasPending, Mailbox, Outcome, Registered, Wait, with_loop};
 
-/// Dropping it lets go of the loop, and loses nothing.
+/// Dropping this wait lets go of the loop, and loses nothing.
 #[derive(Debug, Default)]
 pub(crate) struct SharedFdWait {
-    news: Wait,
+    mail: Wait,
     readable: Wait,
 }
 
@@ -20,12 +20,14 @@ impl SharedFdWait {
     /// See [`Wait::mark_maybe_abandoned`].
     #[allow(dead_code, reason = "only signals and watches are streams")]
     pub(crate) fn mark_maybe_abandoned(&self) {
-        self.news.mark_maybe_abandoned_here();
+        self.mail.mark_maybe_abandoned_here();
         self.readable.mark_maybe_abandoned_here();
     }
 
-    /// Completes in the next poll phase that finds news. `gather` reads `source` without blocking
-    /// and fills the mailboxes. Without a source, somebody else has to.
+    /// Completes in the next poll phase that finds something pending in `mailbox`.
+    ///
+    /// `gather` drains `source` without blocking, and fills the mailboxes. Without a source,
+    /// somebody else has to.
     pub(crate) fn poll<T: HasPending, S>(
         &mut self,
         cx: &Context<'_>,
@@ -33,27 +35,30 @@ impl SharedFdWait {
         (cause, site): (Cause, Site),
         mut gather: impl FnMut() -> io::Result<()>,
     ) -> Poll<io::Result<()>> {
-        let has_news = || mailbox.update(|value| value.has_pending());
         let result = with_loop(|core| {
-            // News goes ahead of descriptors, so a busy socket in the same `select!` cannot hide it.
-            let is_quiet = |source: &Registered<S>| source.is_quiet(core, Direction::Read);
-            if !self.news.is_of(core) && !source.is_some_and(is_quiet) {
+            // Returns whether the mailbox has anything afterwards.
+            let mut gather = || {
                 gather()?;
-            }
-            if mailbox.poll(core, &mut self.news, cx, (cause, site)).is_ready() {
+                let has_pending = mailbox.update(|value| value.has_pending());
+                let outcome = if has_pending { Outcome::Drained } else { Outcome::WouldBlock };
+                source.inspect(|source| source.note(core, Direction::Read, outcome));
+                io::Result::Ok(has_pending)
+            };
+            // A mailbox goes ahead of descriptors, so a busy socket in the same `select!` cannot
+            // hide what is in it.
+            let is_drained = |source: &Registered<S>| source.is_drained(core, Direction::Read);
+            let has_pending =
+                !self.mail.is_of(core) && !source.is_some_and(is_drained) && gather()?;
+            if mailbox.poll(core, &mut self.mail, cx, (cause, site)).is_ready() {
                 return Poll::Ready(Ok(()));
             }
-            let Some(source) = source else { return Poll::Pending };
-            if !self.readable.is_of(core) && has_news() {
-                return Poll::Pending;
+            let Some(source) = source.filter(|_| !has_pending) else { return Poll::Pending };
+            ready!(source.poll_ready(&mut self.readable, cx, (Direction::Read, site)))?;
+            if gather()? {
+                return Poll::Ready(Ok(()));
             }
-            loop {
-                ready!(source.poll_ready(&mut self.readable, cx, (Direction::Read, site)))?;
-                gather()?;
-                if has_news() {
-                    return Poll::Ready(Ok(()));
-                }
-            }
+            self.readable = source.start_wait(core, Direction::Read, site)?;
+            self.readable.poll(core, cx).map(Ok)
         });
         if result.is_ready() {
             *self = Self::default();

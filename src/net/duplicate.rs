@@ -54,12 +54,15 @@ impl Duplicate {
 
     /// Has the next wait for any of `ready` go through a poll phase.
     pub fn clear(&self, ready: Ready) {
-        if !(ready - Ready::WRITABLE - Ready::WRITE_CLOSED).is_empty() {
-            self.0.registered.note_dry(Direction::Read);
-        }
-        if ready.is_writable() {
-            self.0.registered.note_dry(Direction::Write);
-        }
+        let kinds = [
+            (ready.is_readable(), Interest::READABLE),
+            (ready.is_writable(), Interest::WRITABLE),
+            (ready.is_error() || ready.is_priority(), Interest::ERROR),
+        ];
+        kinds
+            .into_iter()
+            .filter(|(is_in, _)| *is_in)
+            .for_each(|(_, it)| self.0.note_would_block(it));
     }
 }
 

@@ -33,7 +33,6 @@ mod methods;
 mod acceptor;
 #[cfg(unix)]
 pub(crate) mod duplicate;
-mod identity;
 mod readiness;
 mod socket;
 

@@ -5,15 +5,11 @@ use std::io;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::clock;
 use crate::io::evented::Evented;
 use crate::io::{Interest, Ready};
-use crate::runtime::observe::{Cause, Site};
-use crate::runtime::{Direction, Peer, Wait, current, with_loop};
+use crate::runtime::observe::Site;
+use crate::runtime::{Direction, Outcome, Peer, Wait, current, with_loop};
 use crate::sys::{self, AsSource, Conditions};
-
-/// How often to look for what the poller cannot be asked to report by itself.
-pub(super) const RECHECK: Duration = Duration::from_millis(2);
 
 /// Waits for `span`, or for whatever `wait` is already waiting for.
 pub(super) fn poll_rest(
@@ -24,8 +20,7 @@ pub(super) fn poll_rest(
 ) -> Poll<io::Result<()>> {
     with_loop(|core| {
         if !wait.is_of(core) {
-            let now = core.clock.now();
-            *wait = core.start_timer(Cause::Timer, site, now, clock::after(now, span));
+            *wait = core.start_rest(span, site);
         }
         wait.poll(core, cx).map(Ok)
     })
@@ -36,6 +31,15 @@ fn directions(interest: Interest) -> impl Iterator<Item = Direction> {
     let reads = interest.is_readable() || interest.is_priority() || !interest.is_writable();
     let writes = interest.is_writable();
     reads.then_some(Direction::Read).into_iter().chain(writes.then_some(Direction::Write))
+}
+
+fn is_exceptional(interest: Interest) -> bool {
+    interest.is_error() || interest.is_priority()
+}
+
+#[inline]
+fn would_block<R>(result: &io::Result<R>) -> bool {
+    matches!(result, Err(error) if error.kind() == io::ErrorKind::WouldBlock)
 }
 
 fn readiness(found: Conditions) -> Ready {
@@ -63,7 +67,7 @@ impl<T: AsSource> Evented<T> {
         );
         crate::util::shim::allow_real_io()?;
         let io = Self::of(object, peer, site);
-        io.registered.adopt()?;
+        io.registered.adopt();
         Ok(io)
     }
 
@@ -80,19 +84,9 @@ impl<T: AsSource> Evented<T> {
         operation: impl FnOnce(&T) -> io::Result<R>,
     ) -> io::Result<R> {
         let result = operation(self.get());
-        self.note_outcome(direction, &result);
+        let outcome = if would_block(&result) { Outcome::WouldBlock } else { Outcome::Done };
+        self.registered.note_here(direction, outcome);
         result
-    }
-
-    #[inline]
-    fn note_outcome<R>(&self, direction: Direction, result: &io::Result<R>) {
-        match result {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                self.registered.note_dry(direction)
-            }
-            _ if direction == Direction::Write => self.registered.note_sent(),
-            _ => {}
-        }
     }
 
     /// Calls `operation` until it gives anything but `WouldBlock`. Many can be awaited at once.
@@ -129,17 +123,15 @@ impl<T: AsSource> Evented<T> {
         })
     }
 
-    /// Waits until any direction of `interest` seems ready.
-    pub(super) fn until_ready(
-        &self,
+    /// Waits until `poll` is ready for any direction of `interest`.
+    fn until_any(
         interest: Interest,
-        site: Site,
+        mut poll: impl FnMut(&mut Wait, &Context<'_>, Direction) -> Poll<io::Result<()>>,
     ) -> impl Future<Output = io::Result<()>> {
         let mut waits = [Wait::IDLE; 2];
         poll_fn(move |cx| {
             for direction in directions(interest) {
-                let wait = &mut waits[direction as usize];
-                if self.registered.poll_seems_ready(wait, cx, (direction, site))?.is_ready() {
+                if poll(&mut waits[direction as usize], cx, direction)?.is_ready() {
                     return Poll::Ready(Ok(()));
                 }
             }
@@ -147,20 +139,47 @@ impl<T: AsSource> Evented<T> {
         })
     }
 
+    /// Waits until any direction of `interest` seems ready.
+    pub(super) fn until_ready(
+        &self,
+        interest: Interest,
+        site: Site,
+    ) -> impl Future<Output = io::Result<()>> {
+        Self::until_any(interest, move |wait, cx, direction| {
+            self.registered.poll_seems_ready(wait, cx, (direction, site))
+        })
+    }
+
     pub(super) async fn ready(&self, interest: Interest, site: Site) -> io::Result<Ready> {
+        let mut is_first = true;
         loop {
-            self.until_ready(interest, site).await?;
-            let found = self.probe();
-            let answer = found & interest.answers();
+            if is_exceptional(interest) {
+                let poll = |wait: &mut _, cx: &Context<'_>, direction| {
+                    self.registered.poll_exception(wait, cx, (direction, site), is_first)
+                };
+                Self::until_any(interest, poll).await?;
+            } else {
+                self.until_ready(interest, site).await?;
+            }
+            let answer = self.probe() & interest.answers();
             if !answer.is_empty() {
                 return Ok(answer);
             }
-            directions(interest).for_each(|direction| self.registered.note_dry(direction));
-            // Data that is not asked for would end every wait at once.
-            if found.is_readable() && directions(interest).any(|it| it == Direction::Read) {
-                let mut wait = Wait::IDLE;
-                poll_fn(|cx| poll_rest(&mut wait, cx, RECHECK, site)).await?;
-            }
+            self.note_would_block(interest);
+            is_first = false;
+        }
+    }
+
+    /// The next wait for any of `interest` goes through a poll phase.
+    pub(super) fn note_would_block(&self, interest: Interest) {
+        if interest.is_readable() {
+            self.registered.note_here(Direction::Read, Outcome::WouldBlock);
+        }
+        if interest.is_writable() {
+            self.registered.note_here(Direction::Write, Outcome::WouldBlock);
+        }
+        if is_exceptional(interest) {
+            self.registered.note_no_exception();
         }
     }
 
@@ -173,7 +192,11 @@ impl<T: AsSource> Evented<T> {
             return Err(io::ErrorKind::WouldBlock.into());
         }
         let result = operation();
-        directions(interest).for_each(|direction| self.note_outcome(direction, &result));
+        if would_block(&result) {
+            self.note_would_block(interest);
+        } else {
+            directions(interest).for_each(|it| self.registered.note_here(it, Outcome::Done));
+        }
         result
     }
 
@@ -183,14 +206,14 @@ impl<T: AsSource> Evented<T> {
         mut operation: impl FnMut() -> io::Result<R>,
     ) -> io::Result<R> {
         loop {
-            if interest.is_error() || interest.is_priority() {
+            if is_exceptional(interest) {
                 self.ready(interest, site).await?;
             } else {
                 self.until_ready(interest, site).await?;
             }
-            match self.try_io(interest, &mut operation) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                result => return result,
+            let result = self.try_io(interest, &mut operation);
+            if !would_block(&result) {
+                return result;
             }
         }
     }

@@ -10,7 +10,7 @@ use std::task::{Context, Poll, ready};
 
 use socket2::{SockAddr, Socket};
 
-use super::readiness::{RECHECK, poll_rest};
+use super::readiness::poll_rest;
 use crate::io::evented::{ByteIo, Evented};
 use crate::runtime::observe::Site;
 use crate::runtime::{Core, Direction, Peer, Wait, current, with_loop};
@@ -20,11 +20,12 @@ use crate::sys::socket::{MOST_SLICES, NO_SIGPIPE, start_connect};
 
 /// A full receiver mostly has room again within a turn, so rests start at 2 µs and double.
 const REST_DOUBLINGS: u8 = 10;
+const LONGEST_REST: std::time::Duration = std::time::Duration::from_millis(2);
 
 pub(super) type Io = Evented<Socket>;
 
 impl ByteIo for Socket {
-    const SHORT_MEANS_DRY: bool = true;
+    const IS_STREAM_SOCKET: bool = true;
 
     #[inline]
     fn read_into(&self, space: &mut UninitBuf<'_>) -> io::Result<usize> {
@@ -122,7 +123,7 @@ impl Io {
                 None => {
                     let before = refusals.load(Relaxed);
                     refusals.store(REST_DOUBLINGS.min(before + 1), Relaxed);
-                    let span = RECHECK / (1 << (REST_DOUBLINGS - before));
+                    let span = LONGEST_REST / (1 << (REST_DOUBLINGS - before));
                     ready!(poll_rest(wait, cx, span, site))?;
                 }
             }

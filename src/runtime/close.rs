@@ -10,7 +10,7 @@ impl Core {
         self.tasks.close();
         self.close_pool();
         let mail = self.remote.close();
-        let is_quiet = mail.is_empty() && self.landed.borrow().is_empty();
+        let is_quiet = mail.is_empty() && self.poll_queue.is_empty();
         if !is_quiet {
             self.bounce(mail);
         }
@@ -25,7 +25,7 @@ impl Core {
 
     /// Disposes of what has landed, and then of `mail`.
     fn bounce(&self, mail: Vec<Message>) {
-        for message in self.landed.take().into_iter().chain(mail) {
+        for message in self.poll_queue.take_all().into_iter().chain(mail) {
             match message {
                 Message::Free(freed) => self.tasks.reclaim(freed),
                 message => crate::runtime::task::contain(|| message.bounce()),

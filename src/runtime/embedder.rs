@@ -30,7 +30,7 @@ impl Core {
             NEVER
         } else if self.has_work()
             || self.tasks.needs_checkpoint()
-            || !self.landed.borrow().is_empty()
+            || !self.poll_queue.is_empty()
             || self.remote.has_mail()
             || self.waits.is_advancing()
         {

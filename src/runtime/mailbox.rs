@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use super::in_place::Repeats;
 use super::{Core, PhaseQueue, Wait, WaitKey};
 use crate::runtime::observe::{Cause, Site};
 use crate::runtime::remote::{Message, Remote};
@@ -20,21 +21,22 @@ impl HasPending for bool {
     }
 }
 
-/// It belongs to no loop. News stays until it is taken, so a wait may be dropped at any time.
+/// A mailbox belongs to no loop. What is pending stays until it is taken, so a wait may be dropped at any time.
 pub(crate) struct Mailbox<T>(Mutex<State<T>>);
 
 struct State<T> {
     value: T,
     /// The latest wait, which may have been withdrawn since.
     waiter: Option<(Arc<Remote>, WaitKey)>,
+    pending_polls: Repeats,
 }
 
 impl<T: HasPending> Mailbox<T> {
     pub(crate) fn new(value: T) -> Self {
-        Self(Mutex::new(State { value, waiter: None }))
+        Self(Mutex::new(State { value, waiter: None, pending_polls: Repeats::default() }))
     }
 
-    /// Lends `f` the value, and tells the waiter if there is news afterwards.
+    /// Lends `f` the value, and tells the waiter if anything is pending afterwards.
     pub(crate) fn update<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
         let mut state = lock(&self.0);
         let result = f(&mut state.value);
@@ -47,7 +49,8 @@ impl<T: HasPending> Mailbox<T> {
         result
     }
 
-    /// Completes in the next poll phase that finds news.
+    /// Completes in the next poll phase that finds something pending, or else
+    /// [in place](super::in_place).
     pub(crate) fn poll(
         &self,
         core: &Core,
@@ -55,14 +58,23 @@ impl<T: HasPending> Mailbox<T> {
         cx: &Context<'_>,
         reason: (Cause, Site),
     ) -> Poll<()> {
-        wait.poll_or_start(core, cx, reason, |key| {
-            let mut state = lock(&self.0);
-            if state.value.has_pending() {
-                core.enqueue(PhaseQueue::Poll, key);
-            } else {
-                state.waiter = Some((core.remote.clone(), key));
-            }
-        })
+        let mut started = None;
+        if wait.poll_or_start(core, cx, reason, |key| started = Some(key)).is_ready() {
+            return Poll::Ready(());
+        }
+        let mut state = lock(&self.0);
+        let has_pending = state.value.has_pending();
+        if core.in_place.completes(core, &mut state.pending_polls, || has_pending) {
+            drop(state);
+            *wait = Wait::DONE;
+            return Poll::Ready(());
+        }
+        match started {
+            Some(key) if has_pending => core.enqueue(PhaseQueue::Poll, key),
+            Some(key) => state.waiter = Some((core.remote.clone(), key)),
+            None => {}
+        }
+        Poll::Pending
     }
 }
 

@@ -8,36 +8,38 @@ mod callbacks;
 mod close;
 pub(crate) mod current;
 mod embedder;
+mod in_place;
 pub(crate) mod losses;
 mod mailbox;
 pub(crate) mod observe;
+mod poll_queue;
 pub(crate) mod pool;
 mod readiness;
 pub(crate) mod remote;
 mod schedule_hook;
 pub(crate) mod task;
 mod timers;
+mod virtual_idle;
 mod wait;
 mod waits;
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::VecDeque;
+use std::cell::{Cell, OnceCell};
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub(crate) use in_place::LastPoll;
 pub(crate) use mailbox::{HasPending, Mailbox};
-#[cfg(feature = "net")]
-pub(crate) use readiness::Link;
-pub(crate) use readiness::{Direction, Peer, Registered, with_loop};
-pub(crate) use schedule_hook::{Look, Ready, ScheduleHook};
+pub(crate) use readiness::{Direction, Outcome, Peer, Registered, with_loop};
+pub(crate) use schedule_hook::{Ready, ScheduleHook};
+pub(crate) use virtual_idle::{IdleStep, RealWork, VirtualIdle};
 pub(crate) use wait::{Wait, WaitId};
 pub(crate) use waits::{WaitInfo, WaitKey};
 
-use crate::clock::{Clock, Tick};
+use crate::clock::Clock;
 use crate::runtime::observe::Phase;
 use crate::runtime::pool::Pool;
-use crate::runtime::remote::{LoopId, Message, Remote};
+use crate::runtime::remote::{LoopId, Remote};
 use crate::runtime::task::Scheduler;
 use crate::util::Fifo;
 
@@ -78,12 +80,8 @@ pub(crate) struct Core {
     pub(crate) readiness: readiness::Readiness,
     maybe_abandoned: abandoned::MaybeAbandoned,
     phase_queues: [Fifo<WaitKey>; 6],
-    /// What the last look at the outside found, and the poll phase has yet to deliver.
-    pub(crate) landed: RefCell<VecDeque<Message>>,
-    /// A time at or after which the loop looked for what is now `landed`.
-    pub(crate) looked_at: Cell<Tick>,
-    /// Everything that had arrived by this time has been delivered.
-    pub(crate) polled_at: Cell<Tick>,
+    pub(crate) poll_queue: poll_queue::PollQueue,
+    pub(crate) in_place: in_place::InPlace,
     checkpoint_hook: OnceCell<Box<dyn Fn() -> bool>>,
     schedule_hook: OnceCell<Rc<dyn ScheduleHook>>,
     pub(crate) remote: Arc<Remote>,
@@ -109,9 +107,8 @@ impl Core {
             readiness: readiness::Readiness::default(),
             maybe_abandoned: abandoned::MaybeAbandoned::default(),
             phase_queues: Default::default(),
-            landed: RefCell::default(),
-            looked_at: Cell::new(0),
-            polled_at: Cell::new(Tick::MIN),
+            poll_queue: poll_queue::PollQueue::default(),
+            in_place: in_place::InPlace::default(),
             checkpoint_hook: OnceCell::new(),
             schedule_hook: OnceCell::new(),
             embedder: embedder::Embedder::default(),
@@ -143,7 +140,7 @@ impl Core {
         self.waits.held() > 0
             || self.tasks.needs_check_phase()
             || self.tasks.needs_checkpoint()
-            || !self.landed.borrow().is_empty()
+            || !self.poll_queue.is_empty()
             || self.remote.has_mail()
     }
 
@@ -179,7 +176,9 @@ impl Core {
         self.shrink_timers();
         self.shrink_abandoned();
         self.phase_queues.iter().for_each(Fifo::shrink);
-        self.landed.borrow_mut().shrink_to_fit();
+        self.poll_queue.shrink();
+        self.readiness.shrink();
+        self.in_place.shrink();
         crate::sys::release_freed_memory();
     }
 }

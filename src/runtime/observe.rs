@@ -96,6 +96,11 @@ pub(crate) enum Cause {
 }
 
 impl Cause {
+    #[inline(always)]
+    pub(crate) fn is_timer(self) -> bool {
+        matches!(self, Self::Timer | Self::Timeout)
+    }
+
     /// Whether a paused clock must wait for it in real time. For a descriptor that depends on
     /// its peer.
     #[inline(always)]

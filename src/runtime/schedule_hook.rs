@@ -1,16 +1,12 @@
 //! The one seam through which an exploration steers a loop.
 
 use std::rc::Rc;
-use std::time::Duration;
 
 use super::{Core, WaitKey};
 use crate::runtime::observe::{Site, TaskId};
 use crate::runtime::pool::Job;
 use crate::runtime::remote::Message;
 use crate::runtime::task::{Queued, TaskKey};
-
-/// Lands what is ready, having waited for that for at most so long. `None` is for ever.
-pub(crate) type Look<'a> = &'a dyn Fn(Option<Duration>);
 
 /// Decides what a loop otherwise leaves to chance. It is asked only on a loop that has observers.
 pub(crate) trait ScheduleHook {
@@ -19,9 +15,9 @@ pub(crate) trait ScheduleHook {
     /// This stands in for `Observer::consider_halt`, and may unwind as that may.
     fn before_task(&self, core: &Core, id: TaskId, task: TaskKey) -> bool;
 
-    /// Stands in for the poll phase's sleep: leaves in `landed` what the phase is to deliver, and
+    /// Stands in for the poll phase's sleep: leaves in the poll queue what the phase is to deliver, and
     /// moves the clock. Returns false to have the loop do as it usually does.
-    fn poll_events(&self, core: &Core, look: Look<'_>) -> bool;
+    fn poll_events(&self, core: &Core) -> bool;
 
     /// The timers phase is about to read the clock.
     fn before_timers(&self, core: &Core);
@@ -68,9 +64,9 @@ impl Core {
         let mut visit = |ready| self.visit_one(ready, visit);
         if goes_on
             && self.timers.visit_due(|key| visit(Ready::Wait(key)))
-            && !self.landed.borrow().is_empty()
+            && !self.poll_queue.is_empty()
         {
-            self.landed.borrow().iter().all(|message| match *message {
+            self.poll_queue.all(|message| match *message {
                 Message::Fire(key) => visit(Ready::Wait(key)),
                 Message::Wake(task) => visit(Ready::Task(task)),
                 _ => true,

@@ -1,6 +1,7 @@
 //! Waits that fire at a time: by deadline, then in the order of arming.
 
 use std::cell::{Cell, RefCell};
+use std::time::Duration;
 
 use super::{Core, Wait, WaitKey};
 use crate::clock::{NEVER, Tick};
@@ -81,6 +82,12 @@ impl Core {
         let (wait, key) = Wait::start(self, cause, site);
         self.arm(key, from, deadline);
         wait
+    }
+
+    /// Starts a timer for work of the loop's own, such as a pause between two attempts.
+    pub(crate) fn start_rest(&self, span: Duration, site: Site) -> Wait {
+        let now = self.clock.now();
+        self.start_timer(Cause::Timer, site, now, crate::clock::after(now, span))
     }
 
     /// What a timer that is given only a deadline counts from. Only batches need the true time.
@@ -173,7 +180,7 @@ impl Core {
         let mut armed = self.timers.armed.borrow_mut();
         while let Some(first) = armed.first().filter(|first| first.deadline() <= now) {
             let cause = self.waits.with_live(first.key(), |entry| entry.cause);
-            if cause == Some(Cause::Timeout) && first.deadline() > self.polled_at.get() {
+            if cause == Some(Cause::Timeout) && !self.poll_queue.may_time_out(first.deadline()) {
                 break;
             }
             self.remove_first_timer(&mut armed, first, cause.is_some());

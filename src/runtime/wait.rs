@@ -3,6 +3,7 @@
 use std::task::{Context, Poll};
 
 use super::{Core, WaitKey, current};
+use crate::clock::Tick;
 use crate::runtime::observe::{Cause, Site};
 use crate::runtime::remote::{LoopId, Message};
 use crate::runtime::task::{TaskKey, task_key_of};
@@ -107,9 +108,26 @@ impl Wait {
     pub(crate) fn has_fired(&self) -> bool {
         self.is_done()
             || current::with_resident(self.0.loop_index(), |core| {
-                core.filter(|core| self.is_of(core))
-                    .is_some_and(|core| core.waits.with_slot(self.0.slot(), |entry| entry.fired))
+                core.is_some_and(|core| self.has_fired_on(core))
             })
+    }
+
+    /// Whether it is a wait of this loop that has fired, and has not been polled since.
+    #[inline]
+    pub(crate) fn has_fired_on(&self, core: &Core) -> bool {
+        self.is_of(core) && core.waits.with_slot(self.0.slot(), |entry| entry.fired)
+    }
+
+    /// Polls a timer of this loop, which may [complete in place](super::in_place).
+    #[inline(always)]
+    pub(crate) fn poll_timer(&mut self, core: &Core, cx: &Context<'_>, deadline: Tick) -> Poll<()> {
+        if self.poll(core, cx).is_pending() {
+            if !core.in_place.timer_completes(core, self.0.slot(), deadline) {
+                return Poll::Pending;
+            }
+            *self = Self::DONE;
+        }
+        Poll::Ready(())
     }
 
     pub(crate) fn set_held(&self, core: &Core, held: bool) {

@@ -84,6 +84,8 @@ pub(crate) struct Waits {
     /// How many hold the loop: the others, and the immediates.
     held: [Cell<usize>; 2],
     real_work: Cell<usize>,
+    /// Counts the waits that were started for anything but a timer, and wraps.
+    untimed_starts: Cell<u32>,
     advances: Cell<usize>,
 }
 
@@ -136,6 +138,9 @@ impl Waits {
     ) -> WaitKey {
         let stamp = self.next_stamp();
         let waiter = Waiter::NOBODY;
+        if !cause.is_timer() {
+            self.untimed_starts.set(self.untimed_starts.get().wrapping_add(1));
+        }
         let awaited = (cause == Cause::Advance || cause.is_real_work()).then_some(false);
         let mut entry = Entry { stamp, cause, fired: false, awaited, held: false, site, waiter };
         prepare(&mut entry);
@@ -251,7 +256,7 @@ impl Waits {
     #[inline(always)]
     pub(super) fn remove(&self, slot: u32) -> (Waiter, bool) {
         let mut entry = self.entries.borrow_mut().remove(slot);
-        let is_timer = !entry.fired && matches!(entry.cause, Cause::Timer | Cause::Timeout);
+        let is_timer = !entry.fired && entry.cause.is_timer();
         (self.end(&mut entry), is_timer)
     }
 
@@ -283,9 +288,9 @@ impl Waits {
         self.with_live(key, |entry| self.end(entry))
     }
 
-    /// How many waits have been started or armed anew.
-    pub(crate) fn armings(&self) -> u64 {
-        self.armings.get()
+    /// Changes whenever a wait is started that is not a timer.
+    pub(crate) fn untimed_starts(&self) -> u32 {
+        self.untimed_starts.get()
     }
 
     /// The waits that have not fired, oldest first.
@@ -300,8 +305,11 @@ impl Waits {
 
     /// How many timers have yet to fire.
     pub(crate) fn count_timers(&self) -> usize {
-        let is_timer = |entry: &Entry| matches!(entry.cause, Cause::Timer | Cause::Timeout);
-        self.entries.borrow().iter().filter(|(_, entry)| !entry.fired && is_timer(entry)).count()
+        self.entries
+            .borrow()
+            .iter()
+            .filter(|(_, entry)| !entry.fired && entry.cause.is_timer())
+            .count()
     }
 
     /// Returns whether there were any.

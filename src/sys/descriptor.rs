@@ -7,20 +7,41 @@
 
 use std::io;
 #[cfg(unix)]
-pub(crate) use std::os::fd::BorrowedFd as Borrowed;
-#[cfg(unix)]
 use std::os::fd::{AsRawFd, RawFd as Raw};
-#[cfg(windows)]
-pub(crate) use std::os::windows::io::BorrowedSocket as Borrowed;
+#[cfg(unix)]
+pub(crate) use std::os::fd::{BorrowedFd as Borrowed, OwnedFd as Owned};
 #[cfg(windows)]
 use std::os::windows::io::{AsRawSocket, RawSocket as Raw};
+#[cfg(windows)]
+pub(crate) use std::os::windows::io::{BorrowedSocket as Borrowed, OwnedSocket as Owned};
 use std::sync::{Arc, Mutex, Weak};
 
 pub(crate) use polling::AsSource;
 use polling::{Event, PollMode};
 
-use super::{Interest, Poller};
+use super::Poller;
 use crate::util::shim::{allow_real_io, unpoison};
+
+/// Whether reading, and whether writing, is wanted or possible.
+pub(crate) type Interest = [bool; 2];
+
+/// When a poller reports a descriptor.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Trigger {
+    /// For as long as it is ready.
+    Level,
+    /// Once, and again whenever something happens to it.
+    Edge,
+}
+
+/// What a poller says of one descriptor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Report {
+    pub(crate) key: usize,
+    pub(crate) ready: Interest,
+    /// Urgent data counts as readable, even when it is all that there is.
+    pub(crate) is_urgent: bool,
+}
 
 /// An open object, and the descriptor by which pollers know it.
 pub(crate) struct Watched<T> {
@@ -38,7 +59,7 @@ pub(crate) struct Descriptor {
 
 struct State {
     open: bool,
-    pollers: Vec<Weak<Poller>>,
+    pollers: Vec<(Weak<Poller>, Trigger)>,
 }
 
 impl<T: AsSource> Watched<T> {
@@ -72,7 +93,7 @@ impl Drop for Guard {
     fn drop(&mut self) {
         let mut state = unpoison(self.0.state.lock());
         state.open = false;
-        for poller in state.pollers.drain(..).filter_map(|poller| poller.upgrade()) {
+        for poller in state.pollers.drain(..).filter_map(|(poller, _)| poller.upgrade()) {
             // SAFETY: the object is dropped after its guard.
             let _ = poller.inner.delete(unsafe { Borrowed::borrow_raw(self.0.raw) });
         }
@@ -80,12 +101,6 @@ impl Drop for Guard {
 }
 
 impl Descriptor {
-    /// The key of this descriptor's events: a small number, unique among open descriptors.
-    #[inline]
-    pub(crate) fn key(&self) -> usize {
-        self.raw as usize
-    }
-
     pub(crate) fn is_open(&self) -> bool {
         unpoison(self.state.lock()).open
     }
@@ -97,9 +112,20 @@ impl Descriptor {
         state.open.then(|| f(unsafe { Borrowed::borrow_raw(self.raw) }))
     }
 
-    /// Has `poller` report this descriptor for as long as it is ready for `interest`.
+    /// How many bytes have arrived and wait to be read.
+    pub(crate) fn unread(&self) -> u64 {
+        self.with_open(|source| rustix::io::ioctl_fionread(source).ok()).flatten().unwrap_or(0)
+    }
+
+    /// Has `poller` report this descriptor, under `key`, when it is ready for `interest`.
     /// With no interest it leaves the poller, which would still report a hang-up.
-    pub(crate) fn set_interest(&self, poller: &Arc<Poller>, interest: Interest) -> io::Result<()> {
+    pub(crate) fn set_interest(
+        &self,
+        poller: &Arc<Poller>,
+        key: usize,
+        interest: Interest,
+        trigger: Trigger,
+    ) -> io::Result<()> {
         allow_real_io()?;
         let mut state = unpoison(self.state.lock());
         if !state.open {
@@ -107,22 +133,33 @@ impl Descriptor {
         }
         // SAFETY: the descriptor stays open while we hold the lock.
         let source = unsafe { Borrowed::borrow_raw(self.raw) };
-        let event = Event::new(self.key(), interest[0], interest[1]);
-        let known = state.pollers.iter().position(|known| known.as_ptr() == Arc::as_ptr(poller));
-        match (known, interest.contains(&true)) {
-            (Some(_), true) => poller.inner.modify_with_mode(source, event, PollMode::Level)?,
-            (Some(index), false) => {
-                state.pollers.swap_remove(index);
-                poller.inner.delete(source)?;
+        let (event, is_wanted) =
+            (Event::new(key, interest[0], interest[1]), interest.contains(&true));
+        let mode = if trigger == Trigger::Level { PollMode::Level } else { PollMode::Edge };
+        if let Some(index) =
+            state.pollers.iter().position(|it| it.0.as_ptr() == Arc::as_ptr(poller))
+        {
+            // kqueue keeps the trigger that a descriptor was added with.
+            if is_wanted && state.pollers[index].1 == trigger {
+                return poller.inner.modify_with_mode(source, event, mode);
             }
-            (None, true) => {
-                // SAFETY: the guard deletes it from each listed poller before it is closed.
-                unsafe { poller.inner.add_with_mode(self.raw, event, PollMode::Level)? };
-                state.pollers.retain(|known| known.strong_count() > 0);
-                state.pollers.push(Arc::downgrade(poller));
-            }
-            (None, false) => {}
+            state.pollers.swap_remove(index);
+            poller.inner.delete(source)?;
+        }
+        if is_wanted {
+            // SAFETY: the guard deletes it from each listed poller before it is closed.
+            unsafe { poller.inner.add_with_mode(self.raw, event, mode) }
+                // On kqueue, `polling` records a descriptor before the system can refuse it.
+                .inspect_err(|_| _ = poller.inner.delete(source))?;
+            state.pollers.retain(|(known, _)| known.strong_count() > 0);
+            state.pollers.push((Arc::downgrade(poller), trigger));
         }
         Ok(())
+    }
+}
+
+impl Poller {
+    pub(crate) fn supports_edge(&self) -> bool {
+        self.inner.supports_edge()
     }
 }

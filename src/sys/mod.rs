@@ -17,12 +17,14 @@ mod unchecked;
 mod uninit_buf;
 
 pub(crate) use clock::monotonic_nanos;
-pub(crate) use descriptor::{AsSource, Borrowed, Descriptor, Watched};
+pub(crate) use descriptor::{
+    AsSource, Borrowed, Descriptor, Interest, Owned, Report, Trigger, Watched,
+};
 pub(crate) use exit::at_exit;
 pub(crate) use memory::{CACHED_ITEMS, LOOKAHEAD, prefault, prefetch, release_freed_memory};
 #[allow(unused_imports, reason = "only some features have handles to inherit")]
 pub(crate) use per_process::{PerProcess, Process};
-pub(crate) use poller::{Events, Interest, Poller};
+pub(crate) use poller::{Events, Poller};
 #[cfg(feature = "net")]
 pub(crate) use probe::Conditions;
 #[cfg(any(unix, feature = "net"))]

@@ -5,9 +5,6 @@ use std::time::Duration;
 
 use crate::util::shim::{self, Condvar, Mutex, lock};
 
-/// Whether reading, and whether writing, is wanted or possible.
-pub(crate) type Interest = [bool; 2];
-
 pub(crate) struct Poller {
     /// No descriptor ever enters it.
     pub(super) inner: polling::Poller,
@@ -35,7 +32,7 @@ impl Poller {
         _: &mut Events,
         _: usize,
         timeout: Option<Duration>,
-        _: impl FnMut(usize, Interest),
+        _: impl FnMut(super::Report),
     ) -> io::Result<()> {
         *shim::sleep(&self.bell, lock(&self.has_rung), timeout, |has_rung| !*has_rung) = false;
         Ok(())

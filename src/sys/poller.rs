@@ -11,8 +11,7 @@ use std::io;
 use std::num::NonZero;
 use std::time::Duration;
 
-/// Whether reading, and whether writing, is wanted or possible.
-pub(crate) type Interest = [bool; 2];
+use super::Report;
 
 /// Keys from here up are `polling`'s or ours, and no descriptor's.
 const RESERVED_KEYS: usize = usize::MAX - 1;
@@ -42,7 +41,7 @@ impl Poller {
         events: &mut Events,
         watched: usize,
         timeout: Option<Duration>,
-        mut report: impl FnMut(usize, Interest),
+        mut report: impl FnMut(Report),
     ) -> io::Result<usize> {
         // kqueue reports the two directions apart.
         let needed = NonZero::<usize>::MIN.saturating_add(watched * 2 + 2);
@@ -53,7 +52,8 @@ impl Poller {
         list.clear();
         self.inner.wait(list, timeout)?;
         for event in list.iter().filter(|event| event.key < RESERVED_KEYS) {
-            report(event.key, [event.readable, event.writable]);
+            let ready = [event.readable, event.writable];
+            report(Report { key: event.key, ready, is_urgent: event.is_priority() });
         }
         Ok(list.iter().count())
     }
@@ -74,7 +74,7 @@ impl Poller {
         events: &mut Events,
         watched: usize,
         timeout: Option<Duration>,
-        report: impl FnMut(usize, Interest),
+        report: impl FnMut(Report),
     ) -> io::Result<()> {
         self.wait_portably(events, watched, timeout, report).map(drop)
     }
@@ -107,7 +107,7 @@ impl Poller {
         events: &mut Events,
         watched: usize,
         timeout: Option<Duration>,
-        mut report: impl FnMut(usize, Interest),
+        mut report: impl FnMut(Report),
     ) -> io::Result<()> {
         use rustix::event::Timespec;
         use rustix::event::epoll::{self, EventFlags};
@@ -141,7 +141,8 @@ impl Poller {
             let key = data.u64() as usize;
             let is = |wanted| flags.intersects(wanted | EventFlags::HUP | EventFlags::ERR);
             if key < RESERVED_KEYS {
-                report(key, [is(EventFlags::IN | EventFlags::PRI), is(EventFlags::OUT)]);
+                let ready = [is(EventFlags::IN | EventFlags::PRI), is(EventFlags::OUT)];
+                report(Report { key, ready, is_urgent: flags.contains(EventFlags::PRI) });
             }
         }
         Ok(())
@@ -162,14 +163,14 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::sys::Watched;
+    use crate::sys::{Trigger, Watched};
 
     #[test]
     fn every_way_to_wait_reports_the_same_keys_and_no_others() {
         let poller = Arc::new(Poller::new().unwrap());
         let (mut writer, reader) = UnixStream::pair().unwrap();
         let reader = Watched::new(reader);
-        reader.descriptor().set_interest(&poller, [true, false]).unwrap();
+        reader.descriptor().set_interest(&poller, 7, [true, false], Trigger::Level).unwrap();
         writer.write_all(b"x").unwrap();
 
         let mut events = Events::default();
@@ -178,8 +179,8 @@ mod tests {
         for timeout in [Some(brief), Some(Duration::ZERO), None, Some(long)] {
             poller.notify();
             let mut seen = Vec::new();
-            poller.wait(&mut events, 1, timeout, |key, ready| seen.push((key, ready))).unwrap();
-            assert_eq!(seen, [(reader.descriptor().key(), [true, false])]);
+            poller.wait(&mut events, 1, timeout, |report| seen.push(report)).unwrap();
+            assert_eq!(seen, [Report { key: 7, ready: [true, false], is_urgent: false }]);
             std::thread::sleep(brief);
         }
     }

@@ -60,8 +60,18 @@ pub(crate) fn probe(source: Borrowed<'_>, interest: Interest, patience: Duration
 }
 
 impl Descriptor {
-    /// Whether the poller would report it now.
+    fn conditions(&self, interest: Interest) -> Conditions {
+        let found = self.with_open(|source| probe(source, interest, Duration::ZERO));
+        found.unwrap_or(Conditions(PollFlags::empty()))
+    }
+
+    /// Whether a level-triggered poller would report the descriptor now.
     pub(crate) fn is_ready(&self, interest: Interest) -> bool {
-        self.with_open(|source| probe(source, interest, Duration::ZERO).is_any()) == Some(true)
+        self.conditions(interest).is_any()
+    }
+
+    /// Whether the descriptor has urgent data, and is otherwise not readable.
+    pub(crate) fn is_only_urgent(&self) -> bool {
+        self.conditions([true, false]).0 == URGENT
     }
 }

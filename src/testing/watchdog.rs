@@ -187,9 +187,8 @@ impl Watched {
     pub(super) fn withdraw_nudge(&self, core: &Core) {
         // The watchdog holds this from before it raises an alarm until it has posted.
         drop(unpoison(ROLL.lock()));
-        let mut landed = core.landed.borrow_mut();
-        core.remote.collect(|message| landed.push_back(message));
-        landed.retain(|message| !matches!(message, Message::Wake(TaskKey::NONE)));
+        core.remote.collect(|message| core.poll_queue.push(message));
+        core.poll_queue.retain(|message| !matches!(message, Message::Wake(TaskKey::NONE)));
     }
 }
 

@@ -31,7 +31,7 @@ pub fn pause() {
     assert!(!is_paused(), "time is already frozen: `pause` needs a clock that is running");
     current::expect("`time::pause`", |core| {
         core.clock.pause();
-        core.retake_census();
+        core.readiness.note_pause();
     });
 }
 

@@ -154,18 +154,26 @@ impl Sleep {
         }
     }
 
-    /// Whether the loop has looked for I/O at or after the deadline.
+    /// Whether the loop has polled for I/O at or after the deadline.
     #[inline]
-    pub(super) fn is_overdue(&self) -> bool {
-        current::with(|core| {
-            core.is_some_and(|core| self.deadline <= Instant::from_tick(core.looked_at.get()))
-        })
+    pub(super) fn is_overdue(&self, core: &Core) -> bool {
+        self.deadline <= Instant::from_tick(core.poll_queue.polled_at())
+    }
+
+    /// [`Self::is_elapsed`] for a timeout's timer on the running loop, which fires only once overdue.
+    #[inline]
+    pub(super) fn has_timed_out(&self, core: &Core) -> bool {
+        self.wait.is_done() || self.is_overdue(core) && self.wait.has_fired_on(core)
     }
 
     /// Starts a timer that was cancelled again, in the next poll phase.
     #[cold]
     #[track_caller]
-    pub(super) fn poll_restart_after_look(&mut self, cause: Cause, cx: &Context<'_>) -> Poll<()> {
+    pub(super) fn poll_restart_after_poll_phase(
+        &mut self,
+        cause: Cause,
+        cx: &Context<'_>,
+    ) -> Poll<()> {
         let site = Location::caller();
         current::expect("a timer", |core| {
             let next_poll = |key| core.enqueue(PhaseQueue::Poll, key);
@@ -213,12 +221,12 @@ impl Sleep {
                 if !self.wait.is_of(core) {
                     self.start_late(core, cause, site);
                 }
-                self.wait.poll(core, cx)
+                self.wait.poll_timer(core, cx, self.deadline.tick())
             },
         )
     }
 
-    /// It was created outside this loop.
+    /// Starts a sleep that was created outside this loop.
     #[cold]
     fn start_late(&mut self, core: &Core, cause: Cause, site: Site) {
         if self.wait.is_postponed() {

@@ -4,13 +4,14 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::{Instant, Sleep};
-use crate::runtime::current;
 use crate::runtime::observe::Cause;
+use crate::runtime::{Core, LastPoll, current};
 
 /// Gives `future` at most `duration`.
 ///
 /// It reports [`Elapsed`] in the timers phase, and only once the loop has polled for I/O at or
-/// after the deadline. So a slow callback cannot time out a reply that has already arrived.
+/// after the deadline and `future` has had a last poll, in which it can read all that has arrived.
+/// So neither a slow callback nor a slow consumer can time out a reply that came in time.
 ///
 /// ```
 /// use phaseloop::time::{Duration, timeout};
@@ -58,14 +59,9 @@ pin_project_lite::pin_project! {
 enum Stage {
     New,
     Running,
-    /// The future began to wait after the look for I/O that counts for the deadline, so `limit`
+    /// The future began to wait after the poll for I/O that counts for the deadline, so `limit`
     /// waits for the next.
     Reprieved,
-}
-
-/// Changes when a wait is started that is not a timer.
-fn other_waits() -> u64 {
-    current::expect("a timer", |core| core.waits.armings().wrapping_sub(core.timers.len() as u64))
 }
 
 impl<F> Timeout<F> {
@@ -96,26 +92,43 @@ impl<F: Future> Future for Timeout<F> {
     #[inline]
     #[track_caller]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        let mut waits_before = None;
-        if *this.stage == Stage::New {
+        let mut this = self.project();
+        let is_new = *this.stage == Stage::New;
+        if is_new {
             *this.stage = Stage::Running;
             this.limit.start_if_postponed(Cause::Timeout);
-            waits_before = this.limit.is_overdue().then(other_waits);
         }
-        if let Poll::Ready(output) = this.future.poll(cx) {
-            this.limit.cancel();
-            return Poll::Ready(Ok(output));
+        let untimed_starts = |core: &Core| core.waits.untimed_starts();
+        let (mut is_last, mut starts_before) = (false, None);
+        current::with(|core| {
+            let Some(core) = core else { return };
+            is_last = this.limit.has_timed_out(core);
+            starts_before = (is_new && this.limit.is_overdue(core)).then(|| untimed_starts(core));
+        });
+        loop {
+            let last_poll = is_last.then(LastPoll::begin);
+            if let Poll::Ready(output) = this.future.as_mut().poll(cx) {
+                this.limit.cancel();
+                return Poll::Ready(Ok(output));
+            }
+            drop(last_poll);
+            if starts_before
+                .take()
+                .is_some_and(|it| it != current::expect("a timer", untimed_starts))
+            {
+                *this.stage = Stage::Reprieved;
+                this.limit.cancel();
+            }
+            if *this.stage == Stage::Reprieved {
+                ready!(this.limit.poll_restart_after_poll_phase(Cause::Timeout, cx));
+                *this.stage = Stage::Running;
+            }
+            ready!(this.limit.poll_as(Cause::Timeout, cx));
+            // Otherwise the limit has completed in place, and the last poll is still owed.
+            if std::mem::replace(&mut is_last, true) {
+                return Poll::Ready(Err(Elapsed(())));
+            }
         }
-        if waits_before.is_some_and(|before| before != other_waits()) {
-            *this.stage = Stage::Reprieved;
-            this.limit.cancel();
-        }
-        if *this.stage == Stage::Reprieved {
-            ready!(this.limit.poll_restart_after_look(Cause::Timeout, cx));
-            *this.stage = Stage::Running;
-        }
-        this.limit.poll_as(Cause::Timeout, cx).map(|()| Err(Elapsed(())))
     }
 }
 

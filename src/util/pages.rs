@@ -62,6 +62,13 @@ impl<T> Pages<T> {
         }
     }
 
+    pub(crate) fn get(&self, index: u32) -> Option<&T> {
+        match &self.pages.get(index as usize / PAGE)?.as_ref()?[index as usize % PAGE] {
+            Slot::Taken(item) => Some(item),
+            Slot::Vacant { .. } => None,
+        }
+    }
+
     /// Where a slot is, found without reading it.
     #[inline(always)]
     pub(crate) fn locate(&mut self, index: u32) -> Option<*const ()> {

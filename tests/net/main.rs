@@ -2,7 +2,9 @@
 #![cfg(all(unix, feature = "net"))]
 
 mod api;
+mod arrived;
 mod bad_input;
+mod false_alarms;
 #[cfg(target_os = "linux")]
 mod limits;
 #[cfg(target_os = "linux")]
@@ -12,6 +14,7 @@ mod pairs;
 mod paused;
 mod phases;
 mod readiness;
+mod select_loops;
 mod threads;
 #[cfg(feature = "tokio")]
 mod tokio_traits;

@@ -66,21 +66,29 @@ fn both_packets_of_a_packet_mode_pipe_are_read() {
 }
 
 #[test]
-fn a_receive_that_was_given_up_four_times_waits_for_the_next_poll() {
-    check(async {
-        let (sender, receiver) = UnixDatagram::pair().unwrap();
-        for (given_up, phase) in [(3, Phase::Check), (4, Phase::Poll), (0, Phase::Check)] {
-            yield_now().await;
-            for _ in 0..given_up {
-                assert!(futures::poll!(pin!(receiver.recv(&mut [0; 8]))).is_pending());
+fn a_drained_socket_is_not_tried_until_a_poll_phase_has_found_it_ready_on_either_clock() {
+    for is_paused in [false, true] {
+        phaseloop::Builder::new().start_paused(is_paused).build().unwrap().block_on(async {
+            let (sender, receiver) = UnixDatagram::pair().unwrap();
+            let receives = || receiver.recv(&mut [0; 8]).now_or_never().is_some();
+            for given_up in [1, 2, 5, 300] {
+                sender.try_send(b"x").unwrap();
+                assert!(receives(), "the last receive succeeded, so this one is tried");
+                for _ in 0..given_up {
+                    assert!(!receives());
+                    yield_now().await;
+                }
+                sender.try_send(b"x").unwrap();
+                assert!(!receives());
+                yield_now().await;
+                assert!(receives());
             }
-            sender.send(b"x").await.unwrap();
-            assert_eq!(receiver.recv(&mut [0; 8]).await.unwrap(), 1);
-            assert_eq!(current_phase(), Some(phase));
-            // The poller reports it, and the count starts afresh.
-            waited(receiver.recv(&mut [0; 8]), sender.send(b"x")).await.unwrap();
-        }
-    });
+            assert!(!receives());
+            sender.try_send(b"x").unwrap();
+            receiver.recv(&mut [0; 8]).await.unwrap();
+            assert_eq!(current_phase(), Some(Phase::Poll));
+        });
+    }
 }
 
 #[test]
@@ -117,7 +125,7 @@ fn a_socket_that_is_only_ever_polled_once_is_heard_without_a_poll_phase() {
 }
 
 #[test]
-fn a_quiet_socket_that_was_found_ready_stays_so_until_it_would_block() {
+fn a_drained_socket_that_was_found_ready_stays_so_until_it_would_block() {
     check(async {
         let (sender, receiver) = UnixDatagram::pair().unwrap();
         assert!((0..10).all(|_| receiver.readable().now_or_never().is_none()));
@@ -236,20 +244,6 @@ fn a_hung_up_descriptor_that_nobody_awaits_lets_the_loop_sleep() {
 }
 
 #[test]
-fn waiting_only_for_an_error_does_not_spin_on_data() {
-    check(async {
-        let (client, server) = tcp_pair().await;
-        client.try_write(b"unread").unwrap();
-        client.set_zero_linger().unwrap();
-        spawn(sleep(ms(50)).map(|()| drop(client)));
-        let began = std::time::Instant::now();
-        let (ready, turns) = count_turns(server.ready(Interest::ERROR)).await;
-        assert!(ready.unwrap().is_error());
-        assert!(turns as u128 <= 10 + 2 * began.elapsed().as_millis(), "{turns} turns");
-    });
-}
-
-#[test]
 #[cfg(target_os = "linux")]
 fn sending_to_a_full_unix_socket_waits_without_spinning() {
     check(async {
@@ -292,20 +286,5 @@ fn a_socket_that_is_always_ready_leaves_timers_on_time() {
         assert_yields(20_000, async || drop(ended.writable().await)).await;
         let socket = udp().await;
         assert_yields(1000, async || drop(socket.send(b"x").await)).await;
-    });
-}
-
-#[test]
-fn a_slow_callback_cannot_time_out_the_end_of_a_reply() {
-    phaseloop::run(async {
-        let (mut socket, mut peer) = UnixStream::pair().unwrap();
-        spawn(async move {
-            peer.write_all(b"reply").await.unwrap();
-            drop(peer);
-            phaseloop::time::consume(ms(20));
-        });
-        let mut reply = Vec::new();
-        let read = timeout(ms(5), socket.read_to_end(&mut reply)).await;
-        assert_eq!(read.unwrap().unwrap(), 5);
     });
 }

@@ -7,7 +7,8 @@ use socket2::{Domain, Socket, Type};
 use crate::net::acceptor::Acceptor;
 use crate::net::methods::handle::{accept_methods, impl_live_socket};
 use crate::net::methods::options::options;
-use crate::net::{TcpStream, ToSocketAddrs, identity};
+use crate::net::{TcpStream, ToSocketAddrs};
+use crate::runtime::Peer;
 use crate::runtime::observe::Site;
 use crate::sys::socket::{LARGEST_BACKLOG, open};
 
@@ -35,7 +36,7 @@ impl TcpListener {
 
     #[track_caller]
     pub(super) fn adopt(socket: Socket, site: Site) -> io::Result<Self> {
-        Acceptor::new(socket, identity::TCP_LISTENER, site).map(Self)
+        Acceptor::new(socket, [Peer::TcpListener, Peer::TcpStream], site).map(Self)
     }
 
     accept_methods!(TcpStream, SocketAddr);

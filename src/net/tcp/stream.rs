@@ -5,11 +5,11 @@ use std::panic::Location;
 use socket2::{Domain, Socket, Type};
 
 use crate::net::ToSocketAddrs;
-use crate::net::identity::TCP_STREAM;
 use crate::net::methods::halves::impl_stream;
 use crate::net::methods::handle::impl_live_socket;
 use crate::net::methods::options::{options, tcp_options};
 use crate::net::socket::{Io, fail_in_pending};
+use crate::runtime::Peer;
 use crate::runtime::observe::Site;
 use crate::sys::socket::open;
 
@@ -45,13 +45,14 @@ impl TcpStream {
         address: SocketAddr,
         site: Site,
     ) -> io::Result<Self> {
-        let dialled = socket.and_then(|socket| Io::dial(socket, &address.into(), TCP_STREAM, site));
+        let dialled =
+            socket.and_then(|socket| Io::dial(socket, &address.into(), Peer::TcpStream, site));
         Io::connected(dialled, site).await.map(Self)
     }
 
     #[track_caller]
     fn adopt(socket: Socket, site: Site) -> io::Result<Self> {
-        Io::adopt(socket, TCP_STREAM, site).map(Self)
+        Io::adopt(socket, Peer::TcpStream, site).map(Self)
     }
 
     tcp_options!();

@@ -10,8 +10,8 @@ use std::{fmt, io};
 
 use socket2::SockAddr;
 
-use crate::net::identity::TAG;
 use crate::net::socket::Address;
+use crate::runtime::Peer;
 
 /// The address of a Unix socket: a path, on Linux an abstract name, or nothing.
 ///
@@ -65,7 +65,7 @@ pub(super) fn task_key_of(path: impl AsRef<Path>) -> io::Result<SockAddr> {
 
 impl Address for SocketAddr {
     fn from_system(address: SockAddr) -> io::Result<Self> {
-        match address.as_abstract_namespace().filter(|name| !name.starts_with(TAG.as_bytes())) {
+        match address.as_abstract_namespace().filter(|name| !Peer::is_hidden_address(name)) {
             #[cfg(any(target_os = "linux", target_os = "android"))]
             Some(name) => net::SocketAddr::from_abstract_name(name),
             _ => {

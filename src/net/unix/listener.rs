@@ -5,9 +5,10 @@ use std::path::Path;
 use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::address::{SocketAddr, task_key_of};
+use crate::net::UnixStream;
 use crate::net::acceptor::Acceptor;
 use crate::net::methods::handle::{accept_methods, impl_live_socket};
-use crate::net::{UnixStream, identity};
+use crate::runtime::Peer;
 use crate::runtime::observe::Site;
 use crate::sys::socket::{LARGEST_BACKLOG, open};
 
@@ -51,7 +52,7 @@ impl UnixListener {
 
     #[track_caller]
     pub(super) fn adopt(socket: Socket, site: Site) -> io::Result<Self> {
-        Acceptor::new(socket, identity::UNIX_LISTENER, site).map(Self)
+        Acceptor::new(socket, [Peer::UnixListener, Peer::UnixStream], site).map(Self)
     }
 
     accept_methods!(UnixStream, SocketAddr);

@@ -25,7 +25,6 @@ use crate::io::Interest;
 use crate::io::evented::Plain;
 use crate::io::pipe::{Pipe, impl_closing_write};
 use crate::io::traits::impl_read;
-use crate::net::identity::{PIPE_RECEIVER, PIPE_SENDER, twins};
 use crate::net::methods::handle::impl_as_raw;
 use crate::net::methods::waiting::{read_methods, ready_method, write_methods};
 use crate::runtime::Peer;
@@ -34,7 +33,7 @@ use crate::runtime::Peer;
 #[track_caller]
 pub fn pipe() -> io::Result<(Sender, Receiver)> {
     let (reader, writer) = io::pipe()?;
-    let peers = twins([PIPE_SENDER, PIPE_RECEIVER]);
+    let peers = Peer::twins([Peer::PipeSender, Peer::PipeReceiver]);
     Ok((Sender(Some(adopt(writer.into(), peers[0])?)), Receiver(adopt(reader.into(), peers[1])?)))
 }
 
@@ -162,7 +161,7 @@ impl Sender {
     /// Like [`Self::from_owned_fd`], without the checks.
     #[track_caller]
     pub fn from_owned_fd_unchecked(end: OwnedFd) -> io::Result<Self> {
-        Ok(Self(Some(adopt(end, PIPE_SENDER)?)))
+        Ok(Self(Some(adopt(end, Peer::PipeSender)?)))
     }
 
     /// Calls `f`, a system call of your own on this pipe, if it seems writable.
@@ -194,7 +193,7 @@ impl Receiver {
     /// Like [`Self::from_owned_fd`], without the checks.
     #[track_caller]
     pub fn from_owned_fd_unchecked(end: OwnedFd) -> io::Result<Self> {
-        Ok(Self(adopt(end, PIPE_RECEIVER)?))
+        Ok(Self(adopt(end, Peer::PipeReceiver)?))
     }
 
     /// Calls `f`, a system call of your own on this pipe, if it seems readable.

@@ -6,10 +6,10 @@ use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::UCred;
 use super::address::{SocketAddr, task_key_of};
-use crate::net::identity::{UNIX_STREAM, twins};
 use crate::net::methods::halves::impl_stream;
 use crate::net::methods::handle::impl_live_socket;
 use crate::net::socket::Io;
+use crate::runtime::Peer;
 use crate::runtime::observe::Site;
 use crate::sys::socket::{open, open_pair, peer_credentials};
 
@@ -50,7 +50,8 @@ impl UnixStream {
         address: io::Result<SockAddr>,
         site: Site,
     ) -> io::Result<Self> {
-        let dialled = address.and_then(|address| Io::dial(socket()?, &address, UNIX_STREAM, site));
+        let dialled =
+            address.and_then(|address| Io::dial(socket()?, &address, Peer::UnixStream, site));
         Io::connected(dialled, site).await.map(Self)
     }
 
@@ -58,7 +59,7 @@ impl UnixStream {
     #[track_caller]
     pub fn pair() -> io::Result<(Self, Self)> {
         let (sockets, site) = (open_pair(Type::STREAM)?, Location::caller());
-        let peers = twins([UNIX_STREAM; 2]);
+        let peers = Peer::twins([Peer::UnixStream; 2]);
         Ok((
             Self(Io::adopt(sockets.0, peers[0], site)?),
             Self(Io::adopt(sockets.1, peers[1], site)?),
@@ -67,7 +68,7 @@ impl UnixStream {
 
     #[track_caller]
     fn adopt(socket: Socket, site: Site) -> io::Result<Self> {
-        Io::adopt(socket, UNIX_STREAM, site).map(Self)
+        Io::adopt(socket, Peer::UnixStream, site).map(Self)
     }
 
     /// Who is at the other end.

@@ -1,10 +1,14 @@
 //! Waits that fire when a descriptor is ready.
 //!
-//! Descriptors are watched level-triggered, so no readiness can be lost. One enters the poller
-//! when it is first waited for, and leaves when it is reported and nobody waits any more.
+//! Descriptors are watched level-triggered, so no readiness can be lost. A descriptor enters the
+//! poller when it is waited for or drained, and leaves when it is reported and nobody waits.
+//!
+//! The system may call a descriptor ready although operations still block: for urgent data, an
+//! error queue or a shut-down datagram socket. After such a false alarm the descriptor is watched
+//! edge-triggered, so that the loop sleeps until something changes.
 #![cfg_attr(not(all(unix, feature = "net")), allow(dead_code, reason = "much is for sockets"))]
 
-mod hints;
+mod attempts;
 mod peers;
 mod registered;
 
@@ -13,14 +17,15 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-#[cfg(feature = "net")]
-pub(crate) use peers::Link;
+pub(crate) use attempts::Outcome;
 pub(crate) use peers::Peer;
 pub(crate) use registered::{Registered, with_loop};
 
+use super::in_place::Repeats;
+use super::remote::Message;
 use super::{Core, Wait, WaitKey};
-use crate::runtime::remote::Message;
-use crate::sys::{Descriptor, Events, Interest};
+use crate::sys::{Descriptor, Events, Interest, Report, Trigger};
+use crate::util::{Fifo, Pages};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Direction {
@@ -28,46 +33,80 @@ pub(crate) enum Direction {
     Write,
 }
 
+impl Direction {
+    fn interest(self) -> Interest {
+        [self == Self::Read, self == Self::Write]
+    }
+}
+
+/// What the loop last learnt of one direction of a descriptor.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Status {
+    #[default]
+    Unknown,
+    /// The poller has reported it, and no operation has been tried since.
+    Reported,
+    /// An operation would block.
+    Drained,
+    /// Drained, although the poller has reported it.
+    FalseAlarm,
+}
+
+/// One direction of a [`Source`].
 #[derive(Default)]
 struct Side {
+    status: Status,
+    /// The call into the loop in which `status` was set.
+    call: u32,
     /// Some may be stale.
     waiting: Vec<WaitKey>,
     /// The wait of `poll_*` methods, which have no future to keep one in.
     shared: Wait,
-    silence: hints::Silence,
+    pending_polls: Repeats,
 }
 
 impl Side {
-    fn live_waits(&self, core: &Core) -> impl Iterator<Item = WaitKey> {
-        self.waiting.iter().copied().filter(|key| core.waits.is_live(*key))
+    #[inline]
+    fn is_drained(&self) -> bool {
+        matches!(self.status, Status::Drained | Status::FalseAlarm)
     }
 
     fn is_awaited(&self, core: &Core) -> bool {
-        self.live_waits(core).next().is_some()
+        self.waiting.iter().any(|key| core.waits.is_live(*key))
     }
 
     /// The shared wait may stand in another queue, as when the budget has run out.
     fn is_idle(&self, core: &Core) -> bool {
-        let has_fired = || core.waits.with_slot(self.shared.slot(core), |entry| entry.fired);
-        !self.is_awaited(core) && (!self.shared.is_of(core) || has_fired())
+        !self.is_awaited(core) && (!self.shared.is_of(core) || self.shared.has_fired_on(core))
     }
 }
 
 /// What one loop knows of a descriptor.
 struct Source {
+    /// Its place in the table, and the key of its events.
+    slot: u32,
     descriptor: Arc<Descriptor>,
     peer: Peer,
     watched: Interest,
+    trigger: Trigger,
     sides: [Side; 2],
+    /// Whether taking an error or urgent data would block, as far as is known since the last report.
+    has_no_exception: bool,
+    /// Whether it is in [`Readiness::drained`].
+    is_listed: bool,
     /// Which of its arrivals at a loop was the latest at this one.
     arrival: usize,
     /// Another loop has used it since.
     has_left: bool,
-    /// What a paused clock has found out about it.
-    standing: Option<Box<peers::Standing>>,
+    unread: Option<Box<attempts::Unread>>,
 }
 
 impl Source {
+    #[inline(always)]
+    fn side(&mut self, direction: Direction) -> &mut Side {
+        &mut self.sides[direction as usize]
+    }
+
     fn awaited(&self, core: &Core) -> Interest {
         self.sides.each_ref().map(|side| side.is_awaited(core))
     }
@@ -75,19 +114,19 @@ impl Source {
 
 #[derive(Default)]
 pub(crate) struct Readiness {
-    /// By the descriptors' keys.
-    sources: RefCell<Vec<Option<Source>>>,
-    /// How many are in the poller.
+    sources: RefCell<Pages<Source>>,
+    /// How many sources are in the poller.
     watched: Cell<usize>,
+    /// The slots that were drained while not in the poller. They enter it only when the loop next
+    /// polls, since many are closed before that.
+    drained: Fifo<u32>,
     events: RefCell<Events>,
-    /// Counts poll phases, and wraps.
-    round: Cell<u32>,
-    /// Counts calls of `run`, `block_on`, `enter` and `turn`, and wraps.
+    /// Counts calls of `run`, `block_on`, `enter` and `turn`, and wraps. A call may end before its
+    /// poll phase, so the next does not take anything to be drained.
     call: Cell<u32>,
     /// Counts the times that a descriptor was said to be writable without a wait.
     writable_at_once: Cell<u32>,
-    /// Kept only while the clock is paused.
-    census: RefCell<Option<peers::Census>>,
+    peers: peers::Peers,
 }
 
 impl Readiness {
@@ -101,118 +140,190 @@ impl Readiness {
         self.call.set(self.call.get().wrapping_add(1));
     }
 
-    /// Called as each poll phase begins.
     #[inline(always)]
-    pub(crate) fn begin_round(&self) {
-        self.round.set(self.round.get().wrapping_add(1));
+    pub(super) fn call(&self) -> u32 {
+        self.call.get()
     }
 
     /// How many open descriptors the loop knows.
     pub(crate) fn count(&self) -> usize {
-        self.sources.borrow().iter().flatten().filter(|source| source.descriptor.is_open()).count()
+        self.sources.borrow().iter().filter(|(_, source)| source.descriptor.is_open()).count()
     }
 
     pub(super) fn clear(&self) {
-        self.census.take();
+        self.peers.clear();
         drop(self.sources.take());
     }
 
+    pub(super) fn shrink(&self) {
+        self.sources.borrow_mut().shrink();
+        self.drained.shrink();
+    }
+
+    /// Returns the descriptor's slot.
+    fn insert(&self, descriptor: Arc<Descriptor>, peer: Peer) -> u32 {
+        let mut sources = self.sources.borrow_mut();
+        let slot = sources.insert(Source {
+            slot: 0,
+            descriptor,
+            peer,
+            watched: [false; 2],
+            trigger: Trigger::Level,
+            sides: Default::default(),
+            has_no_exception: false,
+            is_listed: false,
+            arrival: 0,
+            has_left: false,
+            unread: None,
+        });
+        sources.get_mut(slot).expect("it was inserted just now").slot = slot;
+        slot
+    }
+
     /// Drops what is known of a descriptor that has been closed.
-    fn forget(&self, key: usize) {
-        self.remove_if(key, |source| !source.descriptor.is_open());
+    fn forget(&self, slot: u32) {
+        self.remove_if(slot, |source| !source.descriptor.is_open());
     }
 
-    fn remove_if(&self, key: usize, condition: impl FnOnce(&mut Source) -> bool) {
-        let source =
-            self.sources.borrow_mut().get_mut(key).and_then(|slot| slot.take_if(condition));
-        let Some(mut source) = source else { return };
-        if source.watched.contains(&true) {
-            self.watched.set(self.watched.get() - 1);
+    fn remove_if(&self, slot: u32, condition: impl FnOnce(&mut Source) -> bool) {
+        if !self.sources.borrow_mut().get_mut(slot).is_some_and(condition) {
+            return;
         }
-        self.strike_from_census(key, source.standing.take());
+        // Dropped outside the borrow, since its shared waits may own wakers.
+        let source = self.sources.borrow_mut().remove(slot);
+        self.watched.set(self.watched.get() - usize::from(source.watched.contains(&true)));
+        self.peers.forget(slot);
     }
-}
 
-impl Core {
-    fn watch(&self, source: &mut Source, direction: Direction, on: bool) -> io::Result<()> {
+    /// Another loop has taken up a descriptor that this one knows. The message may be out of date.
+    fn hand_over(&self, core: &Core, slot: u32, descriptor: &Arc<Descriptor>, arrival: usize) {
+        let mut is_in_use = false;
+        self.remove_if(slot, |source| {
+            if !Arc::ptr_eq(&source.descriptor, descriptor) || source.arrival > arrival {
+                return false;
+            }
+            is_in_use = !source.sides.iter().all(|side| side.is_idle(core))
+                || self.set_interest(core, source, [false; 2], Trigger::Level).is_err();
+            source.has_left = true;
+            !is_in_use
+        });
+        if is_in_use {
+            self.peers.forget(slot);
+            self.interrupt_shared_waits(slot);
+        }
+    }
+
+    /// A shared wait outlives a future that is dropped. Whoever still wants one starts it again.
+    fn interrupt_shared_waits(&self, slot: u32) {
+        let take = |source: &mut Source| {
+            source.sides.each_mut().map(|side| std::mem::take(&mut side.shared))
+        };
+        let waits = self.sources.borrow_mut().get_mut(slot).map(take);
+        waits.into_iter().flatten().for_each(|mut wait| wait.interrupt());
+    }
+
+    #[inline]
+    fn watch(
+        &self,
+        core: &Core,
+        source: &mut Source,
+        direction: Direction,
+        trigger: Trigger,
+    ) -> io::Result<()> {
         let mut interest = source.watched;
-        interest[direction as usize] = on;
-        if interest == source.watched {
+        if std::mem::replace(&mut interest[direction as usize], true) && trigger == source.trigger {
             return Ok(());
         }
         // Nearly everything is writable, so an interest that is left over would be reported
         // next, and cost a second call to take back.
-        let writing = Direction::Write as usize;
-        if direction == Direction::Read && !source.sides[writing].is_awaited(self) {
-            interest[writing] = false;
+        let writing = source.side(Direction::Write);
+        if direction == Direction::Read && !writing.is_drained() && !writing.is_awaited(core) {
+            interest[Direction::Write as usize] = false;
         }
-        self.set_interest(source, interest)
+        self.set_interest(core, source, interest, trigger)
     }
 
-    fn set_interest(&self, source: &mut Source, interest: Interest) -> io::Result<()> {
-        if interest != source.watched {
-            source.descriptor.set_interest(self.remote.poller()?, interest)?;
+    fn set_interest(
+        &self,
+        core: &Core,
+        source: &mut Source,
+        interest: Interest,
+        trigger: Trigger,
+    ) -> io::Result<()> {
+        if (interest, trigger) != (source.watched, source.trigger) {
+            let poller = core.remote.poller()?;
+            source.descriptor.set_interest(poller, source.slot as usize, interest, trigger)?;
             let count = |interest: Interest| usize::from(interest.contains(&true));
-            let watched = &self.readiness.watched;
-            watched.set(watched.get() + count(interest) - count(source.watched));
-            source.watched = interest;
+            self.watched.set(self.watched.get() + count(interest) - count(source.watched));
+            (source.watched, source.trigger) = (interest, trigger);
         }
         Ok(())
     }
 
-    /// Another loop has taken up a descriptor that this one knows. The news may be out of date.
-    fn hand_over(&self, descriptor: &Arc<Descriptor>, arrival: usize) {
-        let key = descriptor.key();
-        let (mut shared, mut standing) = ([Wait::IDLE; 2], None);
-        self.readiness.remove_if(key, |source| {
-            if !Arc::ptr_eq(&source.descriptor, descriptor) || source.arrival > arrival {
-                return false;
-            }
-            let is_idle = source.sides.iter().all(|side| side.is_idle(self));
-            if is_idle && self.set_interest(source, [false; 2]).is_ok() {
-                return true;
-            }
-            source.has_left = true;
-            standing = source.standing.take();
-            shared = source.sides.each_mut().map(|side| std::mem::take(&mut side.shared));
-            false
-        });
-        self.readiness.strike_from_census(key, standing);
-        // These may have been abandoned. Whoever still wants one starts it again.
-        shared.iter_mut().for_each(Wait::interrupt);
-    }
-
-    /// Waits on the poller, and lands the waits of each ready descriptor.
+    /// Returns whether any descriptor is in the poller.
     #[inline(always)]
-    pub(crate) fn poll_descriptors(&self, timeout: Option<Duration>) -> io::Result<()> {
-        let (events, watched) = (&mut self.readiness.events.borrow_mut(), &self.readiness.watched);
-        self.remote
-            .poller()?
-            .wait(events, watched.get(), timeout, |key, ready| self.land_ready(key, ready))
+    pub(super) fn prepare_to_poll(&self, core: &Core) -> bool {
+        if !self.drained.is_empty() {
+            self.watch_drained(core);
+        }
+        self.is_watching()
     }
 
     #[inline(never)]
-    fn land_ready(&self, key: usize, ready: Interest) {
-        let mut sources = self.readiness.sources.borrow_mut();
-        let Some(Some(source)) = sources.get_mut(key) else { return };
-        let mut landed = self.landed.borrow_mut();
-        let mut is_wanted = |direction: Direction| {
-            if !ready[direction as usize] {
-                return source.watched[direction as usize];
-            }
-            let Side { waiting, silence, .. } = &mut source.sides[direction as usize];
-            *silence = hints::Silence::default();
-            let before = landed.len();
-            for &key in waiting.iter() {
-                if self.waits.is_live(key) {
-                    landed.push_back(Message::Fire(key));
+    fn watch_drained(&self, core: &Core) {
+        let mut sources = self.sources.borrow_mut();
+        while let Some(slot) = self.drained.pop() {
+            let Some(source) = sources.get_mut(slot) else { continue };
+            source.is_listed = false;
+            for direction in [Direction::Read, Direction::Write] {
+                if source.side(direction).is_drained()
+                    && !source.watched[direction as usize]
+                    && self.watch(core, source, direction, Trigger::Level).is_err()
+                {
+                    source.side(direction).status = Status::Unknown;
                 }
             }
-            waiting.clear();
-            source.watched[direction as usize] && landed.len() > before
-        };
-        let interest = [is_wanted(Direction::Read), is_wanted(Direction::Write)];
+        }
+    }
+
+    /// Waits on the poller, and moves the waits of each ready descriptor to the poll queue.
+    #[inline(always)]
+    pub(super) fn poll(&self, core: &Core, timeout: Option<Duration>) {
+        let (events, report) = (&mut self.events.borrow_mut(), |report| self.report(core, report));
+        (core.remote.poller())
+            .and_then(|poller| poller.wait(events, self.watched.get(), timeout, report))
+            .expect("phaseloop could not wait for I/O");
+    }
+
+    #[inline(never)]
+    fn report(&self, core: &Core, report: Report) {
+        let mut sources = self.sources.borrow_mut();
+        let Some(source) = sources.get_mut(report.key as u32) else { return };
+        source.has_no_exception = false;
+        let mut interest = source.watched;
+        for index in (0..2).filter(|index| report.ready[*index]) {
+            let (side, queued) = (&mut source.sides[index], core.poll_queue.len());
+            let live = side.waiting.drain(..).filter(|key| core.waits.is_live(*key));
+            core.poll_queue.extend(live.map(Message::Fire));
+            interest[index] &= core.poll_queue.len() > queued;
+            side.status = Status::Reported;
+        }
+        // Whoever awaits urgent data has been told. A plain `readable` must not be told for ever.
+        if report.is_urgent && interest[0] && source.descriptor.is_only_urgent() {
+            source.side(Direction::Read).status = Status::FalseAlarm;
+        }
         // This fails only for a descriptor that was closed behind our back.
-        let _ = self.set_interest(source, interest);
+        let _ = self.set_interest(core, source, interest, source.trigger);
+    }
+
+    /// Whether a paused clock has to keep real time for a descriptor.
+    #[inline]
+    pub(super) fn awaits_outside_peer(&self, core: &Core) -> bool {
+        self.is_watching() && self.peers.awaits_outsider(core)
+    }
+
+    /// To be called when the clock is paused.
+    pub(crate) fn note_pause(&self) {
+        self.peers.recount(self);
     }
 }

@@ -1,18 +1,21 @@
 //! The handle by which an object waits for its descriptor.
 
 use std::io;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
+use std::time::Duration;
 
-use super::hints::Hint;
-use super::{Direction, Peer, Side, Source};
+use super::{Direction, Peer, Source, Status};
 use crate::runtime::observe::{Cause, Site};
 use crate::runtime::remote::{self, LoopId, Message};
-use crate::runtime::{Core, PhaseQueue, Wait, current};
-use crate::sys::{AsSource, Descriptor, Watched};
+use crate::runtime::{Core, Wait, current};
+use crate::sys::{AsSource, Descriptor, Trigger, Watched};
 use crate::util::shim::unpoison;
+
+/// How often to look for a change where the poller cannot report one.
+const RECHECK: Duration = Duration::from_millis(2);
 
 /// A non-blocking object that can be waited for. It joins each loop that it is used on.
 pub(crate) struct Registered<T> {
@@ -20,22 +23,25 @@ pub(crate) struct Registered<T> {
     watched: Watched<T>,
     members: Members,
     peer: Peer,
-    pub(super) hints: [Hint; 2],
+    /// For each direction, whether it was found ready and no operation has blocked since.
+    pub(super) was_ready: [AtomicBool; 2],
 }
 
 /// The loops that know a descriptor.
+#[derive(Default)]
 struct Members {
-    key: usize,
-    loops: Mutex<Vec<LoopId>>,
-    /// How often it has come to a loop. It changes under the lock.
+    /// Each with the descriptor's slot there, which a hand-over may have freed.
+    loops: Mutex<Vec<(LoopId, u32)>>,
+    /// The slot in the loop that used the descriptor last.
+    likeliest_slot: AtomicU32,
+    /// How often the descriptor has come to a loop. It changes under the lock.
     arrivals: AtomicUsize,
 }
 
 impl Drop for Members {
     fn drop(&mut self) {
-        let key = self.key;
-        for id in unpoison(self.loops.get_mut()).drain(..) {
-            let forget = move |core: &Core| core.readiness.forget(key);
+        for (id, slot) in unpoison(self.loops.get_mut()).drain(..) {
+            let forget = move |core: &Core| core.readiness.forget(slot);
             current::with_resident(id.index(), |core| match core {
                 Some(core) => forget(core),
                 None => current::post(id.index(), Message::Call(Box::new(forget))),
@@ -53,14 +59,11 @@ pub(crate) fn with_loop<R>(f: impl FnOnce(&Core) -> Poll<io::Result<R>>) -> Poll
 }
 
 impl<T: AsSource> Registered<T> {
+    /// `object` must own its descriptor. A borrowed one could be closed while a leaked handle is
+    /// still in a poller, where its number would stand for the next socket.
     pub(crate) fn new(object: T, peer: Peer) -> Self {
         let watched = Watched::new(object);
-        let members = Members {
-            key: watched.descriptor().key(),
-            loops: Mutex::default(),
-            arrivals: 0.into(),
-        };
-        Self { watched, members, peer, hints: Default::default() }
+        Self { watched, members: Members::default(), peer, was_ready: Default::default() }
     }
 }
 
@@ -78,120 +81,154 @@ impl<T> Registered<T> {
         self.watched.into_inner()
     }
 
+    #[inline(always)]
+    fn is_described_by(&self, source: &Source) -> bool {
+        Arc::ptr_eq(&source.descriptor, self.watched.descriptor())
+    }
+
     /// `f` must not run user code, such as the destructor of a wait's waker.
     #[inline(always)]
-    pub(super) fn with_source<R>(
-        &self,
-        core: &Core,
-        f: impl FnOnce(&mut Source) -> R,
-    ) -> io::Result<R> {
+    pub(super) fn with_source<R>(&self, core: &Core, f: impl FnOnce(&mut Source) -> R) -> R {
+        let mut slot = self.members.likeliest_slot.load(Relaxed);
         loop {
-            if let Some(Some(source)) =
-                core.readiness.sources.borrow_mut().get_mut(self.members.key)
-                && Arc::ptr_eq(&source.descriptor, self.watched.descriptor())
+            if let Some(source) = core.readiness.sources.borrow_mut().get_mut(slot)
+                && self.is_described_by(source)
             {
-                return Ok(f(source));
+                return f(source);
             }
-            self.join(core)?;
+            slot = self.find_or_join(core);
         }
     }
 
     #[inline(never)]
-    fn join(&self, core: &Core) -> io::Result<()> {
-        let key = self.members.key;
-        // The number's last owner may have been closed on another thread.
-        core.readiness.forget(key);
-        let mut sources = core.readiness.sources.borrow_mut();
-        if sources.len() <= key {
-            sources.resize_with(key + 1, || None);
-        }
-        if sources[key].is_some() {
-            let message = format!("descriptor {key} is already watched by this loop");
-            return Err(io::Error::new(io::ErrorKind::AlreadyExists, message));
-        }
-        let descriptor = self.watched.descriptor().clone();
-        sources[key] = Some(Source {
-            descriptor,
-            peer: self.peer,
-            watched: [false; 2],
-            sides: Default::default(),
-            arrival: 0,
-            has_left: false,
-            standing: None,
-        });
-        drop(sources);
-        self.arrive(core)
+    fn find_or_join(&self, core: &Core) -> u32 {
+        let is_here = |(id, slot): &(LoopId, u32)| {
+            let sources = core.readiness.sources.borrow();
+            *id == core.id && sources.get(*slot).is_some_and(|source| self.is_described_by(source))
+        };
+        let known = unpoison(self.members.loops.lock()).iter().copied().find(is_here);
+        let slot = known.map_or_else(
+            || {
+                self.arrive(
+                    core,
+                    core.readiness.insert(self.watched.descriptor().clone(), self.peer),
+                )
+            },
+            |(_, slot)| slot,
+        );
+        self.members.likeliest_slot.store(slot, Relaxed);
+        slot
     }
 
-    /// Takes it from the other loops that know it.
-    fn arrive(&self, core: &Core) -> io::Result<()> {
+    /// Takes the descriptor from the other loops that know it. Returns `slot`.
+    fn arrive(&self, core: &Core, slot: u32) -> u32 {
         let mut loops = unpoison(self.members.loops.lock());
         let arrival = self.members.arrivals.fetch_add(1, Relaxed) + 1;
-        let exists = |id: &LoopId| remote::find(id.index()).is_some_and(|remote| remote.id == *id);
-        loops.retain(|id| *id != core.id && exists(id));
+        let exists = |id: LoopId| remote::find(id.index()).is_some_and(|remote| remote.id == id);
+        loops.retain(|(id, _)| *id != core.id && exists(*id));
         let others = loops.clone();
-        loops.push(core.id);
+        loops.push((core.id, slot));
         drop(loops);
-        for other in others {
-            let descriptor = self.watched.descriptor().clone();
-            let hand_over = move |core: &Core| core.hand_over(&descriptor, arrival);
-            current::send(other.index(), Message::Call(Box::new(hand_over)));
-        }
-        self.with_source(core, |source| {
+        if let Some(source) = core.readiness.sources.borrow_mut().get_mut(slot) {
             source.arrival = arrival;
             if std::mem::take(&mut source.has_left) {
-                source.standing = None;
+                core.readiness.peers.forget(slot);
             }
-        })?;
-        core.note_activity(self.members.key);
-        Ok(())
+        }
+        core.readiness.peers.note_activity(core, slot);
+        for (other, slot) in others {
+            let descriptor = self.watched.descriptor().clone();
+            let hand_over =
+                move |core: &Core| core.readiness.hand_over(core, slot, &descriptor, arrival);
+            current::send(other.index(), Message::Call(Box::new(hand_over)));
+        }
+        slot
     }
 
-    /// Makes it the running loop's, if there is one, ahead of any use.
-    pub(crate) fn adopt(&self) -> io::Result<()> {
-        current::with(|core| core.map_or(Ok(()), |core| self.with_source(core, |_| ())))
+    /// Makes the descriptor the running loop's, if there is one, ahead of any use.
+    pub(crate) fn adopt(&self) {
+        current::with(|core| core.map(|core| self.with_source(core, |_| ())));
     }
 
-    /// Tells a paused clock that data may now be on its way to the peer.
+    /// Data or a close may now be on its way to the peer, which matters to a paused clock.
     #[inline]
-    pub(crate) fn note_sent(&self) {
-        current::with(|core| {
-            let Some(core) = core.filter(|core| core.clock.is_paused()) else { return };
-            match self.with_source(core, |source| source.arrival) {
-                Ok(arrival) if arrival == self.members.arrivals.load(Relaxed) => {
-                    core.note_activity(self.members.key);
-                }
-                // It has been elsewhere, and is back.
-                _ => drop(self.arrive(core)),
+    pub(super) fn note_sent(&self, core: &Core) {
+        if core.clock.is_paused() {
+            let (slot, arrival) = self.with_source(core, |source| (source.slot, source.arrival));
+            if arrival == self.members.arrivals.load(Relaxed) {
+                core.readiness.peers.note_activity(core, slot);
+            } else {
+                // The descriptor has been elsewhere, and is back.
+                self.arrive(core, slot);
             }
-        });
+        }
     }
 
-    /// Enters the poller ahead of any wait, which shows whether it can.
+    /// Enters the poller ahead of any wait, which shows whether the descriptor can be polled.
     pub(crate) fn watch_now(&self, core: &Core, direction: Direction) -> io::Result<()> {
-        self.with_source(core, |source| core.watch(source, direction, true))?
+        self.with_source(core, |source| {
+            core.readiness.watch(core, source, direction, Trigger::Level)
+        })
     }
 
+    /// Starts a wait for the next poll phase that finds the descriptor ready.
+    #[inline]
     pub(crate) fn start_wait(
         &self,
         core: &Core,
         direction: Direction,
         site: Site,
     ) -> io::Result<Wait> {
-        let cause = [Cause::Readable, Cause::Writable][direction as usize];
-        let (wait, key) = Wait::start(core, cause, site);
-        self.with_source(core, |source| {
-            let Side { waiting, silence, .. } = &mut source.sides[direction as usize];
-            silence.count_wait(core);
-            if waiting.len() == waiting.capacity() {
-                waiting.retain(|key| core.waits.is_live(*key));
-                waiting.reserve_exact(waiting.len() + 1);
+        self.start_wait_for(core, (direction, site), Trigger::Level)
+    }
+
+    /// With [`Trigger::Edge`], or after a false alarm, readiness that has been reported already
+    /// does not end the wait.
+    pub(super) fn start_wait_for(
+        &self,
+        core: &Core,
+        (direction, site): (Direction, Site),
+        mut trigger: Trigger,
+    ) -> io::Result<Wait> {
+        let (wait, slot) = self.with_source(core, |source| {
+            let side = source.side(direction);
+            if side.status == Status::FalseAlarm {
+                trigger = Trigger::Edge;
             }
-            waiting.push(key);
-            core.watch(source, direction, true)
-        })??;
-        core.note_activity(self.members.key);
+            if trigger == Trigger::Edge && !core.remote.poller()?.supports_edge() {
+                return Ok((core.start_rest(RECHECK, site), source.slot));
+            }
+            let cause = [Cause::Readable, Cause::Writable][direction as usize];
+            let (wait, key) = Wait::start(core, cause, site);
+            if side.waiting.len() == side.waiting.capacity() {
+                side.waiting.retain(|key| core.waits.is_live(*key));
+                side.waiting.reserve_exact(side.waiting.len() + 1);
+            }
+            side.waiting.push(key);
+            core.readiness.watch(core, source, direction, trigger).map(|()| (wait, source.slot))
+        })?;
+        core.readiness.peers.note_activity(core, slot);
         Ok(wait)
+    }
+
+    /// Polls a wait of this descriptor's, which may [complete in place](crate::runtime::in_place).
+    #[inline]
+    pub(super) fn poll_wait(
+        &self,
+        (core, wait): (&Core, &mut Wait),
+        cx: &Context<'_>,
+        direction: Direction,
+    ) -> Poll<()> {
+        if wait.poll(core, cx).is_pending() {
+            let is_ready = || self.descriptor().is_ready(direction.interest());
+            if !self.with_source(core, |source| {
+                core.in_place.completes(core, &mut source.side(direction).pending_polls, is_ready)
+            }) {
+                return Poll::Pending;
+            }
+            *wait = Wait::DONE;
+        }
+        Poll::Ready(())
     }
 
     /// Completes in the next poll phase that finds the descriptor ready.
@@ -205,56 +242,12 @@ impl<T> Registered<T> {
             if !wait.is_of(core) {
                 *wait = self.start_wait(core, direction, site)?;
             }
-            wait.poll(core, cx).map(Ok)
+            self.poll_wait((core, wait), cx, direction).map(Ok)
         })
     }
 
-    /// [`Self::poll_attempts`] for a system call, which need not be made while the descriptor is
-    /// [quiet](Self::is_quiet).
-    #[inline]
-    pub(crate) fn poll_io<R>(
-        &self,
-        (core, wait): (&Core, &mut Wait),
-        cx: &Context<'_>,
-        (direction, site): (Direction, Site),
-        call: impl FnMut(&T) -> io::Result<R>,
-    ) -> Poll<io::Result<R>> {
-        if !wait.is_of(core) && self.is_quiet(core, direction) {
-            *wait = self.start_wait(core, direction, site)?;
-        }
-        self.poll_attempts((core, wait), cx, (direction, site), call)
-    }
-
-    /// Tries `operation`, and again in each poll phase that finds the descriptor ready, until it
-    /// does not say `WouldBlock`.
-    #[inline]
-    pub(crate) fn poll_attempts<R>(
-        &self,
-        (core, wait): (&Core, &mut Wait),
-        cx: &Context<'_>,
-        (direction, site): (Direction, Site),
-        mut operation: impl FnMut(&T) -> io::Result<R>,
-    ) -> Poll<io::Result<R>> {
-        loop {
-            if wait.is_of(core) {
-                ready!(wait.poll(core, cx));
-            } else if !core.tasks.spend_io_budget() {
-                let next_poll = |key| core.enqueue(PhaseQueue::Poll, key);
-                ready!(wait.poll_or_start(core, cx, (Cause::Budget, site), next_poll));
-            }
-            match operation(self.get()) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    self.set_dry(core, direction);
-                    *wait = self.start_wait(core, direction, site)?;
-                }
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                result => return Poll::Ready(result),
-            }
-        }
-    }
-
     /// Lends `f` the wait that all `poll_*` calls for a direction share. Only the latest waker
-    /// is woken, and the wait is [loose](Wait::mark_maybe_abandoned).
+    /// is woken, and the wait [may be abandoned](Wait::mark_maybe_abandoned).
     #[inline]
     pub(crate) fn with_shared_wait<R>(
         &self,
@@ -262,26 +255,19 @@ impl<T> Registered<T> {
         f: impl FnOnce(&Core, &mut Wait) -> Poll<io::Result<R>>,
     ) -> Poll<io::Result<R>> {
         with_loop(|core| {
+            let swap = |wait: &mut Wait| {
+                self.with_source(core, |source| {
+                    std::mem::swap(&mut source.side(direction).shared, wait)
+                });
+            };
             let mut wait = Wait::IDLE;
-            self.swap_shared_wait(core, direction, &mut wait)?;
+            swap(&mut wait);
             let result = f(core, &mut wait);
             if result.is_pending() {
                 wait.mark_maybe_abandoned(core);
-                self.swap_shared_wait(core, direction, &mut wait)?;
+                swap(&mut wait);
             }
             result
-        })
-    }
-
-    #[inline]
-    fn swap_shared_wait(
-        &self,
-        core: &Core,
-        direction: Direction,
-        wait: &mut Wait,
-    ) -> io::Result<()> {
-        self.with_source(core, |source| {
-            std::mem::swap(&mut source.sides[direction as usize].shared, wait)
         })
     }
 }

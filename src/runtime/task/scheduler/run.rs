@@ -102,6 +102,8 @@ impl Scheduler {
     #[inline(never)]
     pub(in crate::runtime::task) fn run_nested(&self, task: Task) {
         let budget = self.io_budget.get();
+        // For fairness, this poll is a part of the outer one.
+        self.polls.set(self.polls.get().wrapping_sub(self.running.get().is_some().into()));
         self.run_inside(task, self.running.get());
         self.io_budget.set(budget);
     }

@@ -185,9 +185,9 @@ impl State {
     /// Takes what the loop has found away from it, but for mere housekeeping. Returns whether
     /// there was anything.
     pub(super) fn take_in(&mut self, core: &Core, has_waited: bool) -> bool {
-        let found = core.landed.borrow().len();
+        let found = core.poll_queue.len();
         for _ in 0..found {
-            let Some(message) = core.landed.borrow_mut().pop_front() else { break };
+            let Some(message) = core.poll_queue.pop() else { break };
             let (source, task, site) = match &message {
                 Message::Fire(key) => match core.waits.info(*key) {
                     Some(wait) if wait.cause == Cause::Budget => (None, wait.task, None),
@@ -199,7 +199,7 @@ impl State {
                 _ => (Some(Source::Mail), TaskKey::NONE, None),
             };
             let Some(source) = source else {
-                core.landed.borrow_mut().push_back(message);
+                core.poll_queue.push(message);
                 continue;
             };
             if has_waited || !matches!(source, Source::Event(_)) {
@@ -256,7 +256,7 @@ impl State {
 
     fn land(&mut self, core: &Core, at: usize) {
         self.run_job(core, at);
-        core.landed.borrow_mut().extend(self.arrivals.list.remove(at).messages);
+        core.poll_queue.extend(self.arrivals.list.remove(at).messages);
     }
 
     /// Lands the events that a `timeout` that is due would otherwise beat.
@@ -264,14 +264,14 @@ impl State {
         if self.timers.first_timeout().is_some_and(|deadline| deadline <= core.clock.latest()) {
             let events =
                 self.arrivals.list.extract_if(.., |it| matches!(it.source, Source::Event(_)));
-            core.landed.borrow_mut().extend(events.flat_map(|arrival| arrival.messages));
+            core.poll_queue.extend(events.flat_map(|arrival| arrival.messages));
         }
     }
 
     pub(super) fn let_go(&mut self, core: &Core) {
         for arrival in self.arrivals.list.drain(..) {
             arrival.gate.inspect(|gate| _ = gate.open());
-            core.landed.borrow_mut().extend(arrival.messages);
+            core.poll_queue.extend(arrival.messages);
         }
     }
 

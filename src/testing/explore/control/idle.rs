@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::State;
 use super::jobs::PATIENCE;
-use crate::clock::{self, Tick};
+use crate::clock::Tick;
 use crate::runtime::observe::{Cause, TaskId};
-use crate::runtime::{Core, Look};
+use crate::runtime::{Core, IdleStep, RealWork, VirtualIdle};
 use crate::testing::failure::Kind;
 use crate::testing::monitor::DEADLOCK;
 use crate::testing::watchdog::ActiveInstant;
@@ -26,8 +26,7 @@ const FREE_POLLS: u64 = 10_000;
 #[derive(Default)]
 pub(super) struct Idle {
     busy_turns: u32,
-    /// The real time spent waiting for work since the clock last moved.
-    waited: Duration,
+    virtual_idle: VirtualIdle,
     overrun: Option<Overrun>,
 }
 
@@ -43,29 +42,29 @@ struct Overrun {
 /// Whether the loop has something to do without the clock moving.
 pub(super) fn is_busy(core: &Core) -> bool {
     core.has_work()
-        || !core.landed.borrow().is_empty()
+        || !core.poll_queue.is_empty()
         || core.next_deadline().is_some_and(|deadline| deadline <= core.clock.latest())
 }
 
 impl State {
-    pub(super) fn poll_events(&mut self, core: &Core, look: Look<'_>) -> bool {
+    pub(super) fn poll_events(&mut self, core: &Core) -> bool {
         if !core.clock.is_paused() {
             self.choices.run.has_unlisted_choices = true;
             self.let_go(core);
-            return !core.landed.borrow().is_empty();
+            return !core.poll_queue.is_empty();
         }
         self.refresh_timers(core);
         self.arrivals.note_turn(core.clock.latest());
-        look(Some(Duration::ZERO));
+        core.poll_queue.poll_nonblocking(core);
         self.take_in(core, false);
         loop {
             self.choose_landings(core);
             if self.arrivals.take_lingering() {
-                look(Some(LINGER));
+                core.poll_queue.poll_blocking(core, Some(LINGER));
                 self.take_in(core, true);
             } else if is_busy(core) {
                 break self.note_busy_turn(core);
-            } else if !self.rest(core, look) {
+            } else if !self.rest(core) {
                 break self.idle.busy_turns = 0;
             }
         }
@@ -80,50 +79,43 @@ impl State {
             let next = core.clock.latest() + TURN;
             // `time::advance` does not wait for busy tasks.
             let deadline = core.next_deadline().filter(|_| core.waits.is_advancing());
-            core.clock.jump_to(deadline.unwrap_or(next));
+            core.poll_queue.jump_clock(core, deadline.unwrap_or(next));
         }
     }
 
     /// Waits or moves the clock. Returns whether to look at the arrivals again.
-    fn rest(&mut self, core: &Core, look: Look<'_>) -> bool {
+    fn rest(&mut self, core: &Core) -> bool {
         let now = core.clock.latest();
         let wake_at = core.next_deadline().into_iter().chain(self.arrivals.next_time()).min();
-        if self.arrivals.is_empty() && !core.waits.is_advancing() && core.awaits_real_work() {
-            // Real work takes no time on the clock, unless it outlasts both a timer and our patience.
+        let work = if self.arrivals.is_empty() && !core.waits.is_advancing() {
             let patience = if self.history.has_slow_work { SHORT_PATIENCE } else { PATIENCE };
-            let limit = wake_at.map(|time| clock::between(now, time).max(patience));
-            let left = limit.map(|limit| limit.saturating_sub(self.idle.waited));
-            if left != Some(Duration::ZERO) {
-                let began = ActiveInstant::now();
-                look(left);
-                self.idle.waited += began.elapsed();
-                self.take_in(core, true);
-                return true;
-            }
-            self.history.has_slow_work = true;
-            self.choices.run.has_unlisted_choices = true;
-            self.choices.run.real_waits += 1;
-        }
-        let Some(time) = wake_at else {
-            self.wait_for_a_thread(core, look);
-            return true;
+            RealWork::TakesNoTime { patience }
+        } else {
+            RealWork::Ignored
         };
-        if !self.arrivals.is_empty() {
-            self.timers.lose(time - now);
+        let step = self.idle.virtual_idle.step(core, wake_at, work);
+        match step {
+            IdleStep::Waited => _ = self.take_in(core, true),
+            IdleStep::Stuck => self.wait_for_a_thread(core),
+            IdleStep::GaveUp => {
+                self.history.has_slow_work = true;
+                self.choices.run.has_unlisted_choices = true;
+                self.choices.run.real_waits += 1;
+            }
+            IdleStep::Jumped if self.arrivals.is_empty() => {}
+            IdleStep::Jumped => self.timers.lose(core.clock.latest() - now),
         }
-        core.clock.jump_to(time);
-        self.idle.waited = Duration::ZERO;
-        false
+        matches!(step, IdleStep::Waited | IdleStep::Stuck)
     }
 
     /// Nothing that the loop knows of can wake it. Fails the run unless something else does.
-    fn wait_for_a_thread(&mut self, core: &Core, look: Look<'_>) {
+    fn wait_for_a_thread(&mut self, core: &Core) {
         let is_promised = core.waits.list().iter().any(|wait| wait.cause == Cause::KeepAlive);
         let (began, doubt) = (ActiveInstant::now(), self.doubt(is_promised));
         let _suspicion = (!is_promised).then(|| self.monitor.suspect_deadlock());
         loop {
             let left = doubt.saturating_sub(began.elapsed());
-            look(Some(left.min(PATIENCE)));
+            core.poll_queue.poll_blocking(core, Some(left.min(PATIENCE)));
             if self.take_in(core, true) {
                 self.history.longest_wait = self.history.longest_wait.max(began.elapsed());
                 return;

@@ -22,7 +22,7 @@ use super::session::{Plan, Run};
 use crate::runtime::observe::{Event, Observer, Site, Span, TaskId};
 use crate::runtime::pool::Job;
 use crate::runtime::task::TaskKey;
-use crate::runtime::{self, Core, Look};
+use crate::runtime::{self, Core};
 use crate::testing::Order;
 use crate::testing::monitor::Monitor;
 use crate::testing::random::{Rng, mix};
@@ -131,8 +131,8 @@ impl runtime::ScheduleHook for Controller {
         }
     }
 
-    fn poll_events(&self, core: &Core, look: Look<'_>) -> bool {
-        self.active().is_some_and(|mut state| state.poll_events(core, look))
+    fn poll_events(&self, core: &Core) -> bool {
+        self.active().is_some_and(|mut state| state.poll_events(core))
     }
 
     fn before_timers(&self, core: &Core) {

@@ -6,12 +6,25 @@ use std::time::Duration;
 
 use socket2::{SockAddr, SockRef};
 
-use crate::runtime::{Link, Peer};
+use super::{Link, Peer};
 use crate::sys::{Borrowed, Descriptor, probe};
 
-pub(super) const TCP_STREAM: Peer = Peer::Ask(tcp_stream);
-/// For the listener, and for what it accepts.
-pub(super) const TCP_LISTENER: [Peer; 2] = [Peer::Ask(tcp_listener), TCP_STREAM];
+/// Gives `None` if the link cannot be told yet.
+pub(super) fn identify(kind: Peer, source: Borrowed<'_>) -> Option<Link> {
+    match kind {
+        Peer::TcpStream => tcp_stream(source),
+        Peer::TcpListener => tcp_listener(source),
+        #[cfg(unix)]
+        Peer::UnixStream => unix::stream(source),
+        #[cfg(unix)]
+        Peer::UnixListener => unix::listener(source),
+        #[cfg(unix)]
+        Peer::PipeSender => unix::pipe(source, true),
+        #[cfg(unix)]
+        Peer::PipeReceiver => unix::pipe(source, false),
+        _ => Some(Link::Stranger),
+    }
+}
 
 fn name_of(parts: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -83,9 +96,6 @@ fn is_in_flight(_: &Descriptor, receiver: &Descriptor) -> bool {
 }
 
 #[cfg(unix)]
-pub(super) use unix::*;
-
-#[cfg(unix)]
 mod unix {
     use std::ffi::OsStr;
     use std::os::unix::ffi::OsStrExt;
@@ -94,29 +104,31 @@ mod unix {
     use super::{Borrowed, Link, Peer, SockAddr, SockRef, name_of};
     use crate::sys::socket::peer_credentials;
 
-    pub(crate) const UNIX_STREAM: Peer = Peer::Ask(unix_stream);
-    pub(crate) const UNIX_LISTENER: [Peer; 2] = [Peer::Ask(unix_listener), UNIX_STREAM];
-    pub(crate) const PIPE_SENDER: Peer = Peer::Ask(|source| pipe(source, true));
-    pub(crate) const PIPE_RECEIVER: Peer = Peer::Ask(|source| pipe(source, false));
-
     /// Only Linux lets us find the other end of a descriptor that has no address.
     const IS_LINUX: bool = cfg!(any(target_os = "linux", target_os = "android"));
 
     /// Begins the abstract addresses that we give to sockets without one, and hide from users.
-    pub(crate) const TAG: &str = "phaseloop-paused-";
+    const TAG: &str = "phaseloop-paused-";
 
     fn next_number() -> u64 {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         COUNT.fetch_add(1, Ordering::Relaxed)
     }
 
-    /// What is behind two ends that were made together.
-    pub(crate) fn twins(usual: [Peer; 2]) -> [Peer; 2] {
-        if IS_LINUX {
-            return usual;
+    impl Peer {
+        /// The kinds of two ends that were made together.
+        pub(crate) fn twins(usual: [Self; 2]) -> [Self; 2] {
+            if IS_LINUX {
+                return usual;
+            }
+            let name = name_of(("twins", next_number()));
+            [Self::Twin(name), Self::Twin(name ^ 1)]
         }
-        let name = name_of(("twins", next_number()));
-        [Peer::Twin(name), Peer::Twin(name ^ 1)]
+
+        /// Whether an abstract address is one that a paused clock gave, which users do not see.
+        pub(crate) fn is_hidden_address(name: &[u8]) -> bool {
+            name.starts_with(TAG.as_bytes())
+        }
     }
 
     fn address_name(address: std::io::Result<SockAddr>) -> Option<u64> {
@@ -125,13 +137,13 @@ mod unix {
         (parts != (None, None)).then(|| name_of(parts))
     }
 
-    fn unix_listener(source: Borrowed<'_>) -> Option<Link> {
+    pub(super) fn listener(source: Borrowed<'_>) -> Option<Link> {
         Some(Link::Listener {
             name: address_name(SockRef::from(&source).local_addr()).unwrap_or(0),
         })
     }
 
-    fn unix_stream(source: Borrowed<'_>) -> Option<Link> {
+    pub(super) fn stream(source: Borrowed<'_>) -> Option<Link> {
         let (socket, process) = (SockRef::from(&source), std::process::id());
         let peer_process = peer_credentials(&socket).ok()?.2;
         if peer_process.is_some_and(|peer| peer as u32 != process) {
@@ -151,7 +163,7 @@ mod unix {
     }
 
     /// The ends of a pipe are one file.
-    fn pipe(source: Borrowed<'_>, sends: bool) -> Option<Link> {
+    pub(super) fn pipe(source: Borrowed<'_>, sends: bool) -> Option<Link> {
         let status = rustix::fs::fstat(source).ok()?;
         let name = |sends| name_of(("pipe", status.st_dev, status.st_ino, sends));
         Some(Link::between(name(sends), name(!sends)))
