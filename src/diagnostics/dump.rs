@@ -180,7 +180,7 @@ impl<'a> Scene<'a> {
         waits.sort_unstable_by_key(|(owner, wait)| (*owner, wait.key));
         let mut joins: Vec<_> = core.tasks.joins().iter().map(|&(by, on)| (Some(by), on)).collect();
         joins.sort_unstable();
-        let mut deadlines = core.deadlines();
+        let mut deadlines = core.timers.deadlines(core);
         deadlines.sort_unstable_by_key(|(_, key)| *key);
         Self { core, now: core.clock.now(), tasks: core.tasks.list(), waits, joins, deadlines }
     }

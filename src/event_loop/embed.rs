@@ -21,7 +21,7 @@ impl EventLoop {
     /// # std::io::Result::Ok(())
     /// ```
     pub fn timeout(&self) -> Option<Duration> {
-        let next = self.core.promise_next_turn();
+        let next = self.core.embedder.promise_next_turn(&self.core);
         (next != NEVER).then(|| clock::between(self.core.clock.now(), next))
     }
 
@@ -35,8 +35,8 @@ impl EventLoop {
     pub fn fd(&self) -> std::io::Result<std::os::fd::BorrowedFd<'_>> {
         crate::util::shim::allow_real_io()?;
         let poller = self.core.remote.poller()?;
-        if !self.core.has_embedder() {
-            self.core.note_embedder();
+        if !self.core.embedder.is_attached() {
+            self.core.embedder.attach(&self.core);
         }
         Ok(std::os::fd::AsFd::as_fd(&**poller))
     }

@@ -231,7 +231,7 @@ impl EventLoop {
         let _leave = Defer(|| {
             self.main.set(Main::Absent);
             self.core.phase.set(None);
-            self.core.alert_embedder();
+            self.core.embedder.alert(&self.core);
             self.core.tasks.observers.tell(|| Event::Exit(Span::Call));
         });
         self.core.readiness.begin_call();

@@ -81,7 +81,7 @@ impl EventLoop {
 
     /// Takes back a ring that an idle loop's embedder has answered.
     pub(super) fn quiet_descriptor(&self) {
-        if self.core.has_embedder() {
+        if self.core.embedder.is_attached() {
             self.core.poll_queue.poll_nonblocking(&self.core);
         }
     }
@@ -89,7 +89,7 @@ impl EventLoop {
     #[inline(never)]
     fn wait_for_work(&self, wait: Wait) {
         let core = &self.core;
-        let deadline = core.next_deadline();
+        let deadline = core.timers.next_deadline(core);
         if core.waits.is_advancing() && core.clock.is_paused() {
             return self.advance(deadline);
         }
@@ -99,7 +99,7 @@ impl EventLoop {
         self.give_back_memory(deadline);
         if wait == Wait::No || !self.is_alive() {
             core.poll_queue.poll_nonblocking(core);
-        } else if self.main.get() == Main::Lingering && core.needs_sweep() {
+        } else if self.main.get() == Main::Lingering && core.maybe_abandoned.needs_sweep(core) {
             self.sleep_until_sweep(deadline);
         } else if core.clock.is_paused() {
             self.sleep_on_virtual_time(deadline);
@@ -124,7 +124,7 @@ impl EventLoop {
         }
         planned.set(None);
         self.run_phase(Phase::Poll, 1, || {
-            core.sweep_abandoned();
+            core.maybe_abandoned.sweep(core);
             true
         });
         self.wait_for_work(Wait::Yes);

@@ -58,7 +58,7 @@ impl EventLoop {
     }
 
     pub(super) fn turn_by_hand(&self, mut wait: Wait) -> bool {
-        self.core.forget_promise();
+        self.core.embedder.forget_promise(&self.core);
         // Tasks may have been woken since the last turn. The caller may be waiting for just them.
         if self.core.tasks.needs_checkpoint() {
             wait = Wait::No;
@@ -174,7 +174,7 @@ impl EventLoop {
         if let Some(director) = self.core.schedule_hook() {
             director.before_timers(&self.core);
         }
-        let count = self.core.take_due_timers();
+        let count = self.core.timers.take_due(&self.core);
         if count > 0 {
             self.run_timers(count);
         }
@@ -185,7 +185,7 @@ impl EventLoop {
         let core = &self.core;
         self.sleeper.note_timers(count);
         self.run_phase(Phase::Timers, count, || {
-            let Some(key) = core.next_due_timer() else { return false };
+            let Some(key) = core.timers.next_due(core) else { return false };
             let batch_goes_on = core.settings.batches && core.timers.is_next_as_long_as(key);
             core.fire(key);
             if !batch_goes_on {

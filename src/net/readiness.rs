@@ -20,7 +20,7 @@ pub(super) fn poll_rest(
 ) -> Poll<io::Result<()>> {
     with_loop(|core| {
         if !wait.is_of(core) {
-            *wait = core.start_rest(span, site);
+            *wait = core.timers.start_rest(core, span, site);
         }
         wait.poll(core, cx).map(Ok)
     })

@@ -1,34 +1,34 @@
 //! Waits that may have been abandoned without the loop hearing of it.
 //!
 //! A `poll_*` method has no future of its own, so its wait lives in the socket or stream and
-//! outlasts a `read()` or `next()` that is dropped. Such a wait is *loose*. When nothing else holds
-//! the loop, a roll call releases each in turn and wakes its waiter. One that is still wanted is
-//! polled again, and so holds the loop again.
+//! outlasts a `read()` or `next()` that is dropped. When nothing else holds the loop, a sweep
+//! releases each such wait in turn and wakes its waiter. A wait that is still wanted is polled
+//! again, and so holds the loop again.
 
 use std::cell::{Cell, RefCell};
 
 use super::{Core, Wait, WaitKey};
 
-/// It names a slot that no table has.
+/// Names a slot that no table has.
 const NO_KEY: WaitKey = WaitKey(u64::MAX);
 
-/// What the last roll call found to hold the loop.
+/// What the last sweep found to hold the loop.
 #[derive(Clone, Copy)]
 enum Witness {
-    Firm(WaitKey),
-    /// It counts until the number of polls or of held waits changes.
-    Loose((u32, usize)),
+    Unmarked(WaitKey),
+    /// A marked wait, which counts until the number of polls or of held waits changes.
+    Marked((u32, usize)),
 }
 
 #[derive(Default)]
-pub(super) struct MaybeAbandoned {
+pub(crate) struct MaybeAbandoned {
     /// By slot. Some may be stale.
     keys: RefCell<Vec<WaitKey>>,
     witness: Cell<Option<Witness>>,
 }
 
 impl Wait {
-    /// Says that dropping whatever polled it last would not withdraw it.
+    /// Says that dropping whatever polled this wait last would not withdraw the wait.
     #[inline]
     pub(crate) fn mark_maybe_abandoned(&self, core: &Core) {
         if !self.is_of(core) {
@@ -49,45 +49,46 @@ impl Wait {
     }
 }
 
-impl Core {
-    fn is_held_by(&self, key: WaitKey) -> bool {
-        self.waits.info(key).is_some_and(|wait| wait.holds_loop)
+impl MaybeAbandoned {
+    fn is_held_by(core: &Core, key: WaitKey) -> bool {
+        core.waits.info(key).is_some_and(|wait| wait.holds_loop)
     }
 
-    fn activity(&self) -> (u32, usize) {
-        (self.tasks.polls(), self.waits.held())
+    fn activity(core: &Core) -> (u32, usize) {
+        (core.tasks.polls(), core.waits.held())
     }
 
     /// Whether only abandoned waits may be holding the loop.
-    pub(crate) fn needs_sweep(&self) -> bool {
-        !self.maybe_abandoned.keys.borrow().is_empty()
-            && match self.maybe_abandoned.witness.get() {
-                Some(Witness::Firm(key)) => !self.is_held_by(key),
-                Some(Witness::Loose(activity)) => activity != self.activity(),
+    pub(crate) fn needs_sweep(&self, core: &Core) -> bool {
+        !self.keys.borrow().is_empty()
+            && match self.witness.get() {
+                Some(Witness::Unmarked(key)) => !Self::is_held_by(core, key),
+                Some(Witness::Marked(activity)) => activity != Self::activity(core),
                 None => true,
             }
     }
 
-    /// Releases loose waits until something is known to hold the loop. It runs callbacks.
-    pub(crate) fn sweep_abandoned(&self) {
-        let loose_key = |slot: usize| self.maybe_abandoned.keys.borrow().get(slot).copied();
-        if let Some(key) = self.waits.find_held(|key| loose_key(key.slot() as usize) != Some(key)) {
-            return self.maybe_abandoned.witness.set(Some(Witness::Firm(key)));
+    /// Releases marked waits until something is known to hold the loop. This runs callbacks.
+    pub(crate) fn sweep(&self, core: &Core) {
+        let marked_key = |slot: usize| self.keys.borrow().get(slot).copied();
+        if let Some(key) = core.waits.find_held(|key| marked_key(key.slot() as usize) != Some(key))
+        {
+            return self.witness.set(Some(Witness::Unmarked(key)));
         }
-        for key in (0..).map_while(loose_key).filter(|key| self.is_held_by(*key)) {
-            let held = self.waits.held();
-            self.run_waiter(self.waits.take_waiter(key).expect("it holds the loop"));
-            self.checkpoint();
-            if self.waits.held() >= held {
+        for key in (0..).map_while(marked_key).filter(|key| Self::is_held_by(core, *key)) {
+            let held = core.waits.held();
+            core.run_waiter(core.waits.take_waiter(key).expect("it holds the loop"));
+            core.checkpoint();
+            if core.waits.held() >= held {
                 break;
             }
         }
-        self.maybe_abandoned.witness.set(Some(Witness::Loose(self.activity())));
+        self.witness.set(Some(Witness::Marked(Self::activity(core))));
     }
 
-    pub(super) fn shrink_abandoned(&self) {
-        let mut keys = self.maybe_abandoned.keys.borrow_mut();
-        let used = keys.iter().rposition(|key| self.waits.is_live(*key)).map_or(0, |last| last + 1);
+    pub(super) fn shrink(&self, core: &Core) {
+        let mut keys = self.keys.borrow_mut();
+        let used = keys.iter().rposition(|key| core.waits.is_live(*key)).map_or(0, |last| last + 1);
         keys.truncate(used);
         keys.shrink_to_fit();
     }

@@ -116,7 +116,7 @@ impl Core {
     pub(super) fn release(&self, slot: u32) -> Waiter {
         let (waiter, was_timer) = self.waits.remove(slot);
         if was_timer {
-            self.forget_timer(slot);
+            self.timers.forget(self, slot);
         }
         waiter
     }

@@ -81,7 +81,7 @@ pub(crate) fn with_resident<R>(index: u16, f: impl FnOnce(Option<&Core>) -> R) -
         let resident = resident.ok().flatten();
         let result = f(resident.as_deref());
         if let Some(core) = resident {
-            core.alert_embedder();
+            core.embedder.alert(&core);
         }
         result
     })

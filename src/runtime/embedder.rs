@@ -1,4 +1,4 @@
-//! Keeps a host informed that sleeps on the loop's descriptor and timeout.
+//! Keeps an embedder informed that sleeps on the loop's descriptor and timeout.
 
 use std::cell::Cell;
 
@@ -6,70 +6,70 @@ use super::Core;
 use crate::clock::{NEVER, Tick};
 
 #[derive(Default)]
-pub(super) struct Embedder {
+pub(crate) struct Embedder {
     has_descriptor: Cell<bool>,
-    /// The time until which the host was told that it may sleep.
+    /// The time until which the embedder was told that it may sleep.
     promised: Cell<Option<Tick>>,
 }
 
-impl Core {
+impl Embedder {
     #[cfg(unix)]
-    pub(crate) fn note_embedder(&self) {
-        self.embedder.has_descriptor.set(true);
-        self.alert_embedder();
+    pub(crate) fn attach(&self, core: &Core) {
+        self.has_descriptor.set(true);
+        self.alert(core);
     }
 
     #[inline]
-    pub(crate) fn has_embedder(&self) -> bool {
-        self.embedder.has_descriptor.get()
+    pub(crate) fn is_attached(&self) -> bool {
+        self.has_descriptor.get()
     }
 
     /// When the loop next needs a turn, if its descriptor stays quiet.
-    fn next_turn(&self) -> Tick {
-        if !self.is_alive() {
+    fn next_turn(core: &Core) -> Tick {
+        if !core.is_alive() {
             NEVER
-        } else if self.has_work()
-            || self.tasks.needs_checkpoint()
-            || !self.poll_queue.is_empty()
-            || self.remote.has_mail()
-            || self.waits.is_advancing()
+        } else if core.has_work()
+            || core.tasks.needs_checkpoint()
+            || !core.poll_queue.is_empty()
+            || core.remote.has_mail()
+            || core.waits.is_advancing()
         {
             Tick::MIN
         } else {
-            self.next_deadline().unwrap_or(NEVER)
+            core.timers.next_deadline(core).unwrap_or(NEVER)
         }
     }
 
-    /// Says when the loop next needs a turn, and from now on rings the host if that comes closer.
-    pub(crate) fn promise_next_turn(&self) -> Tick {
-        let next = self.next_turn();
-        self.embedder.promised.set(Some(next));
+    /// Says when the loop next needs a turn, and from now on rings the embedder if that comes closer.
+    pub(crate) fn promise_next_turn(&self, core: &Core) -> Tick {
+        let next = Self::next_turn(core);
+        self.promised.set(Some(next));
         next
     }
 
     /// A turn ends the sleep that the last promise was for.
     #[inline]
-    pub(crate) fn forget_promise(&self) {
-        if self.embedder.promised.take().is_some_and(|promised| promised != NEVER) {
-            // The coming look for I/O then counts for a timeout that has fallen due.
-            self.clock.now();
+    pub(crate) fn forget_promise(&self, core: &Core) {
+        if self.promised.take().is_some_and(|promised| promised != NEVER) {
+            // The coming poll for I/O then counts for a timeout that has fallen due.
+            core.clock.now();
         }
     }
 
-    /// To be called whenever control goes back to the host after the loop may have changed.
+    /// To be called whenever control goes back to the embedder after the loop may have changed.
     #[inline]
-    pub(crate) fn alert_embedder(&self) {
-        if self.has_embedder() {
-            self.ring_embedder_if_needed();
+    pub(crate) fn alert(&self, core: &Core) {
+        if self.is_attached() {
+            self.ring_if_needed(core);
         }
     }
 
-    fn ring_embedder_if_needed(&self) {
+    fn ring_if_needed(&self, core: &Core) {
         let is_sooner =
-            self.embedder.promised.get().is_some_and(|promised| self.next_turn() < promised);
-        // The promise stands after a ring, which a `block_on` may use up before the host sleeps.
-        if !self.remote.begin_polling() || is_sooner {
-            self.remote.ring();
+            self.promised.get().is_some_and(|promised| Self::next_turn(core) < promised);
+        // The promise stands after a ring, which a `block_on` may use up before the embedder sleeps.
+        if !core.remote.begin_polling() || is_sooner {
+            core.remote.ring();
         }
     }
 }

@@ -32,6 +32,7 @@ pub(crate) use in_place::LastPoll;
 pub(crate) use mailbox::{HasPending, Mailbox};
 pub(crate) use readiness::{Direction, Outcome, Peer, Registered, with_loop};
 pub(crate) use schedule_hook::{Ready, ScheduleHook};
+pub(crate) use timers::Timers;
 pub(crate) use virtual_idle::{IdleStep, RealWork, VirtualIdle};
 pub(crate) use wait::{Wait, WaitId};
 pub(crate) use waits::{WaitInfo, WaitKey};
@@ -78,14 +79,14 @@ pub(crate) struct Core {
     pub(crate) waits: waits::Waits,
     pub(crate) timers: timers::Timers,
     pub(crate) readiness: readiness::Readiness,
-    maybe_abandoned: abandoned::MaybeAbandoned,
+    pub(crate) maybe_abandoned: abandoned::MaybeAbandoned,
     phase_queues: [Fifo<WaitKey>; 6],
     pub(crate) poll_queue: poll_queue::PollQueue,
     pub(crate) in_place: in_place::InPlace,
     checkpoint_hook: OnceCell<Box<dyn Fn() -> bool>>,
     schedule_hook: OnceCell<Rc<dyn ScheduleHook>>,
     pub(crate) remote: Arc<Remote>,
-    embedder: embedder::Embedder,
+    pub(crate) embedder: embedder::Embedder,
     pool: OnceCell<Arc<Pool>>,
     pub(crate) tasks: Scheduler,
 }
@@ -173,8 +174,8 @@ impl Core {
     pub(crate) fn shrink(&self) {
         self.tasks.shrink();
         self.waits.shrink();
-        self.shrink_timers();
-        self.shrink_abandoned();
+        self.timers.shrink(self);
+        self.maybe_abandoned.shrink(self);
         self.phase_queues.iter().for_each(Fifo::shrink);
         self.poll_queue.shrink();
         self.readiness.shrink();

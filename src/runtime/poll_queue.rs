@@ -139,7 +139,7 @@ impl PollQueue {
         while let Some(key) = core.queue(PhaseQueue::Poll).pop() {
             self.push(Message::Fire(key));
         }
-        if core.readiness.prepare_to_poll(core) || core.has_embedder() {
+        if core.readiness.prepare_to_poll(core) || core.embedder.is_attached() {
             core.readiness.poll(core, Some(Duration::ZERO));
         }
         if core.remote.has_mail() {
@@ -152,7 +152,8 @@ impl PollQueue {
         let push = |message| self.push(message);
         self.polled_at.set(core.clock.latest());
         core.tasks.observers.during(Span::Sleep, || {
-            let has_descriptors = core.readiness.prepare_to_poll(core) || core.has_embedder();
+            let has_descriptors =
+                core.readiness.prepare_to_poll(core) || core.embedder.is_attached();
             // Parking is cheaper, but keeps time less well. It also serves when the process
             // has no descriptor to spare for a poller.
             if (timeout.is_some() || has_descriptors) && core.remote.poller().is_ok() {

@@ -73,99 +73,104 @@ impl Timers {
             && self.due.first().is_none_or(|next| deadline < next.deadline())
             && self.armed.borrow().first().is_none_or(|next| deadline < next.deadline())
     }
-}
 
-impl Core {
     /// Starts a timer that counts from `from`.
     #[inline(always)]
-    pub(crate) fn start_timer(&self, cause: Cause, site: Site, from: Tick, deadline: Tick) -> Wait {
-        let (wait, key) = Wait::start(self, cause, site);
-        self.arm(key, from, deadline);
+    pub(crate) fn start(
+        &self,
+        core: &Core,
+        cause: Cause,
+        site: Site,
+        from: Tick,
+        deadline: Tick,
+    ) -> Wait {
+        let (wait, key) = Wait::start(core, cause, site);
+        self.arm(core, key, from, deadline);
         wait
     }
 
     /// Starts a timer for work of the loop's own, such as a pause between two attempts.
-    pub(crate) fn start_rest(&self, span: Duration, site: Site) -> Wait {
-        let now = self.clock.now();
-        self.start_timer(Cause::Timer, site, now, crate::clock::after(now, span))
+    pub(crate) fn start_rest(&self, core: &Core, span: Duration, site: Site) -> Wait {
+        let now = core.clock.now();
+        self.start(core, Cause::Timer, site, now, crate::clock::after(now, span))
     }
 
     /// What a timer that is given only a deadline counts from. Only batches need the true time.
     #[inline]
-    pub(crate) fn batch_origin(&self) -> Tick {
-        if self.settings.batches { self.clock.now() } else { 0 }
+    pub(crate) fn batch_origin(core: &Core) -> Tick {
+        if core.settings.batches { core.clock.now() } else { 0 }
     }
 
     /// Arms a timer of this loop anew, whether or not it has fired.
     #[inline(always)]
-    pub(crate) fn restart_timer(&self, wait: &Wait, from: Tick, deadline: Tick) {
-        let slot = wait.slot(self);
-        let key = self.waits.rearm(slot);
-        self.forget_timer(slot);
-        self.arm(key, from, deadline);
+    pub(crate) fn restart(&self, core: &Core, wait: &Wait, from: Tick, deadline: Tick) {
+        let slot = wait.slot(core);
+        let key = core.waits.rearm(slot);
+        self.forget(core, slot);
+        self.arm(core, key, from, deadline);
     }
 
     #[inline(always)]
-    fn arm(&self, mut key: WaitKey, from: Tick, deadline: Tick) {
-        if self.settings.batches | (self.timers.era.get() != self.waits.era()) {
-            key = self.prepare_to_arm(key, deadline.saturating_sub(from));
+    fn arm(&self, core: &Core, mut key: WaitKey, from: Tick, deadline: Tick) {
+        if core.settings.batches | (self.era.get() != core.waits.era()) {
+            key = self.prepare_to_arm(core, key, deadline.saturating_sub(from));
         }
         if deadline != NEVER {
-            self.timers.armed.borrow_mut().push(Armed::new(deadline, key));
+            self.armed.borrow_mut().push(Armed::new(deadline, key));
         }
     }
 
     #[cold]
-    fn prepare_to_arm(&self, key: WaitKey, duration: Tick) -> WaitKey {
-        if self.settings.batches {
-            self.timers.durations.borrow_mut().insert(key.slot(), duration);
+    fn prepare_to_arm(&self, core: &Core, key: WaitKey, duration: Tick) -> WaitKey {
+        if core.settings.batches {
+            self.durations.borrow_mut().insert(key.slot(), duration);
         }
-        if self.timers.era.replace(self.waits.era()) == self.waits.era() {
+        if self.era.replace(core.waits.era()) == core.waits.era() {
             return key;
         }
         // The stamps have wrapped, and ties are broken by stamp: give out new ones in order.
-        let mut old = self.timers.armed.take();
+        let mut old = self.armed.take();
         let mut live = Vec::new();
         while let Some(first) = old.first() {
             old.remove_first(first, true);
-            live.extend(Some(first).filter(|_| self.waits.is_live(first.key())));
+            live.extend(Some(first).filter(|_| core.waits.is_live(first.key())));
         }
         for timer in live {
-            let key = self.waits.rearm(timer.key().slot());
-            self.timers.armed.borrow_mut().push(Armed::new(timer.deadline(), key));
+            let key = core.waits.rearm(timer.key().slot());
+            self.armed.borrow_mut().push(Armed::new(timer.deadline(), key));
         }
-        self.waits.rearm(key.slot())
+        core.waits.rearm(key.slot())
     }
 
     /// Notes that the key under which this slot's timer was armed has gone stale.
     #[inline]
-    pub(super) fn forget_timer(&self, slot: u32) {
-        let mut armed = self.timers.armed.borrow_mut();
+    pub(super) fn forget(&self, core: &Core, slot: u32) {
+        let mut armed = self.armed.borrow_mut();
         if armed.withdraw(|timer| timer.key().slot() == slot) {
-            armed.purge(|timer| self.waits.is_live(timer.key()));
+            armed.purge(|timer| core.waits.is_live(timer.key()));
         }
     }
 
     /// The earliest deadline of any timer, whether or not it holds the loop.
     #[inline]
-    pub(crate) fn next_deadline(&self) -> Option<Tick> {
-        if let Some(timer) = self.timers.due.first() {
+    pub(crate) fn next_deadline(&self, core: &Core) -> Option<Tick> {
+        if let Some(timer) = self.due.first() {
             return Some(timer.deadline());
         }
-        let mut armed = self.timers.armed.borrow_mut();
+        let mut armed = self.armed.borrow_mut();
         loop {
             let first = armed.first()?;
-            if self.waits.is_live(first.key()) {
+            if core.waits.is_live(first.key()) {
                 return Some(first.deadline());
             }
-            self.remove_first_timer(&mut armed, first, false);
+            Self::remove_first(core, &mut armed, first, false);
         }
     }
 
     /// The deadline of every armed timer, in no order.
-    pub(crate) fn deadlines(&self) -> Vec<(Tick, WaitKey)> {
-        let armed = self.timers.armed.borrow();
-        let live = armed.iter().filter(|timer| self.waits.is_live(timer.key()));
+    pub(crate) fn deadlines(&self, core: &Core) -> Vec<(Tick, WaitKey)> {
+        let armed = self.armed.borrow();
+        let live = armed.iter().filter(|timer| core.waits.is_live(timer.key()));
         live.map(|timer| (timer.deadline(), timer.key())).collect()
     }
 
@@ -174,51 +179,51 @@ impl Core {
     /// A timeout for which the loop has not yet polled ends the batch: it and the timers behind
     /// it wait a turn, and so stay in order.
     #[inline(always)]
-    pub(crate) fn take_due_timers(&self) -> usize {
-        let now = self.clock.now();
-        self.timers.swept_at.set(Some(now));
-        let mut armed = self.timers.armed.borrow_mut();
+    pub(crate) fn take_due(&self, core: &Core) -> usize {
+        let now = core.clock.now();
+        self.swept_at.set(Some(now));
+        let mut armed = self.armed.borrow_mut();
         while let Some(first) = armed.first().filter(|first| first.deadline() <= now) {
-            let cause = self.waits.with_live(first.key(), |entry| entry.cause);
-            if cause == Some(Cause::Timeout) && !self.poll_queue.may_time_out(first.deadline()) {
+            let cause = core.waits.with_live(first.key(), |entry| entry.cause);
+            if cause == Some(Cause::Timeout) && !core.poll_queue.may_time_out(first.deadline()) {
                 break;
             }
-            self.remove_first_timer(&mut armed, first, cause.is_some());
+            Self::remove_first(core, &mut armed, first, cause.is_some());
             if cause.is_some() {
-                self.timers.due.push(first);
+                self.due.push(first);
             }
         }
-        self.timers.due.len()
+        self.due.len()
     }
 
     /// Where timers outgrow the cache, this also starts to load those that come next: a wait's
     /// entry first, and a step later the task that it names.
     #[inline(always)]
-    fn remove_first_timer(&self, armed: &mut Deadlines<Armed>, first: Armed, was_live: bool) {
+    fn remove_first(core: &Core, armed: &mut Deadlines<Armed>, first: Armed, was_live: bool) {
         if let Some([soon, later]) = armed.remove_first(first, was_live)
             && armed.len() > CACHED_ITEMS
         {
-            self.waits.prefetch(later.key());
-            self.prefetch_task(soon);
+            core.waits.prefetch(later.key());
+            Self::prefetch_task(core, soon);
         }
     }
 
     #[inline(always)]
-    fn prefetch_task(&self, timer: Armed) {
-        self.waits.info(timer.key()).inspect(|wait| self.tasks.prefetch(wait.task));
+    fn prefetch_task(core: &Core, timer: Armed) {
+        core.waits.info(timer.key()).inspect(|wait| core.tasks.prefetch(wait.task));
     }
 
     /// Takes the next timer of the batch.
     #[inline]
-    pub(crate) fn next_due_timer(&self) -> Option<WaitKey> {
-        self.timers.due.get(LOOKAHEAD).inspect(|soon| self.prefetch_task(*soon));
-        self.timers.due.pop().map(Armed::key)
+    pub(crate) fn next_due(&self, core: &Core) -> Option<WaitKey> {
+        self.due.get(LOOKAHEAD).inspect(|soon| Self::prefetch_task(core, *soon));
+        self.due.pop().map(Armed::key)
     }
 
-    pub(super) fn shrink_timers(&self) {
-        let mut armed = self.timers.armed.borrow_mut();
-        armed.purge(|timer| self.waits.is_live(timer.key()));
-        self.timers.due.shrink();
+    pub(super) fn shrink(&self, core: &Core) {
+        let mut armed = self.armed.borrow_mut();
+        armed.purge(|timer| core.waits.is_live(timer.key()));
+        self.due.shrink();
     }
 }
 

@@ -79,7 +79,8 @@ struct State {
 
 impl State {
     fn arm(&self, core: &Core, site: Site, from: Tick) {
-        self.wait.replace(core.start_timer(
+        self.wait.replace(core.timers.start(
+            core,
             Cause::Timer,
             site,
             from,
@@ -169,7 +170,7 @@ impl Timer {
     pub fn refresh(&self) {
         self.0.if_armed(|core, wait| {
             let now = core.clock.now();
-            core.restart_timer(wait, now, clock::after(now, self.0.delay));
+            core.timers.restart(core, wait, now, clock::after(now, self.0.delay));
         });
     }
 

@@ -36,7 +36,8 @@ pub async fn run_until_stalled() {
         yield_now().await;
         let is_stalled = current::expect("`run_until_stalled`", |core| {
             let has_kept_back = settle(core);
-            let is_due = core.next_deadline().is_some_and(|next| next <= core.clock.now());
+            let is_due =
+                core.timers.next_deadline(core).is_some_and(|next| next <= core.clock.now());
             let now = work(core).wrapping_sub(1);
             before.replace(now) == Some(now) && !is_due && !has_kept_back
         });

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Instant;
 use crate::clock::{self, Tick};
 use crate::runtime::observe::{Cause, Site};
-use crate::runtime::{Core, PhaseQueue, Wait, current};
+use crate::runtime::{Core, PhaseQueue, Timers, Wait, current};
 
 /// Waits for `duration` from now, or from the first poll if this is outside a loop. It resumes in
 /// the timers phase, even if `duration` is zero.
@@ -78,7 +78,7 @@ impl Sleep {
         current::with(|core| {
             let Some(core) = core else { return (0, Wait::POSTPONED) };
             let now = core.clock.now();
-            (now, core.start_timer(cause, site, now, clock::after(now, duration)))
+            (now, core.timers.start(core, cause, site, now, clock::after(now, duration)))
         })
     }
 
@@ -97,7 +97,7 @@ impl Sleep {
     }
 
     fn start_until(core: &Core, deadline: Tick, cause: Cause, site: Site) -> Wait {
-        core.start_timer(cause, site, core.batch_origin(), deadline)
+        core.timers.start(core, cause, site, Timers::batch_origin(core), deadline)
     }
 
     /// When it completes.
@@ -132,7 +132,7 @@ impl Sleep {
         wait.with_home(
             #[inline(always)]
             |wait, home| match home {
-                Some(core) => core.restart_timer(wait, core.batch_origin(), deadline),
+                Some(core) => core.timers.restart(core, wait, Timers::batch_origin(core), deadline),
                 None => {
                     wait.interrupt();
                     *wait = Self::start_here(deadline, Cause::Timer, site);

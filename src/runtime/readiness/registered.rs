@@ -196,7 +196,7 @@ impl<T> Registered<T> {
                 trigger = Trigger::Edge;
             }
             if trigger == Trigger::Edge && !core.remote.poller()?.supports_edge() {
-                return Ok((core.start_rest(RECHECK, site), source.slot));
+                return Ok((core.timers.start_rest(core, RECHECK, site), source.slot));
             }
             let cause = [Cause::Readable, Cause::Writable][direction as usize];
             let (wait, key) = Wait::start(core, cause, site);

@@ -154,7 +154,7 @@ impl State {
         }
         let (now, delay, known) = (core.clock.latest(), timers.last_delay.take(), timers.newest);
         let task = self.task_table.get(self.task_table.last);
-        let mut new = core.deadlines();
+        let mut new = core.timers.deadlines(core);
         new.retain(|(_, key)| Some(*key) > known);
         new.sort_unstable();
         if let Some((departure, delay)) = delay

@@ -43,7 +43,7 @@ struct Overrun {
 pub(super) fn is_busy(core: &Core) -> bool {
     core.has_work()
         || !core.poll_queue.is_empty()
-        || core.next_deadline().is_some_and(|deadline| deadline <= core.clock.latest())
+        || core.timers.next_deadline(core).is_some_and(|deadline| deadline <= core.clock.latest())
 }
 
 impl State {
@@ -78,7 +78,7 @@ impl State {
             self.idle.busy_turns = FREE_TURNS;
             let next = core.clock.latest() + TURN;
             // `time::advance` does not wait for busy tasks.
-            let deadline = core.next_deadline().filter(|_| core.waits.is_advancing());
+            let deadline = core.timers.next_deadline(core).filter(|_| core.waits.is_advancing());
             core.poll_queue.jump_clock(core, deadline.unwrap_or(next));
         }
     }
@@ -86,7 +86,8 @@ impl State {
     /// Waits or moves the clock. Returns whether to look at the arrivals again.
     fn rest(&mut self, core: &Core) -> bool {
         let now = core.clock.latest();
-        let wake_at = core.next_deadline().into_iter().chain(self.arrivals.next_time()).min();
+        let wake_at =
+            core.timers.next_deadline(core).into_iter().chain(self.arrivals.next_time()).min();
         let work = if self.arrivals.is_empty() && !core.waits.is_advancing() {
             let patience = if self.history.has_slow_work { SHORT_PATIENCE } else { PATIENCE };
             RealWork::TakesNoTime { patience }
@@ -159,7 +160,7 @@ impl State {
             return;
         }
         let overrun = *self.idle.overrun.get_or_insert_with(|| {
-            let horizon = core.deadlines().iter().map(|(deadline, _)| *deadline).max();
+            let horizon = core.timers.deadlines(core).iter().map(|(deadline, _)| *deadline).max();
             Overrun { real: ActiveInstant::now(), clock: now, horizon: horizon.unwrap_or(now) }
         });
         // It may be on its way to a long timeout, or just have more to do.
