@@ -18,7 +18,7 @@ pub(crate) struct SharedFdWait {
 
 impl SharedFdWait {
     /// See [`Wait::mark_maybe_abandoned`].
-    #[allow(dead_code, reason = "only signals and watches are streams")]
+    #[allow(dead_code, reason = "only signals are streams")]
     pub(crate) fn mark_maybe_abandoned(&self) {
         self.mail.mark_maybe_abandoned_here();
         self.readable.mark_maybe_abandoned_here();

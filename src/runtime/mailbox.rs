@@ -38,13 +38,26 @@ impl<T: HasPending> Mailbox<T> {
 
     /// Lends `f` the value, and tells the waiter if anything is pending afterwards.
     pub(crate) fn update<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
+        self.update_while_polling(None, f)
+    }
+
+    /// Like [`Self::update`], for what the poll phase of `polling` has just found. A waiter on
+    /// that loop resumes in this same phase, so that no timeout overtakes it.
+    pub(crate) fn update_while_polling<R>(
+        &self,
+        polling: Option<&Core>,
+        f: impl FnOnce(&mut T) -> R,
+    ) -> R {
         let mut state = lock(&self.0);
         let result = f(&mut state.value);
         if state.value.has_pending()
             && let Some((remote, key)) = state.waiter.take()
         {
             drop(state);
-            remote.post(Message::Fire(key));
+            match polling.filter(|core| core.id == remote.id) {
+                Some(core) => core.poll_queue.push(Message::Fire(key)),
+                None => remote.post(Message::Fire(key)),
+            }
         }
         result
     }

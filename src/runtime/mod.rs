@@ -29,6 +29,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub(crate) use in_place::LastPoll;
+#[cfg(all(target_os = "linux", feature = "fs"))]
+pub(crate) use in_place::Repeats;
 pub(crate) use mailbox::{HasPending, Mailbox};
 pub(crate) use readiness::{Direction, Outcome, Peer, Registered, with_loop};
 pub(crate) use schedule_hook::{Ready, ScheduleHook};

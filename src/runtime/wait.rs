@@ -176,6 +176,12 @@ impl Wait {
         Poll::Pending
     }
 
+    /// Has the wait call `callback` when it fires. No task awaits it, and it does not hold the loop.
+    #[cfg(all(target_os = "linux", feature = "fs"))]
+    pub(crate) fn set_callback(&self, core: &Core, callback: &std::task::Waker) {
+        core.waits.poll(self.slot(core), callback, TaskKey::NONE, false);
+    }
+
     /// Withdraws the wait and wakes its waiter, which finds it `IDLE`.
     pub(crate) fn interrupt(&mut self) {
         let ticket = std::mem::replace(&mut self.0, WaitId(0));

@@ -15,18 +15,18 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::io::shared_fd_wait::SharedFdWait;
-use crate::runtime::observe::Site;
-use crate::runtime::{HasPending, Mailbox};
+use crate::runtime::observe::{Cause, Site};
+use crate::runtime::{HasPending, Mailbox, Wait, with_loop};
 
 /// How many changes wait for a reader before they give way to [`ChangeKind::Overflow`].
 const BACKLOG: usize = 4096;
 
 /// Watches a file, or a folder and the entries directly in it, from now until the stream is dropped.
 ///
-/// It follows the path and not the file, so it goes on after an editor has replaced the file, or
-/// after it has been removed and made again. Linux reports changes as they happen. Other systems
-/// look four times a second, as [`watch_polling`] does.
+/// The watch follows the path and not the file. So it goes on after an editor has replaced the
+/// file, after a link anywhere on the path has been pointed elsewhere, and after the file or a
+/// folder above it has been removed and made again. Linux reports changes as they happen. Other
+/// systems look four times a second, as [`watch_polling`] does.
 ///
 /// ```
 /// use phaseloop::fs::{self, ChangeKind};
@@ -92,6 +92,16 @@ fn cannot_watch(path: &Path, error: &io::Error) -> io::Error {
 /// Whether an error says only that nothing is at a path.
 fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+        || is_link_cycle(error)
+}
+
+fn is_link_cycle(error: &io::Error) -> bool {
+    #[cfg(unix)]
+    const CODE: i32 = rustix::io::Errno::LOOP.raw_os_error();
+    // Windows calls it ERROR_CANT_RESOLVE_FILENAME.
+    #[cfg(not(unix))]
+    const CODE: i32 = 1921;
+    error.raw_os_error() == Some(CODE)
 }
 
 /// What a [`Watch`] has seen. [`watch`] has an example.
@@ -156,12 +166,20 @@ enum Source {
     Polling(polling::Poller),
 }
 
+/// Dropping this lets go of the loop, and loses nothing.
+#[derive(Default)]
+struct Waiting {
+    change: Wait,
+    #[cfg(target_os = "linux")]
+    reader: Option<Arc<inotify::Reader>>,
+}
+
 /// The endless stream of [`watch`] and [`watch_polling`], which have examples.
 ///
-/// Repeats of a change may merge. It goes on after an error.
+/// Repeats of a change may merge. The stream goes on after an error.
 #[must_use = "dropping the stream stops the watch"]
 pub struct Watch {
-    wait: SharedFdWait,
+    wait: Waiting,
     source: Source,
     changes: Arc<Mailbox<Changes>>,
     site: Site,
@@ -180,7 +198,7 @@ impl Watch {
         let source = std::path::absolute(path)
             .and_then(|path| start(path, &changes))
             .map_err(|error| cannot_watch(path, &error))?;
-        Ok(Self { wait: SharedFdWait::default(), source, changes, site: Location::caller() })
+        Ok(Self { wait: Waiting::default(), source, changes, site: Location::caller() })
     }
 
     /// Waits for the next change. Dropping the future lets go of the loop and loses nothing.
@@ -193,7 +211,7 @@ impl Watch {
     /// Polls for the next change. Only the latest waker is woken.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Change>> {
         let change = self.source.poll(&self.changes, &mut self.wait, cx, self.site);
-        self.wait.mark_maybe_abandoned();
+        self.wait.change.mark_maybe_abandoned_here();
         change
     }
 }
@@ -202,18 +220,28 @@ impl Source {
     fn poll(
         &mut self,
         changes: &Arc<Mailbox<Changes>>,
-        wait: &mut SharedFdWait,
+        wait: &mut Waiting,
         cx: &mut Context<'_>,
         site: Site,
     ) -> Poll<io::Result<Change>> {
-        ready!(match self {
+        let outcome = ready!(with_loop(|core| {
             #[cfg(target_os = "linux")]
-            Self::Inotify(subscription) => subscription.poll(changes, wait, cx, site),
-            Self::Polling(poller) => poller.poll(changes, wait, cx, site),
-        })?;
+            if let Self::Inotify(subscription) = self
+                && !changes.update(|changes| changes.has_pending())
+            {
+                subscription.attend(changes, &mut wait.reader, (core, site))?;
+            }
+            let change = changes.poll(core, &mut wait.change, cx, (Cause::FileChange, site));
+            match self {
+                Self::Polling(poller) if change.is_pending() => poller.poll(changes, cx, site),
+                _ => change.map(Ok),
+            }
+        }));
+        *wait = Waiting::default();
+        outcome?;
         Poll::Ready(changes.update(|changes| {
             changes.queue.pop_front().ok_or_else(|| {
-                cannot_watch(&changes.root, &changes.error.take().expect("there was news"))
+                cannot_watch(&changes.root, &changes.error.take().expect("something was pending"))
             })
         }))
     }

@@ -11,18 +11,18 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, SystemTime};
 
-use super::{ChangeKind, Changes, is_missing};
+use super::{ChangeKind, Changes, is_link_cycle, is_missing};
 use crate::fs::request::start;
-use crate::io::shared_fd_wait::SharedFdWait;
-use crate::runtime::observe::{Cause, Site};
+use crate::runtime::Mailbox;
+use crate::runtime::observe::Site;
 use crate::runtime::task::JoinHandle;
-use crate::runtime::{Mailbox, Registered};
 use crate::time::{Sleep, sleep};
 use crate::util::shim::unpoison;
 
 struct Stamp {
-    /// Device and inode, where the system has them.
-    identity: (u64, u64),
+    /// Device and inode, where the system has them, and the time of birth, since the number of
+    /// a removed file may be given to the next.
+    identity: ((u64, u64), Option<SystemTime>),
     permissions: Permissions,
     /// Size, and the times of modification and of status change. A folder has none, since they
     /// only repeat that its entries have changed.
@@ -39,7 +39,11 @@ impl Stamp {
         #[cfg(not(unix))]
         let (identity, changed) = Default::default();
         let contents = (!data.is_dir()).then(|| (data.len(), data.modified().ok(), changed));
-        Self { identity, permissions: data.permissions(), contents }
+        Self {
+            identity: (identity, data.created().ok()),
+            permissions: data.permissions(),
+            contents,
+        }
     }
 
     fn change_since(&self, old: Option<&Self>) -> Option<ChangeKind> {
@@ -114,29 +118,24 @@ impl Poller {
         if period.is_zero() {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "the period must not be zero"));
         }
+        if let Some(error) = fs::metadata(&path).err().filter(is_link_cycle) {
+            return Err(error);
+        }
         let subject = Arc::new(Subject { seen: Mutex::new(snapshot(&path)?), path });
         Ok(Self { subject, period, step: Step::Resting(sleep(period)) })
     }
 
+    /// Fills `changes`, and ends only with an error.
     pub(super) fn poll(
         &mut self,
         changes: &Arc<Mailbox<Changes>>,
-        wait: &mut SharedFdWait,
         cx: &mut Context<'_>,
         site: Site,
     ) -> Poll<io::Result<()>> {
-        let source = (&**changes, None::<&Registered<()>>);
-        if let Poll::Ready(result) = wait.poll(cx, source, (Cause::FileChange, site), || Ok(())) {
-            return Poll::Ready(result);
-        }
-        // Only `wait` holds the loop, so that dropping it lets go.
-        let looking = poll_fn(|cx| self.keep_looking(changes, cx, site));
-        let error = ready!(pin!(crate::unref(looking)).poll(cx));
-        *wait = SharedFdWait::default();
-        Poll::Ready(error)
+        // Only the wait for a change holds the loop, so that dropping that wait lets go.
+        pin!(crate::unref(poll_fn(|cx| self.keep_looking(changes, cx, site)))).poll(cx)
     }
 
-    /// Ends only with an error.
     fn keep_looking(
         &mut self,
         changes: &Arc<Mailbox<Changes>>,
