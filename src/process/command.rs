@@ -20,6 +20,18 @@ use super::Child;
 pub struct Command {
     std: process::Command,
     kill_on_drop: bool,
+    /// For standard output and standard error.
+    choices: [Choice; 2],
+}
+
+/// Who last said where a stream goes.
+#[derive(Clone, Copy, Debug)]
+enum Choice {
+    /// Nobody, unless through the command inside.
+    Unknown,
+    User,
+    /// [`Command::output`] has piped the stream for one child, and left it inherited.
+    Restored,
 }
 
 macro_rules! setters {
@@ -57,16 +69,26 @@ impl Command {
         current_dir[P: AsRef<Path>](folder: P);
         /// Sets standard input. [`Stdio::piped`] fills [`Child::stdin`].
         stdin[T: Into<Stdio>](stream: T);
-        /// Sets standard output. [`Stdio::piped`] fills [`Child::stdout`].
-        stdout[T: Into<Stdio>](stream: T);
-        /// Sets standard error. [`Stdio::piped`] fills [`Child::stderr`].
-        stderr[T: Into<Stdio>](stream: T);
         /// Sets the user id.
         uid[](id: u32);
         /// Sets the group id.
         gid[](id: u32);
         /// Sets the process group. Zero makes a new one, which Ctrl-C does not reach.
         process_group[](group: i32);
+    }
+
+    /// Sets standard output. [`Stdio::piped`] fills [`Child::stdout`].
+    pub fn stdout<T: Into<Stdio>>(&mut self, stream: T) -> &mut Self {
+        self.std.stdout(stream);
+        self.choices[0] = Choice::User;
+        self
+    }
+
+    /// Sets standard error. [`Stdio::piped`] fills [`Child::stderr`].
+    pub fn stderr<T: Into<Stdio>>(&mut self, stream: T) -> &mut Self {
+        self.std.stderr(stream);
+        self.choices[1] = Choice::User;
+        self
     }
 
     /// Whether dropping the [`Child`], or a future that owns it, sends it `SIGKILL`.
@@ -122,16 +144,45 @@ impl Command {
         }
     }
 
-    /// Starts the program now, with both outputs piped, and collects them.
+    /// Starts the program now, and collects its outputs. As in `std`, an output that has been set
+    /// stays where it was sent, and is collected only if that is [`Stdio::piped`].
     #[track_caller]
     pub fn output(&mut self) -> impl Future<Output = io::Result<Output>> + use<> {
-        let child = self.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let unset = self.unset_outputs();
+        self.redirect(unset, Stdio::piped);
+        let child = self.spawn();
+        self.redirect(unset, Stdio::inherit);
         async { child?.wait_with_output().await }
+    }
+
+    fn unset_outputs(&self) -> [bool; 2] {
+        // `std` has no getter for streams, but its long description names those that are set.
+        // Users' text is escaped there, so it cannot start a line.
+        let description = format!("{:#?}", self.std);
+        let setting = |name| {
+            description
+                .split_once(&format!("\n    {name}: Some("))
+                .map(|(_, rest)| rest.trim_start())
+        };
+        [0, 1].map(|index| match (self.choices[index], setting(["stdout", "stderr"][index])) {
+            (Choice::User, _) | (Choice::Unknown, Some(_)) => false,
+            (Choice::Restored, Some(setting)) => setting.starts_with("Inherit"),
+            (_, None) => true,
+        })
+    }
+
+    fn redirect(&mut self, [stdout, stderr]: [bool; 2], to: fn() -> Stdio) {
+        if stdout {
+            self.stdout(to()).choices[0] = Choice::Restored;
+        }
+        if stderr {
+            self.stderr(to()).choices[1] = Choice::Restored;
+        }
     }
 }
 
 impl From<process::Command> for Command {
     fn from(std: process::Command) -> Self {
-        Self { std, kill_on_drop: false }
+        Self { std, kill_on_drop: false, choices: [Choice::Unknown; 2] }
     }
 }

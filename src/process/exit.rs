@@ -1,11 +1,13 @@
 //! Learning that a child has ended, and reaping it even if nobody asks.
 //!
-//! On Linux a pidfd tells the loop. Without one, a small thread waits for the child.
+//! On Linux a pidfd tells the loop. Without one, a small thread waits for the child. So does one
+//! if the pidfd is ready too early: the end of a traced child goes to its tracer first.
 
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::process::{self, ExitStatus};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 use std::{io, thread};
 
 use rustix::process::{Pid, WaitId, WaitIdOptions};
@@ -13,10 +15,10 @@ use rustix::process::{Pid, WaitId, WaitIdOptions};
 use crate::io::shared_fd_wait::SharedFdWait;
 use crate::runtime::observe::{Cause, Site};
 use crate::runtime::{Mailbox, Registered};
-use crate::util::shim::unpoison;
+use crate::sys::{PerProcess, probe};
 
 /// Dropped children for which no thread could be started. Each later drop looks at them.
-static UNATTENDED: Mutex<Vec<process::Child>> = Mutex::new(Vec::new());
+static UNATTENDED: PerProcess<Mutex<Vec<process::Child>>> = PerProcess::new();
 
 /// A child whose status has not been handed out.
 pub(super) struct Running {
@@ -37,16 +39,18 @@ fn start_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     thread::Builder::new().name("phaseloop-child".into()).stack_size(64 << 10).spawn(work).map(drop)
 }
 
-/// Whether the child has ended, or cannot be waited for. This does not reap it, so that its id
-/// stays its own for as long as [`Running::id`] gives it out.
-fn has_ended(child: Pid, options: WaitIdOptions) -> bool {
+/// Whether the child has ended. An error means that it is not ours to wait for. The child is not
+/// reaped, so that its id stays its own for as long as [`Running::id`] gives that out.
+fn has_ended(child: Pid, options: WaitIdOptions) -> io::Result<bool> {
     let options = options | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
     let status = rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(child), options));
-    !matches!(status, Ok(None))
+    Ok(status?.is_some())
 }
 
 impl Lookout {
     fn new(child: Pid, mailbox: &Arc<Mailbox<bool>>) -> io::Result<Self> {
+        // A pidfd can be had for any process, such as a child of the parent that forked this one.
+        has_ended(child, WaitIdOptions::NOHANG)?;
         #[cfg(target_os = "linux")]
         if let Ok(pidfd) = rustix::process::pidfd_open(child, rustix::process::PidfdFlags::empty())
         {
@@ -57,7 +61,7 @@ impl Lookout {
 
     fn thread(child: Pid, mailbox: Arc<Mailbox<bool>>) -> io::Result<Self> {
         start_thread(move || {
-            has_ended(child, WaitIdOptions::empty());
+            let _ = has_ended(child, WaitIdOptions::empty());
             mailbox.update(|has_ended| *has_ended = true);
         })?;
         Ok(Self::Thread)
@@ -100,20 +104,31 @@ impl Running {
             _ => None,
         };
         let gather = || {
-            if has_ended(child, WaitIdOptions::NOHANG) {
+            let seems_over = match pidfd {
+                Some(pidfd) => probe(pidfd.get().as_fd(), [true, false], Duration::ZERO).is_any(),
+                None => has_ended(child, WaitIdOptions::NOHANG)?,
+            };
+            if seems_over {
                 self.has_ended.update(|has_ended| *has_ended = true);
             }
             Ok(())
         };
         ready!(wait.poll(cx, (&self.has_ended, pidfd), (Cause::Child, site), gather))?;
-        Poll::Ready(self.std().wait())
+        if let Some(status) = self.try_wait()? {
+            return Poll::Ready(Ok(status));
+        }
+        self.has_ended = Arc::default();
+        // Without a thread, the next wait starts from the beginning.
+        self.lookout = None;
+        self.lookout = Some(Lookout::thread(child, self.has_ended.clone())?);
+        self.poll_end(wait, cx, site)
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
         let is_running = |child: &mut process::Child| matches!(child.try_wait(), Ok(None));
-        unpoison(UNATTENDED.lock()).retain_mut(is_running);
+        UNATTENDED.lock().retain_mut(is_running);
         let Some(mut child) = self.std.take_if(is_running) else { return };
         if self.kill_on_drop {
             let _ = child.kill();
@@ -125,7 +140,7 @@ impl Drop for Running {
             let _ = rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(id), options));
         };
         if start_thread(reap).is_err() {
-            unpoison(UNATTENDED.lock()).push(child);
+            UNATTENDED.lock().push(child);
         }
     }
 }

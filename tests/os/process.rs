@@ -175,3 +175,86 @@ fn a_status_that_the_system_threw_away_is_an_error_and_no_hang() {
         assert_eq!(error.raw_os_error(), Some(libc::ECHILD));
     });
 }
+
+#[test]
+fn output_collects_only_the_streams_that_were_not_set() {
+    const SCRIPT: [&str; 2] = ["-c", "echo out; echo err >&2"];
+    let collected = |command: &mut Command| {
+        let output = run(command.output());
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    let mut command = Command::new("sh");
+    // The argument looks like the description of a stream.
+    command.args(SCRIPT).arg("\n    stdout: Some(");
+    assert_eq!([collected(&mut command), collected(&mut command)], ["out\nerr\n"; 2]);
+    command.as_std_mut().stdout(Stdio::null());
+    assert_eq!(collected(&mut command), "err\n");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    assert_eq!(collected(command.stdout(Stdio::piped()).stderr(file.reopen().unwrap())), "out\n");
+    assert_eq!(std::fs::read(file).unwrap(), b"err\n");
+
+    let mut by_std = std::process::Command::new("sh");
+    by_std.args(SCRIPT).stderr(Stdio::null());
+    assert_eq!(collected(&mut by_std.into()), "out\n");
+
+    let mut reused = Command::new("true");
+    collected(&mut reused);
+    let child = reused.spawn().unwrap();
+    assert!(child.stdout.is_none() && child.stderr.is_none());
+}
+
+#[test]
+fn a_forked_process_has_children_of_its_own_and_leaves_its_parents_alone() {
+    isolated(|| {
+        let mut ours = Some(shell("read line; exit 3").kill_on_drop(true).spawn().unwrap());
+        in_fork(|| {
+            let error = phaseloop::block_on(ours.take().unwrap().wait()).unwrap_err();
+            assert_eq!(error.raw_os_error(), Some(libc::ECHILD));
+            assert_eq!(run(shell("exit 4").status()).code(), Some(4));
+        });
+        assert_eq!(run(ours.unwrap().wait()).code(), Some(3));
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_loop_sleeps_while_a_tracer_holds_back_the_end_of_a_child() {
+    use std::io::{Read, Write};
+
+    isolated(|| {
+        let mut command = shell("read line; exit 3");
+        // SAFETY: `prctl` is one system call. It lets a sibling trace the child.
+        unsafe {
+            command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY)))
+        };
+        let mut child = command.spawn().unwrap();
+        let (id, (mut ours, mut theirs)) =
+            (child.id().unwrap(), std::os::unix::net::UnixStream::pair().unwrap());
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                in_fork(|| {
+                    // SAFETY: this request takes no pointers.
+                    let outcome = unsafe { libc::ptrace(libc::PTRACE_SEIZE, id, 0_usize, 0_usize) };
+                    theirs.write_all(&[u8::from(outcome == 0)]).unwrap();
+                    theirs.read_exact(&mut [0]).unwrap();
+                });
+            });
+            let mut is_traced = [0];
+            ours.read_exact(&mut is_traced).unwrap();
+            let mut polls = 0;
+            let status = run(async {
+                let mut end = std::pin::pin!(child.wait());
+                let counted = std::future::poll_fn(|cx| {
+                    polls += 1;
+                    end.as_mut().poll(cx)
+                });
+                let early = timeout(Duration::from_millis(200), counted).await;
+                ours.write_all(&[0])?;
+                // Some sandboxes forbid tracing.
+                assert!(early.is_err() || is_traced == [0]);
+                if let Ok(status) = early { status } else { end.await }
+            });
+            assert!(status.code() == Some(3) && polls < 10, "{status} after {polls} polls");
+        });
+    });
+}

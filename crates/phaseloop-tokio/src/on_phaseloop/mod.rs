@@ -2,6 +2,8 @@
 
 // What users call.
 pub mod io;
+#[cfg(unix)]
+pub mod process;
 pub mod runtime;
 #[cfg(unix)]
 pub mod signal;
@@ -19,8 +21,6 @@ mod scoped;
 pub use expansions::{__root, __select};
 #[doc(hidden)]
 pub use phaseloop as __phaseloop;
-#[cfg(unix)]
-pub use phaseloop::process;
 pub use phaseloop::{fs, net};
 pub use phaseloop_macros::{tokio_main as main, tokio_test as test};
 #[doc(hidden)]

@@ -273,3 +273,11 @@ async fn an_async_fd_is_ready_until_a_read_would_block() -> std::io::Result<()> 
     assert!(time::timeout(Duration::from_millis(1), reader.readable()).await.is_err());
     Ok(())
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn output_collects_even_a_stream_that_was_set() {
+    let mut command = tokio::process::Command::new("echo");
+    let output = command.arg("hi").stdout(std::process::Stdio::null()).output().await;
+    assert_eq!(output.unwrap().stdout, b"hi\n");
+}
