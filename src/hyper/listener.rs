@@ -10,8 +10,9 @@ pub trait Listener: 'static {
     /// The address of a client.
     type Address;
 
-    /// Takes the next connection. An error of the kind `InvalidInput` stops the server. After any
-    /// other it asks again at once, so a listener must rest by itself while it keeps failing.
+    /// Takes the next connection. An error of the kind `InvalidInput` says that the listener itself
+    /// is broken and stops the server, so no client must be able to cause one. After any other error
+    /// the server asks again, and a listener that keeps failing should rest in between.
     fn poll_next(
         &mut self,
         cx: &mut Context<'_>,

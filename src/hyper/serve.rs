@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::future::{pending, poll_fn, ready};
-use std::panic::Location;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::Poll;
@@ -46,7 +46,7 @@ where
 /// for a TLS handshake, or to tell the service its client's address.
 ///
 /// The future runs in the connection's own task. If it fails, takes over 30 seconds or is
-/// overtaken by a shutdown, the connection is closed.
+/// overtaken by a shutdown, the connection is closed. A panic in `set_up` is a panic of that task.
 ///
 /// ```
 /// # use hyper::{Request, Response, body::Incoming};
@@ -80,8 +80,8 @@ where
             while shutdown.as_mut().poll(cx).is_pending() {
                 match std::task::ready!(listener.poll_next(cx)) {
                     Ok((stream, address)) => {
-                        let task =
-                            converse(set_up(stream, address), protocols.clone(), connections.add());
+                        let parts = catch_unwind(AssertUnwindSafe(|| set_up(stream, address)));
+                        let task = converse(parts, protocols.clone(), connections.add());
                         let start = Start::Queued(Queue::Microtask);
                         current::expect("a server", |core| core.tasks.spawn(task, site, start));
                     }
@@ -89,7 +89,11 @@ where
                         return Poll::Ready(Err(error));
                     }
                     // Descriptors have run out, say. They come back as connections close.
-                    Err(_) => {}
+                    // Those must get their turn even if the listener keeps failing at once.
+                    Err(_) => {
+                        cx.waker().wake_by_ref();
+                        return Poll::Pending;
+                    }
                 }
             }
             Poll::Ready(Ok(()))
@@ -111,7 +115,7 @@ where
 
 /// The task of one connection. An error concerns only that client, and hyper has told it.
 async fn converse<I, S, B>(
-    set_up: impl Future<Output = io::Result<(I, S)>>,
+    set_up: std::thread::Result<impl Future<Output = io::Result<(I, S)>>>,
     protocols: Rc<Protocols>,
     connection: Connection,
 ) where
@@ -121,6 +125,7 @@ async fn converse<I, S, B>(
 {
     connection.listen().await;
     let parts = {
+        let set_up = set_up.unwrap_or_else(|panic| resume_unwind(panic));
         let mut set_up = pin!(crate::time::timeout(PATIENCE, set_up));
         poll_fn(|cx| match set_up.as_mut().poll(cx) {
             Poll::Pending if connection.order() != Order::Serve => Poll::Ready(None),
@@ -133,7 +138,7 @@ async fn converse<I, S, B>(
     let mut http = pin!(protocols.serve_connection_with_upgrades(stream, service));
     let mut is_finishing = false;
     poll_fn(|cx| {
-        // It is polled before it is told to finish, so that it takes a request that has arrived.
+        // hyper is polled before it is told to finish, so that it takes a request that has arrived.
         while connection.order() != Order::Abandon && http.as_mut().poll(cx).is_pending() {
             if connection.order() == Order::Serve || std::mem::replace(&mut is_finishing, true) {
                 return Poll::Pending;

@@ -34,8 +34,15 @@ mod flagged {
         Socket::pair(Domain::UNIX, kind.nonblocking(), None)
     }
 
-    pub(crate) fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
-        listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)
+    pub(super) fn accept_any(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
+        listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK).map_err(|error| {
+            let blames_listener = error.kind() == io::ErrorKind::InvalidInput;
+            if blames_listener && listener.is_listener().unwrap_or(false) {
+                io::Error::other(error)
+            } else {
+                error
+            }
+        })
     }
 }
 
@@ -53,14 +60,38 @@ mod flagged {
         Ok((nonblocking(first)?, nonblocking(second)?))
     }
 
-    pub(crate) fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
-        let (socket, address) = listener.accept()?;
-        Ok((nonblocking(socket)?, address))
+    pub(super) fn accept_any(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
+        // `Socket::accept` would give the errors of the next steps as if they were the listener's.
+        let (socket, address) = listener.accept_raw()?;
+        let set_up = || {
+            #[cfg(unix)]
+            socket.set_cloexec(true)?;
+            #[cfg(windows)]
+            socket.set_no_inherit(true)?;
+            #[cfg(target_vendor = "apple")]
+            socket.set_nosigpipe(true)?;
+            socket.set_nonblocking(true)
+        };
+        // macOS refuses options with EINVAL once the client has reset the connection.
+        set_up().map_err(|error| io::Error::new(io::ErrorKind::ConnectionAborted, error))?;
+        Ok((socket, address))
     }
 }
 
 /// These give sockets that are non-blocking and that children do not inherit.
 pub(crate) use flagged::*;
+
+/// `ConnectionAborted` means that this client has gone, and `InvalidInput` that the socket does not
+/// listen. No client can cause the latter.
+pub(crate) fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
+    let (socket, address) = accept_any(listener)?;
+    // macOS gives no address for a TCP client that has reset. A Unix client need not have one.
+    if (address.len() == 0 || address.family() == 0) && !listener.local_addr()?.is_unix() {
+        let address = socket.peer_addr().map_err(|_| io::ErrorKind::ConnectionAborted)?;
+        return Ok((socket, address));
+    }
+    Ok((socket, address))
+}
 
 pub(crate) fn nonblocking(socket: impl Into<Socket>) -> io::Result<Socket> {
     let socket = socket.into();

@@ -18,6 +18,8 @@ mod select_loops;
 mod threads;
 #[cfg(feature = "tokio")]
 mod tokio_traits;
+#[cfg(target_os = "linux")]
+mod unwilling;
 
 #[allow(dead_code, reason = "shared with the core's tests")]
 #[path = "../core/log.rs"]

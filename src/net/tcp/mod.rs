@@ -15,6 +15,7 @@
 //! ```
 
 pub(super) mod listener;
+mod race;
 pub(super) mod socket;
 pub(super) mod stream;
 

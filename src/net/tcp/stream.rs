@@ -4,6 +4,7 @@ use std::panic::Location;
 
 use socket2::{Domain, Socket, Type};
 
+use super::race::{alternate_families, race};
 use crate::net::ToSocketAddrs;
 use crate::net::methods::halves::impl_stream;
 use crate::net::methods::handle::impl_live_socket;
@@ -19,24 +20,33 @@ pub struct TcpStream(pub(in crate::net) Io);
 impl TcpStream {
     /// Connects to the first of the addresses that accepts, or gives the error of the last.
     ///
-    /// It resumes in the poll phase, or in the pending phase if the system refuses at once.
+    /// When an address has been silent for 250 ms, the next is tried too, as in Node. If the last
+    /// fails, those that are still silent get 1.5 s more.
+    ///
+    /// The caller resumes in the poll phase, or in the pending phase if the system refuses at once.
     #[track_caller]
     pub fn connect<A: ToSocketAddrs>(addr: A) -> impl Future<Output = io::Result<Self>> {
         let (target, site) = (addr.target(), Location::caller());
         async move {
             let needs_lookup = target.needs_lookup();
-            let (mut address, others) = match target.resolve(site).await {
+            let (first, mut others) = match target.resolve(site).await {
                 Err(error) if !needs_lookup => return fail_in_pending(error, site).await,
                 found => found?,
             };
-            let mut others = others.into_iter();
-            loop {
-                let socket = open(Domain::for_address(address), Type::STREAM);
-                match (Self::connect_socket(socket, address, site).await, others.next()) {
-                    (Err(_), Some(next)) => address = next,
-                    (result, _) => return result,
-                }
+            let connect = |address| {
+                Self::connect_socket(
+                    open(Domain::for_address(address), Type::STREAM),
+                    address,
+                    site,
+                )
+            };
+            if others.is_empty() {
+                return connect(first).await;
             }
+            if needs_lookup {
+                alternate_families(first, &mut others);
+            }
+            Box::pin(race(first, others, connect)).await
         }
     }
 
