@@ -11,7 +11,7 @@ use rustix::termios::{self, OptionalActions, Termios};
 use crate::io::input::Input;
 use crate::io::traits::{impl_read, impl_write};
 use crate::io::write_queue::{WriteQueue, Writer};
-use crate::util::shim::unpoison;
+use crate::sys::PerProcess;
 
 /// A terminal, or either side of a pty: libuv's `uv_tty_t`.
 ///
@@ -59,7 +59,8 @@ impl Raw {
     }
 }
 
-static RAW: Mutex<Vec<Raw>> = Mutex::new(Vec::new());
+/// A forked process starts with none, so it never undoes its parent's raw mode.
+static RAW: PerProcess<Mutex<Vec<Raw>>> = PerProcess::new();
 
 /// Waiting for output to drain could block the loop, and raw mode leaves output as it was.
 fn set_mode(terminal: &File, mode: &Termios) -> io::Result<()> {
@@ -69,21 +70,21 @@ fn set_mode(terminal: &File, mode: &Termios) -> io::Result<()> {
 /// For the ways to end a process that run no destructor.
 fn restore_at_exit() {
     fn restore_all() {
-        for raw in unpoison(RAW.lock()).drain(..) {
+        for raw in RAW.lock().drain(..) {
             let _ = raw.restore();
         }
     }
-    static HOOKED: Once = Once::new();
-    HOOKED.call_once(|| {
-        crate::sys::at_exit(restore_all);
-        if cfg!(panic = "abort") {
+    crate::sys::at_exit(restore_all);
+    if cfg!(panic = "abort") {
+        static HOOKED: Once = Once::new();
+        HOOKED.call_once(|| {
             let next = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |info| {
                 restore_all();
                 next(info);
             }));
-        }
-    });
+        });
+    }
 }
 
 impl Tty {
@@ -110,7 +111,7 @@ impl Tty {
     /// and on [`std::process::exit`]. It does not if a signal kills the process.
     pub fn set_raw(&mut self, raw: bool) -> io::Result<()> {
         let terminal = &self.output.sink;
-        let mut all = unpoison(RAW.lock());
+        let mut all = RAW.lock();
         match (all.iter().position(|raw| Arc::ptr_eq(&raw.terminal, terminal)), raw) {
             (None, true) => {
                 let device = rustix::fs::fstat(terminal)?.st_rdev;

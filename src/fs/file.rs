@@ -4,12 +4,12 @@ use std::fs::{self, FileTimes, Metadata, Permissions};
 use std::future::poll_fn;
 use std::panic::Location;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 use std::{fmt, io};
 
 use super::OpenOptions;
+use super::backend::{FileHandle, OpenFile, os::adopt};
 use super::file_io::FileIo;
 use super::request::request;
 use crate::io::traits::{impl_read, impl_seek, impl_write};
@@ -18,8 +18,11 @@ use crate::runtime::observe::Site;
 /// An open file.
 ///
 /// A write is accepted at once and carried out on the pool, in order, even if the file or the loop
-/// is dropped without a flush. If it fails, the next call gives the error, and if there is none the
-/// error is printed. Flush before another process or handle has to see the bytes.
+/// is dropped without a flush. Flush before another process or handle has to see the bytes.
+///
+/// If a write fails, the next call gives the error, and so does every later flush and sync of the
+/// file and its clones. An error that no call returns is printed, and fails `#[phaseloop::main]`
+/// or a test.
 ///
 /// ```
 /// use phaseloop::{fs::File, prelude::*};
@@ -41,8 +44,8 @@ use crate::runtime::observe::Site;
 pub struct File(FileIo);
 
 impl File {
-    pub(super) fn new(std: fs::File, site: Site) -> Self {
-        Self(FileIo::new(std, site))
+    pub(super) fn new(handle: Box<dyn FileHandle>, site: Site) -> Self {
+        Self(FileIo::new(handle, site))
     }
 
     /// Opens a file for reading.
@@ -72,36 +75,50 @@ impl File {
     /// Takes over an open file.
     #[track_caller]
     pub fn from_std(std: fs::File) -> Self {
-        Self::new(std, Location::caller())
+        Self::new(adopt(std, Location::caller()), Location::caller())
     }
 
     fn std(&self) -> &fs::File {
-        &self.0.writer.sink
+        self.0.handle.as_std()
     }
 
     /// Makes `call` on the pool, after the writes that have been accepted.
     #[track_caller]
     fn after_writes<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&fs::File) -> io::Result<T> + Send + 'static,
+        call: impl FnOnce(&dyn OpenFile) -> io::Result<T> + Send + 'static,
     ) -> impl Future<Output = io::Result<T>> {
-        let done = request(self.0.after_writes(call));
+        let file = self.0.handle.lend();
+        let done = request(move || call(&*file));
         async {
             let result = done.await;
-            self.0.writer.take_failure().and(result)
+            self.0.handle.take_failure(false).and(result)
+        }
+    }
+
+    /// Like [`Self::after_writes`], but fails if accepted bytes were ever lost.
+    #[track_caller]
+    fn sync(
+        &self,
+        call: fn(&dyn OpenFile) -> io::Result<()>,
+    ) -> impl Future<Output = io::Result<()>> {
+        let done = self.after_writes(call);
+        async {
+            let result = done.await;
+            self.0.handle.take_failure(true).and(result)
         }
     }
 
     /// Waits until contents and metadata are on the disk.
     #[track_caller]
     pub fn sync_all(&self) -> impl Future<Output = io::Result<()>> {
-        self.after_writes(fs::File::sync_all)
+        self.sync(|file| file.sync_all())
     }
 
     /// Waits until the contents are on the disk.
     #[track_caller]
     pub fn sync_data(&self) -> impl Future<Output = io::Result<()>> {
-        self.after_writes(fs::File::sync_data)
+        self.sync(|file| file.sync_data())
     }
 
     /// Cuts the file short, or extends it with zeros. The position stays.
@@ -117,7 +134,7 @@ impl File {
     /// Describes the file, with the accepted writes counted.
     #[track_caller]
     pub fn metadata(&self) -> impl Future<Output = io::Result<Metadata>> {
-        self.after_writes(fs::File::metadata)
+        self.after_writes(|file| file.metadata())
     }
 
     /// Changes the permissions.
@@ -141,10 +158,11 @@ impl File {
         self.set_times(FileTimes::new().set_modified(time))
     }
 
-    /// A second handle, which shares the position. Flush one before writing to the other.
+    /// A second handle, which shares the position. Writes through the two keep their order.
     #[track_caller]
     pub fn try_clone(&self) -> impl Future<Output = io::Result<Self>> {
-        let (cloned, site) = (self.after_writes(fs::File::try_clone), Location::caller());
+        let site = Location::caller();
+        let cloned = self.after_writes(move |file| file.try_clone(site));
         async move {
             let mut clone = Self::new(cloned.await?, site);
             clone.set_max_buf_size(self.max_buf_size());
@@ -155,11 +173,16 @@ impl File {
     /// Waits for what is under way, and gives the file back. A failed write is printed.
     pub async fn into_std(mut self) -> fs::File {
         let _ = poll_fn(|cx| self.0.poll_job(cx)).await;
-        if self.0.writer.is_busy() {
-            let _ = request(self.0.after_writes(|_| Ok(()))).await;
+        if self.0.handle.is_busy() {
+            let file = self.0.handle.lend();
+            let finish = move || {
+                file.finish_writes();
+                Ok(())
+            };
+            let _ = request(finish).await;
         }
-        // Only a request whose future was dropped can still be using it.
-        while Arc::strong_count(&self.0.writer.sink) > 1 {
+        // Only a request whose future was dropped can still be using the file.
+        while self.0.handle.is_busy() {
             let nap = || {
                 std::thread::sleep(Duration::from_millis(1));
                 Ok(())
@@ -172,12 +195,7 @@ impl File {
     /// Gives the file back, unless something is under way or a failed write has yet to be reported.
     #[allow(clippy::result_large_err, reason = "tokio's signature")]
     pub fn try_into_std(self) -> Result<fs::File, Self> {
-        let writer = &self.0.writer;
-        if self.0.has_job()
-            || writer.is_busy()
-            || writer.has_failed()
-            || Arc::strong_count(&writer.sink) > 1
-        {
+        if self.0.has_job() || self.0.handle.is_busy() || self.0.handle.has_unreported_failure() {
             return Err(self);
         }
         Ok(self.unwrap())
@@ -185,9 +203,7 @@ impl File {
 
     fn unwrap(mut self) -> fs::File {
         self.0.unread();
-        let std = self.0.writer.sink.clone();
-        drop(self);
-        Arc::into_inner(std).expect("the callers have seen that it is not shared")
+        self.0.handle.into_std()
     }
 
     /// Sets the most bytes that one read or write handles, at first 2 MiB.
@@ -197,12 +213,12 @@ impl File {
     #[track_caller]
     pub fn set_max_buf_size(&mut self, max_buf_size: usize) {
         assert!(max_buf_size > 0, "`max_buf_size` must be greater than 0");
-        self.0.writer.call_limit = max_buf_size;
+        self.0.call_limit = max_buf_size;
     }
 
     /// The most bytes that one read or write handles.
     pub fn max_buf_size(&self) -> usize {
-        self.0.writer.call_limit
+        self.0.call_limit
     }
 }
 
@@ -259,3 +275,19 @@ descriptor_traits!(
     AsHandle::as_handle -> os::BorrowedHandle<'_>,
     AsRawHandle::as_raw_handle -> os::RawHandle
 );
+
+#[cfg(unix)]
+impl os::FromRawFd for File {
+    unsafe fn from_raw_fd(fd: os::RawFd) -> Self {
+        // SAFETY: the caller's promise.
+        Self::from_std(unsafe { fs::File::from_raw_fd(fd) })
+    }
+}
+
+#[cfg(windows)]
+impl os::FromRawHandle for File {
+    unsafe fn from_raw_handle(handle: os::RawHandle) -> Self {
+        // SAFETY: the caller's promise.
+        Self::from_std(unsafe { fs::File::from_raw_handle(handle) })
+    }
+}

@@ -3,16 +3,15 @@
 //! At most one read or seek is on the pool, and it lets the accepted writes go first. A read that
 //! was abandoned leaves its bytes in the buffer, and a write or seek steps back over them.
 
-use std::fs;
-use std::io::{self, IoSlice, Read, Seek, SeekFrom};
+use std::io::{self, IoSlice, SeekFrom};
 use std::ops::Range;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
-use super::request::{note_dropped, start};
-use crate::io::write_queue::{WriteQueue, Writer};
+use super::backend::{FileHandle, OpenFile};
+use super::request::start;
+use crate::io::write_queue::CALL_LIMIT;
 use crate::runtime::observe::Site;
 use crate::runtime::task::JoinHandle;
 use crate::sys::UninitBuf;
@@ -24,7 +23,10 @@ enum Done {
 }
 
 pub(super) struct FileIo {
-    pub(super) writer: Writer<fs::File>,
+    pub(super) handle: Box<dyn FileHandle>,
+    site: Site,
+    /// The most bytes that one read or write handles.
+    pub(super) call_limit: usize,
     /// Set when what the last read found no longer counts.
     pub(super) is_stale: AtomicBool,
     job: Option<JoinHandle<io::Result<Done>>>,
@@ -37,9 +39,11 @@ pub(super) struct FileIo {
 }
 
 impl FileIo {
-    pub(super) fn new(std: fs::File, site: Site) -> Self {
+    pub(super) fn new(handle: Box<dyn FileHandle>, site: Site) -> Self {
         Self {
-            writer: Writer::new(Arc::new(std), WriteQueue::new("a file"), site),
+            handle,
+            site,
+            call_limit: CALL_LIMIT,
             is_stale: AtomicBool::new(false),
             job: None,
             seeking: None,
@@ -49,23 +53,12 @@ impl FileIo {
         }
     }
 
-    /// Work for the pool that makes `call` after the writes that have been accepted.
-    pub(super) fn after_writes<T, F: FnOnce(&fs::File) -> io::Result<T>>(
-        &self,
-        call: F,
-    ) -> impl FnOnce() -> io::Result<T> + use<T, F> {
-        let (file, outbox) = (self.writer.sink.clone(), self.writer.outbox.clone());
-        move || {
-            outbox.drain();
-            call(&file)
-        }
-    }
-
     fn start(
         &mut self,
-        call: impl FnOnce(&fs::File) -> io::Result<Done> + Send + 'static,
+        call: impl FnOnce(&dyn OpenFile) -> io::Result<Done> + Send + 'static,
     ) -> io::Result<()> {
-        self.job = Some(start(self.writer.site(), false, self.after_writes(call))?);
+        let file = self.handle.lend();
+        self.job = Some(start(self.site, false, move || call(&*file))?);
         Ok(())
     }
 
@@ -98,8 +91,7 @@ impl FileIo {
     /// Steps back over what was read ahead, which does not touch the disk. A pipe cannot, and
     /// keeps the bytes for the next read.
     pub(super) fn unread(&mut self) {
-        let back = SeekFrom::Current(-(self.ahead.len() as i64));
-        if !self.ahead.is_empty() && (&*self.writer.sink).seek(back).is_ok() {
+        if !self.ahead.is_empty() && self.handle.step_back(self.ahead.len()).is_ok() {
             self.ahead = 0..0;
         }
     }
@@ -115,7 +107,7 @@ impl FileIo {
         while space.remaining() > 0 {
             let was_reading = self.has_job();
             let result = ready!(self.poll_job(cx));
-            self.writer.take_failure().and(result)?;
+            self.handle.take_failure(false).and(result)?;
             let is_stale = self.is_stale.swap(false, Relaxed);
             if is_stale {
                 self.unread();
@@ -124,19 +116,14 @@ impl FileIo {
                 self.ahead.start += space.put(&self.buffer[self.ahead.clone()]);
                 break;
             }
-            let wanted = space.remaining().min(self.writer.call_limit);
+            let wanted = space.remaining().min(self.call_limit);
             let mut buffer = std::mem::take(&mut self.buffer);
             self.ahead = 0..0;
-            self.start(move |mut file| {
+            self.start(move |file| {
                 if buffer.len() < wanted {
                     buffer = vec![0; wanted];
                 }
-                loop {
-                    match file.read(&mut buffer[..wanted]) {
-                        Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                        result => return Ok(Done::Read(buffer, result?)),
-                    }
-                }
+                file.read(&mut buffer[..wanted]).map(|count| Done::Read(buffer, count))
             })?;
         }
         Poll::Ready(Ok(()))
@@ -147,7 +134,7 @@ impl FileIo {
         cx: &mut Context<'_>,
         data: &[u8],
     ) -> Poll<io::Result<usize>> {
-        ready!(self.poll_writable(cx)).poll_write_from(cx, data)
+        self.poll_write_slices(cx, &[IoSlice::new(data)])
     }
 
     pub(super) fn poll_write_slices(
@@ -155,22 +142,19 @@ impl FileIo {
         cx: &mut Context<'_>,
         data: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        ready!(self.poll_writable(cx)).poll_write_slices(cx, data)
-    }
-
-    /// Waits until the position is where the caller believes it to be.
-    fn poll_writable(&mut self, cx: &mut Context<'_>) -> Poll<&mut Writer<fs::File>> {
+        // The position has to be where the caller believes it to be.
         ready!(self.poll_idle(cx));
         self.unread();
-        Poll::Ready(&mut self.writer)
+        self.handle.poll_write(cx, data, self.call_limit)
     }
 
     pub(super) fn poll_flushed(&mut self, cx: &Context<'_>) -> Poll<io::Result<()>> {
-        self.writer.poll_flushed(cx)
+        self.handle.poll_flush(cx)
     }
 
+    /// Only dropping closes the file.
     pub(super) fn poll_closed(&mut self, cx: &Context<'_>) -> Poll<io::Result<()>> {
-        self.writer.poll_closed(cx)
+        self.handle.poll_flush(cx)
     }
 
     pub(super) fn begin_seek(&mut self, position: SeekFrom) -> io::Result<()> {
@@ -180,7 +164,7 @@ impl FileIo {
             ));
         }
         self.unread();
-        self.start(move |mut file| file.seek(position).map(Done::Seek))?;
+        self.start(move |file| file.seek(position).map(Done::Seek))?;
         self.seeking = Some(position);
         Ok(())
     }
@@ -188,7 +172,7 @@ impl FileIo {
     pub(super) fn poll_sought(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
         let is_seeking = self.seeking.is_some();
         let result = ready!(self.poll_job(cx));
-        self.writer.take_failure()?;
+        self.handle.take_failure(false)?;
         Poll::Ready(if is_seeking { result } else { Ok(()) }.map(|()| self.sought))
     }
 
@@ -202,13 +186,5 @@ impl FileIo {
             self.begin_seek(position)?;
         }
         self.poll_sought(cx)
-    }
-}
-
-impl Drop for FileIo {
-    fn drop(&mut self) {
-        if self.writer.is_busy() {
-            note_dropped(&self.writer.sink, &self.writer.outbox);
-        }
     }
 }

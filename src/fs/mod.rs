@@ -22,6 +22,7 @@
 //! assert_eq!(phaseloop::run(phaseloop::fs::read(deleted_on_drop)).unwrap(), b"");
 //! ```
 
+mod backend;
 mod file;
 mod file_io;
 mod options;

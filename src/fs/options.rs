@@ -9,7 +9,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::File;
-use super::request::{keeping, request};
+use super::request::on_disk;
 
 /// How to open a [`File`], as [`std::fs::OpenOptions`] says it.
 ///
@@ -25,13 +25,46 @@ use super::request::{keeping, request};
 /// .unwrap();
 /// ```
 #[derive(Clone, Debug)]
-pub struct OpenOptions(fs::OpenOptions);
+pub struct OpenOptions {
+    /// What has not been set since, and what only the system understands.
+    std: fs::OpenOptions,
+    access: Access,
+}
+
+/// The settings that mean something to every backend. std's cannot be read back.
+#[derive(Clone, Debug, Default)]
+struct Access {
+    read: Option<bool>,
+    write: Option<bool>,
+    append: Option<bool>,
+    truncate: Option<bool>,
+    create: Option<bool>,
+    create_new: Option<bool>,
+}
+
+macro_rules! access_setters {
+    ($($(#[$attribute:meta])* $name:ident;)*) => {
+        $(
+            $(#[$attribute])*
+            pub fn $name(&mut self, $name: bool) -> &mut Self {
+                self.access.$name = Some($name);
+                self
+            }
+        )*
+
+        pub(super) fn to_std(&self) -> fs::OpenOptions {
+            let mut std = self.std.clone();
+            $(self.access.$name.map(|value| std.$name(value));)*
+            std
+        }
+    };
+}
 
 macro_rules! setters {
     ($($(#[$attribute:meta])* $name:ident($type:ty);)*) => {$(
         $(#[$attribute])*
         pub fn $name(&mut self, $name: $type) -> &mut Self {
-            self.0.$name($name);
+            self.std.$name($name);
             self
         }
     )*};
@@ -40,22 +73,25 @@ macro_rules! setters {
 impl OpenOptions {
     /// Everything off.
     pub fn new() -> Self {
-        Self(fs::OpenOptions::new())
+        fs::OpenOptions::new().into()
+    }
+
+    access_setters! {
+        /// Allows reading.
+        read;
+        /// Allows writing.
+        write;
+        /// Allows writing, always at the end.
+        append;
+        /// Empties the file.
+        truncate;
+        /// Creates the file if it is missing.
+        create;
+        /// Creates the file, and fails if anything is there.
+        create_new;
     }
 
     setters! {
-        /// Allows reading.
-        read(bool);
-        /// Allows writing.
-        write(bool);
-        /// Allows writing, always at the end.
-        append(bool);
-        /// Empties the file.
-        truncate(bool);
-        /// Creates the file if it is missing.
-        create(bool);
-        /// Creates the file, and fails if anything is there.
-        create_new(bool);
         /// The permissions of a new file, before the umask.
         #[cfg(unix)]
         mode(u32);
@@ -82,9 +118,8 @@ impl OpenOptions {
     /// Opens a file with these options.
     #[track_caller]
     pub fn open<P: AsRef<Path>>(&self, path: P) -> impl Future<Output = io::Result<File>> + use<P> {
-        let (options, owned, site) = (self.0.clone(), path.as_ref().to_owned(), Location::caller());
-        let opened = keeping(path, request(move || options.open(owned)));
-        async move { Ok(File::new(opened.await?, site)) }
+        let (options, owned, site) = (self.clone(), path.as_ref().to_owned(), Location::caller());
+        on_disk(path, move |disk| Ok(File::new(disk.open(&owned, &options, site)?, site)))
     }
 }
 
@@ -96,7 +131,7 @@ impl Default for OpenOptions {
 
 impl From<fs::OpenOptions> for OpenOptions {
     fn from(options: fs::OpenOptions) -> Self {
-        Self(options)
+        Self { std: options, access: Access::default() }
     }
 }
 
@@ -137,12 +172,17 @@ impl DirBuilder {
     /// Makes the folder.
     #[track_caller]
     pub fn create<P: AsRef<Path>>(&self, path: P) -> impl Future<Output = io::Result<()>> + use<P> {
-        let (mut builder, owned) = (fs::DirBuilder::new(), path.as_ref().to_owned());
+        let (options, owned) = (Self { ..*self }, path.as_ref().to_owned());
+        on_disk(path, move |disk| disk.create_dir(&owned, &options))
+    }
+
+    pub(super) fn to_std(&self) -> fs::DirBuilder {
+        let mut builder = fs::DirBuilder::new();
         builder.recursive(self.recursive);
         #[cfg(unix)]
         if let Some(mode) = self.mode {
             builder.mode(mode);
         }
-        keeping(path, request(move || builder.create(owned)))
+        builder
     }
 }

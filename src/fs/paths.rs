@@ -1,14 +1,18 @@
 //! Requests that take paths and keep nothing open.
 
-use std::fs::{self, Metadata, Permissions};
+use std::fs::{Metadata, Permissions};
 use std::io;
 use std::panic::Location;
 use std::path::{Path, PathBuf};
 
-use super::request::{keeping, request, start};
+use super::backend::{self, Disk};
+use super::request::{on_disk, start};
+use crate::io::write_queue::Failure;
+use crate::runtime::current;
 
+/// Functions that pass their paths on to the [`Disk`] operation of the same name.
 macro_rules! requests {
-    ($($(#[$attribute:meta])* $name:ident($($path:ident),*) -> $output:ty = $call:path;)*) => {$(
+    ($($(#[$attribute:meta])* $name:ident($($path:ident),*) -> $output:ty;)*) => {$(
         $(#[$attribute])*
         ///
         /// The [module](crate::fs) has an example.
@@ -16,53 +20,61 @@ macro_rules! requests {
         pub fn $name($($path: impl AsRef<Path>),*) -> impl Future<Output = io::Result<$output>> {
             let call = {
                 $(let $path = $path.as_ref().to_owned();)*
-                move || $call($($path),*)
+                move |disk: &dyn Disk| disk.$name($(&$path),*)
             };
-            keeping(($($path,)*), request(call))
+            on_disk(($($path,)*), call)
         }
     )*};
 }
 
 requests! {
     /// The absolute form of a path, with every link followed.
-    canonicalize(path) -> PathBuf = fs::canonicalize;
+    canonicalize(path) -> PathBuf;
     /// Copies a file's contents and permissions, and gives the number of bytes.
-    copy(from, to) -> u64 = fs::copy;
-    /// Makes a folder whose parent exists.
-    create_dir(path) -> () = fs::create_dir;
-    /// Makes a folder, and any of its parents that are missing.
-    create_dir_all(path) -> () = fs::create_dir_all;
+    copy(from, to) -> u64;
     /// Gives a file a second name.
-    hard_link(original, link) -> () = fs::hard_link;
+    hard_link(original, link) -> ();
     /// Describes a file or folder, following links.
-    metadata(path) -> Metadata = fs::metadata;
+    metadata(path) -> Metadata;
     /// Reads a whole file.
-    read(path) -> Vec<u8> = fs::read;
+    read(path) -> Vec<u8>;
     /// Where a symbolic link points.
-    read_link(path) -> PathBuf = fs::read_link;
+    read_link(path) -> PathBuf;
     /// Reads a whole file, which has to be UTF-8.
-    read_to_string(path) -> String = fs::read_to_string;
+    read_to_string(path) -> String;
     /// Removes an empty folder.
-    remove_dir(path) -> () = fs::remove_dir;
+    remove_dir(path) -> ();
     /// Removes a folder and all that is in it, without following links.
-    remove_dir_all(path) -> () = fs::remove_dir_all;
+    remove_dir_all(path) -> ();
     /// Removes a file or a link.
-    remove_file(path) -> () = fs::remove_file;
+    remove_file(path) -> ();
     /// Moves a file or folder, replacing a file at `to`.
-    rename(from, to) -> () = fs::rename;
+    rename(from, to) -> ();
     /// Makes a symbolic link.
     #[cfg(unix)]
-    symlink(original, link) -> () = std::os::unix::fs::symlink;
+    symlink(original, link) -> ();
     /// Makes a symbolic link to a folder.
     #[cfg(windows)]
-    symlink_dir(original, link) -> () = std::os::windows::fs::symlink_dir;
+    symlink_dir(original, link) -> ();
     /// Makes a symbolic link to a file.
     #[cfg(windows)]
-    symlink_file(original, link) -> () = std::os::windows::fs::symlink_file;
+    symlink_file(original, link) -> ();
     /// Describes a file, folder or link, without following the link.
-    symlink_metadata(path) -> Metadata = fs::symlink_metadata;
+    symlink_metadata(path) -> Metadata;
     /// Whether something is at a path, following links. It fails if that cannot be known.
-    try_exists(path) -> bool = fs::exists;
+    try_exists(path) -> bool;
+}
+
+/// Makes a folder whose parent exists. The [module](crate::fs) has an example.
+#[track_caller]
+pub fn create_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
+    super::DirBuilder::new().create(path)
+}
+
+/// Makes a folder, and any of its parents that are missing. The [module](crate::fs) has an example.
+#[track_caller]
+pub fn create_dir_all(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
+    super::DirBuilder::new().recursive(true).create(path)
 }
 
 /// Changes the permissions of a file or folder. The [module](crate::fs) has an example.
@@ -72,10 +84,11 @@ pub fn set_permissions(
     permissions: Permissions,
 ) -> impl Future<Output = io::Result<()>> {
     let owned = path.as_ref().to_owned();
-    keeping(path, request(move || fs::set_permissions(owned, permissions)))
+    on_disk(path, move |disk| disk.set_permissions(&owned, permissions))
 }
 
-/// Creates or replaces a file. Once polled, it is carried out even if the loop is dropped.
+/// Creates or replaces a file. Once polled, it is carried out even if the loop is dropped. If
+/// it fails after its future was dropped, that counts as a lost write, as for a [`File`](super::File).
 /// The [module](crate::fs) has an example.
 #[track_caller]
 pub fn write(
@@ -84,5 +97,16 @@ pub fn write(
 ) -> impl Future<Output = io::Result<()>> {
     let (owned, contents) = (path.as_ref().to_owned(), contents.as_ref().to_owned());
     let site = Location::caller();
-    keeping(path, async move { start(site, true, move || fs::write(owned, contents))?.await? })
+    async move {
+        let (_kept, disk) = (path, backend::current());
+        let event_loop = current::with(|core| core.map(|core| core.remote.clone()));
+        let write = move || {
+            disk.write(&owned, &contents).map_err(|error| {
+                let mut failure = Failure::new("a file", site, error);
+                failure.charge(event_loop.iter());
+                failure
+            })
+        };
+        start(site, true, write)?.await?.map_err(|mut failure| failure.report())
+    }
 }

@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::fs::{self, FileType, Metadata};
+use std::fs::{FileType, Metadata};
 use std::future::poll_fn;
 use std::io;
 use std::panic::Location;
@@ -9,7 +9,8 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
-use super::request::{keeping, request, start};
+use super::backend::{Entry, Listing};
+use super::request::{on_disk, request, start};
 use crate::runtime::observe::Site;
 use crate::runtime::task::JoinHandle;
 use crate::util::shim::unpoison;
@@ -22,11 +23,13 @@ type Batch = VecDeque<io::Result<DirEntry>>;
 /// Lists a folder, in no particular order and without `.` and `..`.
 ///
 /// ```
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let folder = folder.path();
 /// phaseloop::run(async {
-///     let mut entries = phaseloop::fs::read_dir(".").await?;
-///     while let Some(entry) = entries.next_entry().await? {
-///         println!("{}", entry.path().display());
-///     }
+///     phaseloop::fs::write(folder.join("note"), "hello").await?;
+///     let mut entries = phaseloop::fs::read_dir(folder).await?;
+///     assert_eq!(entries.next_entry().await?.unwrap().file_name(), "note");
+///     assert!(entries.next_entry().await?.is_none());
 ///     std::io::Result::Ok(())
 /// })
 /// .unwrap();
@@ -34,19 +37,19 @@ type Batch = VecDeque<io::Result<DirEntry>>;
 #[track_caller]
 pub fn read_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<ReadDir>> {
     let (owned, site) = (path.as_ref().to_owned(), Location::caller());
-    let opened = request(move || {
+    on_disk(path, move |disk| {
         let mut folder = ReadDir { ready: Batch::new(), rest: None, job: None, site };
-        let rest = Arc::new(Mutex::new(fs::read_dir(owned)?));
+        let rest = Arc::new(Mutex::new(disk.read_dir(&owned)?));
         folder.ready = fetch(&rest);
         folder.rest = Some(rest).filter(|_| folder.ready.len() == BATCH);
         Ok(folder)
-    });
-    keeping(path, opened)
+    })
 }
 
-fn fetch(rest: &Mutex<fs::ReadDir>) -> Batch {
-    let describe = |std: fs::DirEntry| DirEntry { kind: std.file_type().ok(), std: Arc::new(std) };
-    unpoison(rest.lock()).by_ref().take(BATCH).map(|entry| entry.map(describe)).collect()
+fn fetch(rest: &Mutex<Box<dyn Listing>>) -> Batch {
+    let describe = |entry: Arc<dyn Entry>| DirEntry { kind: entry.file_type().ok(), entry };
+    let mut rest = unpoison(rest.lock());
+    std::iter::from_fn(|| Some(rest.next_entry()?.map(describe))).take(BATCH).collect()
 }
 
 /// The stream of [`read_dir`], which has an example.
@@ -55,7 +58,7 @@ fn fetch(rest: &Mutex<fs::ReadDir>) -> Batch {
 pub struct ReadDir {
     ready: Batch,
     /// Shared with the job, so that it survives one that is dropped with its loop.
-    rest: Option<Arc<Mutex<fs::ReadDir>>>,
+    rest: Option<Arc<Mutex<Box<dyn Listing>>>>,
     job: Option<JoinHandle<Batch>>,
     site: Site,
 }
@@ -95,32 +98,32 @@ impl futures_core::Stream for ReadDir {
 /// Something in a folder. [`read_dir`] has an example.
 #[derive(Debug)]
 pub struct DirEntry {
-    std: Arc<fs::DirEntry>,
+    entry: Arc<dyn Entry>,
     kind: Option<FileType>,
 }
 
 impl DirEntry {
     /// The folder's path joined with the entry's name.
     pub fn path(&self) -> PathBuf {
-        self.std.path()
+        self.entry.path()
     }
 
     /// The name alone.
     pub fn file_name(&self) -> OsString {
-        self.std.file_name()
+        self.entry.file_name()
     }
 
     /// The inode number.
     #[cfg(unix)]
     pub fn ino(&self) -> u64 {
-        std::os::unix::fs::DirEntryExt::ino(&*self.std)
+        self.entry.ino()
     }
 
     /// Describes the entry, without following a link.
     #[track_caller]
     pub fn metadata(&self) -> impl Future<Output = io::Result<Metadata>> {
-        let std = self.std.clone();
-        request(move || std.metadata())
+        let entry = self.entry.clone();
+        request(move || entry.metadata())
     }
 
     /// Whether it is a file, a folder or a link. That is nearly always known without waiting.

@@ -12,10 +12,9 @@ use rustix::io::Errno;
 
 use crate::runtime::observe::Site;
 use crate::runtime::{Core, Direction, Outcome, Peer, Registered, Wait};
-use crate::sys::UninitBuf;
-use crate::util::shim::unpoison;
+use crate::sys::{PerProcess, UninitBuf};
 
-/// It reads only in the poll phase and only what was asked for, so an abandoned read takes nothing.
+/// Reads only in the poll phase and only what was asked for, so an abandoned read takes nothing.
 pub(crate) struct Input {
     source: Registered<File>,
     is_terminal: bool,
@@ -89,8 +88,8 @@ fn read_without_blocking(source: BorrowedFd<'_>, space: &mut UninitBuf<'_>) -> i
             Err(_) => {}
         }
     }
-    static ONE_READER: Mutex<()> = Mutex::new(());
-    let _turn = unpoison(ONE_READER.lock());
+    static ONE_READER: PerProcess<Mutex<()>> = PerProcess::new();
+    let _turn = ONE_READER.lock();
     let mut ready = [PollFd::new(&source, PollFlags::IN)];
     if rustix::event::poll(&mut ready, Some(&Timespec::default()))? == 0 {
         return Err(Errno::AGAIN.into());

@@ -22,6 +22,8 @@ pub(crate) mod pipe;
 #[cfg(any(feature = "fs", all(unix, any(feature = "process", feature = "signal"))))]
 pub(crate) mod shared_fd_wait;
 #[cfg(all(unix, feature = "stdio"))]
+mod std_lock;
+#[cfg(all(unix, feature = "stdio"))]
 mod stdin;
 #[cfg(all(unix, feature = "stdio"))]
 mod stdout;

@@ -11,14 +11,13 @@ use crate::runtime::observe::Site;
 use crate::runtime::task::JoinHandle;
 use crate::runtime::with_loop;
 use crate::schedule::start_job;
-use crate::sys::UninitBuf;
-use crate::util::shim::unpoison;
+use crate::sys::{PerProcess, UninitBuf};
 
 /// The most that one job reads.
 const CHUNK: usize = 256 << 10;
 
 /// What jobs have read from a file, for whichever handle asks next.
-static UNREAD: Mutex<VecDeque<u8>> = Mutex::new(VecDeque::new());
+static UNREAD: PerProcess<Mutex<VecDeque<u8>>> = PerProcess::new();
 
 /// A handle to standard input, be it a terminal, a pipe, a socket or a file.
 ///
@@ -82,7 +81,7 @@ impl Stdin {
                                 result => result??,
                             };
                         }
-                        let mut unread = unpoison(UNREAD.lock());
+                        let mut unread = UNREAD.lock();
                         let count = space.put(unread.as_slices().0);
                         unread.drain(..count);
                         drop(unread);
@@ -100,16 +99,16 @@ impl Stdin {
 
 /// Returns whether the input is at its end.
 fn refill(wanted: usize) -> io::Result<bool> {
-    static ONE_READER: Mutex<()> = Mutex::new(());
-    let _turn = unpoison(ONE_READER.lock());
-    if !unpoison(UNREAD.lock()).is_empty() {
+    static ONE_READER: PerProcess<Mutex<()>> = PerProcess::new();
+    let _turn = ONE_READER.lock();
+    if !UNREAD.lock().is_empty() {
         return Ok(false);
     }
     let mut bytes = vec![0; wanted];
     // Through std, which may have read ahead.
     let count = io::Read::read(&mut io::stdin(), &mut bytes)?;
     bytes.truncate(count);
-    *unpoison(UNREAD.lock()) = bytes.into();
+    *UNREAD.lock() = bytes.into();
     Ok(count == 0)
 }
 

@@ -1,32 +1,77 @@
-//! Standard output and standard error. All handles to one of them share a queue.
+//! Standard output and standard error. All handles to one of them share a queue, and so do the two
+//! when they lead to the same place.
 
+use std::io::IsTerminal;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::panic::Location;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::{fmt, io};
 
-use super::write_queue::{Sink, WriteQueue, Writer, send_patiently};
+use super::std_lock;
+use super::write_queue::{Batch, Sink, WriteQueue, Writer};
+use crate::sys::PerProcess;
+use crate::sys::output::Output;
+
+static STREAMS: PerProcess<Streams> = PerProcess::new();
+
+struct Streams {
+    stdout: Arc<io::Stdout>,
+    stderr: Arc<io::Stderr>,
+    stdout_queue: Arc<WriteQueue>,
+    stderr_queue: Arc<WriteQueue>,
+}
+
+impl Default for Streams {
+    fn default() -> Self {
+        Self {
+            stdout: Arc::new(io::stdout()),
+            stderr: Arc::new(io::stderr()),
+            stdout_queue: WriteQueue::new(super::write_queue::STDOUT),
+            stderr_queue: WriteQueue::new("stderr"),
+        }
+    }
+}
+
+fn stdout_queue() -> Arc<WriteQueue> {
+    STREAMS.get().stdout_queue.clone()
+}
+
+/// One queue keeps the two streams in order. Two keep a stalled stdout from holding up stderr.
+fn stderr_queue() -> Arc<WriteQueue> {
+    let Streams { stdout, stderr, stdout_queue, stderr_queue } = STREAMS.get();
+    let identity = |fd| rustix::fs::fstat(fd).ok().map(|stat| (stat.st_dev, stat.st_ino));
+    // A terminal has several names, such as `/dev/tty`.
+    let is_one_place = identity(stdout.as_fd()) == identity(stderr.as_fd())
+        || stderr.is_terminal() && stdout.is_terminal();
+    if is_one_place { stdout_queue } else { stderr_queue }.clone()
+}
 
 macro_rules! output {
-    ($(#[$doc:meta])* $function:ident, $type:ident) => {
+    ($(#[$doc:meta])* $function:ident, $type:ident, $queue:ident) => {
         $(#[$doc])*
         #[track_caller]
         pub fn $function() -> $type {
-            static OUTBOX: LazyLock<Arc<WriteQueue>> = LazyLock::new(|| WriteQueue::new(stringify!($function)));
-            $type(Writer::new(Arc::new(io::$function()), OUTBOX.clone(), Location::caller()))
+            $type(Writer::new(STREAMS.get().$function.clone(), $queue(), Location::caller()))
         }
 
         #[doc = concat!("The handle of [`", stringify!($function), "`], which has an example.")]
         pub struct $type(Writer<io::$type>);
 
         impl Sink for io::$type {
-            fn send(&self, bytes: &[u8]) -> io::Result<()> {
-                // Through std, so that what `print!` has buffered goes first.
-                send_patiently(self.lock(), bytes)
+            fn handle(&self) -> BorrowedFd<'_> {
+                self.as_fd()
             }
 
             fn is_shared(&self) -> bool {
                 true
+            }
+
+            fn new_queue(&self, _: &'static str) -> Arc<WriteQueue> {
+                $queue()
+            }
+
+            fn write_batch(&self, batch: &mut Batch, output: &Arc<Output>) {
+                std_lock::write_batch(batch, output);
             }
         }
 
@@ -64,16 +109,17 @@ output! {
     ///
     /// phaseloop::run(async { phaseloop::io::stdout().write_all(b"hello\n").await }).unwrap();
     /// ```
-    stdout, Stdout
+    stdout, Stdout, stdout_queue
 }
 
 output! {
-    /// A handle to standard error. It behaves as [`stdout`] does.
+    /// A handle to standard error. It behaves as [`stdout`] does. If the two are one pipe, file or
+    /// terminal when the handle is made, their writes keep their order.
     ///
     /// ```
     /// use phaseloop::prelude::*;
     ///
     /// phaseloop::run(async { phaseloop::io::stderr().write_all(b"warning\n").await }).unwrap();
     /// ```
-    stderr, Stderr
+    stderr, Stderr, stderr_queue
 }

@@ -107,6 +107,20 @@ impl Command {
         &self.std
     }
 
+    /// Runs `hook` in the child, between `fork` and `exec`.
+    ///
+    /// # Safety
+    /// As for [`CommandExt::pre_exec`]: `hook` may call only what is async-signal-safe, so it must
+    /// not allocate or take a lock.
+    pub unsafe fn pre_exec<F>(&mut self, hook: F) -> &mut Self
+    where
+        F: FnMut() -> io::Result<()> + Send + Sync + 'static,
+    {
+        // SAFETY: the caller's promise.
+        unsafe { self.std.pre_exec(hook) };
+        self
+    }
+
     /// The command inside.
     pub fn as_std_mut(&mut self) -> &mut process::Command {
         &mut self.std

@@ -11,11 +11,11 @@ use std::task::{Context, Poll, ready};
 use crate::io::shared_fd_wait::SharedFdWait;
 use crate::runtime::observe::{Cause, Site};
 use crate::runtime::{Mailbox, Peer, Registered};
-use crate::sys::signal::{Alarm, Caught};
-use crate::util::shim::unpoison;
+use crate::sys::signal::{Alarm, Caught, count};
+use crate::sys::{PerProcess, Process};
 
-/// There is one only while there are listeners.
-static HUB: Mutex<Option<Hub>> = Mutex::new(None);
+/// A hub exists only while there are listeners.
+static HUB: PerProcess<Mutex<Option<Hub>>> = PerProcess::new();
 
 struct Hub {
     audiences: BTreeMap<c_int, Audience>,
@@ -26,16 +26,15 @@ struct Hub {
 
 /// The listeners for one signal.
 struct Audience {
-    caught: Caught,
-    /// The count that they have been told of.
+    /// The signal's count that the listeners have been told of.
     told: usize,
     /// By address.
     mailboxes: BTreeMap<usize, Arc<Mailbox<bool>>>,
 }
 
 impl Audience {
-    fn catch_up(&mut self) {
-        let count = self.caught.count();
+    fn catch_up(&mut self, signal: c_int) {
+        let count = count(signal);
         if std::mem::replace(&mut self.told, count) != count {
             self.mailboxes.values().for_each(|mailbox| mailbox.update(|arrived| *arrived = true));
         }
@@ -52,29 +51,28 @@ impl Hub {
     fn gather(&mut self) {
         let mut bytes = [0; 128];
         while self.reader.get().read(&mut bytes).is_ok_and(|count| count == bytes.len()) {}
-        self.audiences.values_mut().for_each(Audience::catch_up);
+        self.audiences.iter_mut().for_each(|(signal, audience)| audience.catch_up(*signal));
     }
 
     fn add(&mut self, signal: c_int) -> io::Result<Listener> {
-        let audience = match self.audiences.entry(signal) {
-            Entry::Occupied(audience) => audience.into_mut(),
-            Entry::Vacant(vacant) => {
-                let (caught, told) = Caught::new(signal)?;
-                vacant.insert(Audience { caught, told, mailboxes: BTreeMap::new() })
-            }
-        };
+        let told = count(signal);
+        let caught = Caught::new(signal)?;
+        let audience =
+            self.audiences.entry(signal).or_insert(Audience { told, mailboxes: [].into() });
         // What came earlier is not for the newcomer.
         if !audience.mailboxes.is_empty() {
-            audience.catch_up();
+            audience.catch_up(signal);
         }
         let mailbox = Arc::<Mailbox<bool>>::default();
         audience.mailboxes.insert(Arc::as_ptr(&mailbox).addr(), mailbox.clone());
-        Ok(Listener { signal, mailbox, reader: self.reader.clone() })
+        Ok(Listener { caught, process: Process::current(), mailbox, reader: self.reader.clone() })
     }
 }
 
 pub(super) struct Listener {
-    pub(super) signal: c_int,
+    pub(super) caught: Caught,
+    /// Whose hub has the mailbox.
+    process: Process,
     mailbox: Arc<Mailbox<bool>>,
     reader: Arc<Registered<UnixStream>>,
 }
@@ -82,7 +80,7 @@ pub(super) struct Listener {
 impl Listener {
     pub(super) fn new(signal: c_int) -> io::Result<Self> {
         crate::util::shim::allow_real_io()?;
-        let mut slot = unpoison(HUB.lock());
+        let mut slot = HUB.lock();
         let mut hub = slot.take().map_or_else(Hub::new, Ok)?;
         let listener = hub.add(signal);
         *slot = Some(hub).filter(|hub| !hub.audiences.is_empty());
@@ -90,13 +88,19 @@ impl Listener {
     }
 
     pub(super) fn poll(
-        &self,
+        &mut self,
         wait: &mut SharedFdWait,
         cx: &Context<'_>,
         site: Site,
     ) -> Poll<io::Result<()>> {
+        if !self.process.is_current() {
+            // An inherited listener joins this process's hub, with what has come since the fork.
+            std::mem::forget(std::mem::take(wait));
+            *self = Self::new(self.caught.signal)?;
+            self.mailbox.update(|arrived| *arrived |= self.caught.has_arrived_here());
+        }
         let gather = || {
-            unpoison(HUB.lock()).iter_mut().for_each(Hub::gather);
+            HUB.lock().iter_mut().for_each(Hub::gather);
             Ok(())
         };
         ready!(wait.poll(cx, (&self.mailbox, Some(&self.reader)), (Cause::Signal, site), gather))?;
@@ -108,9 +112,9 @@ impl Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         // The hub is dropped under the lock, before another can be made.
-        let mut slot = unpoison(HUB.lock());
+        let mut slot = HUB.lock();
         slot.take_if(|hub| {
-            if let Entry::Occupied(mut audience) = hub.audiences.entry(self.signal) {
+            if let Entry::Occupied(mut audience) = hub.audiences.entry(self.caught.signal) {
                 audience.get_mut().mailboxes.remove(&Arc::as_ptr(&self.mailbox).addr());
                 if audience.get().mailboxes.is_empty() {
                     audience.remove();

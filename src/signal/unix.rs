@@ -154,6 +154,6 @@ impl futures_core::Stream for Signal {
 
 impl fmt::Debug for Signal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Signal").field(&self.listener.signal).finish()
+        f.debug_tuple("Signal").field(&self.listener.caught.signal).finish()
     }
 }

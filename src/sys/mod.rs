@@ -4,6 +4,8 @@ mod clock;
 mod descriptor;
 mod exit;
 mod memory;
+#[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
+pub(crate) mod output;
 mod per_process;
 #[cfg_attr(any(loom, phaseloop_loom), path = "model_poller.rs")]
 mod poller;
@@ -13,7 +15,6 @@ pub(crate) mod sharing;
 pub(crate) mod signal;
 #[cfg(feature = "net")]
 pub(crate) mod socket;
-mod unchecked;
 mod uninit_buf;
 
 pub(crate) use clock::monotonic_nanos;

@@ -4,16 +4,19 @@
 //! The handler touches only atomics, a leaked [`Previous`], and the descriptor in `ALARM`. It
 //! counts itself in `WRITERS` before it reads that number, and [`Alarm`] withdraws the number and
 //! waits for the count to reach zero before it closes the descriptor.
+//!
+//! A forked process inherits the handlers, and the [`Caught`] values that stand for them. It does
+//! not inherit the alarm, which the handler uses only in the process that made it.
 
 use std::ffi::{c_int, c_void};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicUsize};
-use std::{io, mem, ptr};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicUsize};
+use std::{io, mem, process, ptr};
 
-use crate::util::shim::unpoison;
+use super::PerProcess;
 
 /// One more than the greatest signal number on any system.
 const LIMIT: usize = 129;
@@ -22,8 +25,21 @@ struct Slot {
     count: AtomicUsize,
     /// Null, or leaked.
     previous: AtomicPtr<Previous>,
-    /// Set while the previous handler runs, since that may be one which calls ours in turn.
-    chaining: AtomicBool,
+    /// The process in which the previous handler is running, since that may call ours in turn.
+    chaining_in: AtomicU32,
+    /// The process in which the signal last arrived.
+    arrived_in: AtomicU32,
+    /// How many [`Caught`] there are.
+    users: AtomicUsize,
+    /// A box while there are users, and null otherwise.
+    displaced: AtomicPtr<Displaced>,
+}
+
+/// What to bring back when a signal's last user goes.
+struct Displaced {
+    action: libc::sigaction,
+    /// Whom our handler called before, as a link in the chain of a later one.
+    previous: Option<&'static Previous>,
 }
 
 #[derive(PartialEq)]
@@ -36,9 +52,15 @@ static SLOTS: [Slot; LIMIT] = [const {
     Slot {
         count: AtomicUsize::new(0),
         previous: AtomicPtr::new(ptr::null_mut()),
-        chaining: AtomicBool::new(false),
+        chaining_in: AtomicU32::new(0),
+        arrived_in: AtomicU32::new(0),
+        users: AtomicUsize::new(0),
+        displaced: AtomicPtr::new(ptr::null_mut()),
     }
 }; LIMIT];
+/// Held while a handler is installed or taken away.
+static CHANGING: PerProcess<Mutex<()>> = PerProcess::new();
+static ALARM_OWNER: AtomicU32 = AtomicU32::new(0);
 static ALARM: AtomicI32 = AtomicI32::new(-1);
 static WRITERS: AtomicUsize = AtomicUsize::new(0);
 
@@ -54,15 +76,22 @@ impl Slot {
     fn set_previous(&self, previous: Option<&'static Previous>) {
         self.previous.store(previous.map_or(ptr::null(), ptr::from_ref).cast_mut(), SeqCst);
     }
+
+    fn replace_displaced(&self, new: Option<Displaced>) -> Option<Displaced> {
+        let new = new.map_or(ptr::null_mut(), |new| Box::into_raw(Box::new(new)));
+        let old = self.displaced.swap(new, SeqCst);
+        // SAFETY: the pointer is null or a box, which the swap has made ours alone.
+        (!old.is_null()).then(|| *unsafe { Box::from_raw(old) })
+    }
 }
 
 impl Previous {
     /// Each is leaked only once, however often listeners come and go.
     fn of(action: &libc::sigaction) -> &'static Self {
-        static LEAKED: Mutex<Vec<&Previous>> = Mutex::new(Vec::new());
+        static LEAKED: PerProcess<Mutex<Vec<&Previous>>> = PerProcess::new();
         let wants_info = action.sa_flags & libc::SA_SIGINFO != 0;
         let wanted = Self { handler: action.sa_sigaction, wants_info };
-        let mut leaked = unpoison(LEAKED.lock());
+        let mut leaked = LEAKED.lock();
         leaked.iter().copied().find(|known| **known == wanted).unwrap_or_else(|| {
             let new = &*Box::leak(Box::new(wanted));
             leaked.push(new);
@@ -73,12 +102,12 @@ impl Previous {
 
 extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let Some(slot) = SLOTS.get(signal as usize) else { return };
-    let errno = errno::errno();
+    let (errno, process) = (errno::errno(), process::id());
     if let Some(&Previous { handler, wants_info }) = slot.previous()
         && ![libc::SIG_DFL, libc::SIG_IGN].contains(&handler)
     {
         // The call that is under way has yet to count, and does so for this one too.
-        if slot.chaining.swap(true, SeqCst) {
+        if slot.chaining_in.swap(process, SeqCst) == process {
             return;
         }
         let handler = handler as *const ();
@@ -90,16 +119,19 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
                 mem::transmute::<*const (), PlainHandler>(handler)(signal);
             }
         }
-        slot.chaining.store(false, SeqCst);
+        slot.chaining_in.store(0, SeqCst);
     }
+    slot.arrived_in.store(process, SeqCst);
     slot.count.fetch_add(1, SeqCst);
-    WRITERS.fetch_add(1, SeqCst);
-    let alarm = ALARM.load(SeqCst);
-    if alarm >= 0 {
-        // SAFETY: it stays open while we are counted. If it is full, the alarm is raised already.
-        unsafe { libc::write(alarm, b"!".as_ptr().cast(), 1) };
+    if ALARM_OWNER.load(SeqCst) == process {
+        WRITERS.fetch_add(1, SeqCst);
+        let alarm = ALARM.load(SeqCst);
+        if alarm >= 0 {
+            // SAFETY: the socket stays open while we are counted. If full, it is readable already.
+            unsafe { libc::write(alarm, b"!".as_ptr().cast(), 1) };
+        }
+        WRITERS.fetch_sub(1, SeqCst);
     }
-    WRITERS.fetch_sub(1, SeqCst);
     errno::set_errno(errno);
 }
 
@@ -119,17 +151,13 @@ fn swap_action(signal: c_int, new: Option<&libc::sigaction>) -> io::Result<libc:
     }
 }
 
-/// Our handler for one signal. Dropping it brings back what was there before.
+/// Our handler for one signal. Dropping the last brings back what was there before.
 pub(crate) struct Caught {
-    signal: c_int,
-    old: libc::sigaction,
-    /// Whom our handler called before, as a link in the chain of a later one.
-    old_previous: Option<&'static Previous>,
+    pub(crate) signal: c_int,
 }
 
 impl Caught {
-    /// Also returns the [count](Self::count) from before the handler was installed.
-    pub(crate) fn new(signal: c_int) -> io::Result<(Self, usize)> {
+    pub(crate) fn new(signal: c_int) -> io::Result<Self> {
         let refuse = |why| {
             let message = format!("cannot listen for signal {signal}: {why}");
             io::Error::new(io::ErrorKind::InvalidInput, message)
@@ -143,30 +171,46 @@ impl Caught {
         }
         let unknown = || refuse("this system has no such signal for programs to use");
         let slot = SLOTS.get(signal as usize).filter(|_| signal != 0).ok_or_else(unknown)?;
+        let _changing = CHANGING.lock();
         let mut action = swap_action(signal, None).map_err(|_| unknown())?;
-        let old_previous = slot.previous();
-        if action.sa_sigaction != ours() {
-            slot.set_previous(Some(Previous::of(&action)));
+        // A forked worker may have reset the handlers that it inherited.
+        let was_reset = [libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction);
+        if slot.users.load(SeqCst) == 0 || was_reset {
+            let previous = slot.previous();
+            if action.sa_sigaction != ours() {
+                slot.set_previous(Some(Previous::of(&action)));
+            }
+            action.sa_sigaction = ours();
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
+            let action = swap_action(signal, Some(&action))?;
+            slot.replace_displaced(Some(Displaced { action, previous }));
         }
-        action.sa_sigaction = ours();
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
-        let count = slot.count.load(SeqCst);
-        Ok((Self { signal, old: swap_action(signal, Some(&action))?, old_previous }, count))
+        slot.users.fetch_add(1, SeqCst);
+        Ok(Self { signal })
     }
 
-    /// Changes each time the signal arrives, before the [`Alarm`] is raised.
-    pub(crate) fn count(&self) -> usize {
-        SLOTS[self.signal as usize].count.load(SeqCst)
+    /// Whether the signal has arrived in this very process, and not just in its parent.
+    pub(crate) fn has_arrived_here(&self) -> bool {
+        SLOTS[self.signal as usize].arrived_in.load(SeqCst) == process::id()
     }
+}
+
+/// Changes each time the signal is caught, before the [`Alarm`] is raised.
+pub(crate) fn count(signal: c_int) -> usize {
+    SLOTS.get(signal as usize).map_or(0, |slot| slot.count.load(SeqCst))
 }
 
 impl Drop for Caught {
     fn drop(&mut self) {
-        // A handler that was installed after ours stays.
-        if swap_action(self.signal, None).is_ok_and(|now| now.sa_sigaction == ours()) {
-            let _ = swap_action(self.signal, Some(&self.old));
+        let (_changing, slot) = (CHANGING.lock(), &SLOTS[self.signal as usize]);
+        if slot.users.fetch_sub(1, SeqCst) == 1
+            && let Some(displaced) = slot.replace_displaced(None)
+            // A handler that was installed after ours stays.
+            && swap_action(self.signal, None).is_ok_and(|now| now.sa_sigaction == ours())
+        {
+            let _ = swap_action(self.signal, Some(&displaced.action));
             // If that one calls ours, ours must no longer call it.
-            SLOTS[self.signal as usize].set_previous(self.old_previous);
+            slot.set_previous(displaced.previous);
         }
     }
 }
@@ -183,6 +227,11 @@ impl Alarm {
         reader.set_nonblocking(true)?;
         writer.set_nonblocking(true)?;
         ALARM.store(writer.as_raw_fd(), SeqCst);
+        if ALARM_OWNER.load(SeqCst) != process::id() {
+            // Any writers were threads of the parent.
+            WRITERS.store(0, SeqCst);
+            ALARM_OWNER.store(process::id(), SeqCst);
+        }
         Ok((Self { _writer: writer }, reader))
     }
 }

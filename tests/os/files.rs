@@ -201,7 +201,7 @@ fn endless_small_writes_let_timers_run() {
 }
 
 #[test]
-fn a_failed_write_is_reported_once_to_the_next_call() {
+fn a_failed_write_is_reported_to_the_next_call_and_then_only_to_flushes() {
     let stderr = isolated(|| {
         let path = NamedTempFile::new().unwrap();
         run(async {
@@ -216,7 +216,8 @@ fn a_failed_write_is_reported_once_to_the_next_call() {
                     _ => futures::io::copy(futures::io::repeat(0), &mut file).await.err(),
                 };
                 assert_eq!(error.unwrap().raw_os_error(), Some(libc::EBADF));
-                file.flush().await?;
+                file.metadata().await?;
+                assert!(file.flush().await.is_err());
             }
             Ok(())
         });

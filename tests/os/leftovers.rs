@@ -112,3 +112,32 @@ fn running_out_of_descriptors_is_an_error_or_no_matter() {
         });
     });
 }
+
+#[test]
+fn a_request_does_not_grow_with_the_dropped_files_before_it() {
+    fn resident_bytes() -> usize {
+        let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
+        // SAFETY: it takes no pointers.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        pages.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * page
+    }
+    isolated(|| {
+        let (path, (event_loop, release)) =
+            (tempfile::NamedTempFile::new().unwrap(), with_blocked_pool());
+        event_loop.run(async {
+            for _ in 0..800 {
+                let file = std::fs::File::options().append(true).open(&path).unwrap();
+                fs::File::from(file).write_all(b"x").await.unwrap();
+            }
+            let before = resident_bytes();
+            let sizes =
+                Vec::from_iter((0..4000).map(|_| spawn(fs::metadata(path.path().to_owned()))));
+            phaseloop::yield_now().await;
+            assert!(resident_bytes() < before + (20 << 20));
+            drop(release);
+            for size in sizes {
+                assert_eq!(size.await.unwrap().unwrap().len(), 800);
+            }
+        });
+    });
+}

@@ -6,8 +6,11 @@ mod abandoned;
 mod explored;
 mod files;
 mod folders;
+mod forks;
 #[cfg(target_os = "linux")]
 mod leftovers;
+#[cfg(all(feature = "macros", feature = "testing"))]
+mod lost_writes;
 mod process;
 mod signals;
 mod stdin;
@@ -16,6 +19,7 @@ mod support;
 mod tty;
 mod wakeups;
 mod watches;
+mod writes;
 
 #[test]
 fn handles_and_futures_can_cross_threads() {

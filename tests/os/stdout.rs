@@ -11,9 +11,7 @@ use crate::support::*;
 /// The test harness writes to stdout, so the stream to test comes in as stdin and is moved over.
 fn writing(scenario: impl FnOnce()) -> Command {
     child_running(|| {
-        std::io::Write::flush(&mut std::io::stdout()).unwrap();
-        // SAFETY: both descriptors are open, and stay so.
-        assert_eq!(unsafe { libc::dup2(0, 1) }, 1);
+        redirect(std::io::stdin(), 1);
         scenario();
     })
 }
@@ -170,8 +168,7 @@ fn a_failure_goes_to_the_next_call_or_else_to_stderr() {
     let mut command = writing(|| {
         // Made here, where no other test's child can inherit the reading end for a moment.
         let (_, broken) = std::io::pipe().unwrap();
-        // SAFETY: both descriptors are open, and stay so.
-        assert_eq!(unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(&broken), 1) }, 1);
+        redirect(broken, 1);
         run(async {
             let mut own = stdout();
             own.write_all(b"x\n").await?;

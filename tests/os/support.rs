@@ -173,3 +173,11 @@ pub(crate) fn in_fork(scenario: impl FnOnce()) {
         assert_eq!((libc::waitpid(child, &raw mut status, 0), status), (child, 0));
     }
 }
+
+/// Makes descriptor 1 or 2 of this process lead to `place`.
+pub(crate) fn redirect(place: impl std::os::fd::AsFd, stream: i32) {
+    use std::os::fd::AsRawFd;
+    std::io::Write::flush(&mut std::io::stdout()).unwrap();
+    // SAFETY: both descriptors are open, and stay so.
+    assert_eq!(unsafe { libc::dup2(place.as_fd().as_raw_fd(), stream) }, stream);
+}

@@ -1,0 +1,291 @@
+//! The system's own files. Writes to an open one go through a write queue.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::fs::{self, FileTimes, FileType, Metadata, Permissions};
+use std::io::{ErrorKind, IoSlice, Read, Result, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, Weak};
+use std::task::{Context, Poll};
+
+use super::{Disk, Entry, FileHandle, Listing, OpenFile};
+use crate::fs::{DirBuilder, OpenOptions};
+use crate::io::write_queue::{WriteQueue, Writer, push_pruning};
+use crate::runtime::observe::Site;
+use crate::sys::{PerProcess, Process};
+
+pub(super) struct OsDisk;
+
+/// Methods that pass their arguments on to a function of std's.
+macro_rules! forward {
+    ($($(#[$cfg:meta])* $name:ident($($argument:ident: $type:ty),*) -> $output:ty = $call:path;)*) => {$(
+        $(#[$cfg])*
+        fn $name(&self, $($argument: $type),*) -> Result<$output> {
+            $call($($argument),*)
+        }
+    )*};
+}
+
+impl Disk for OsDisk {
+    fn open(&self, path: &Path, options: &OpenOptions, site: Site) -> Result<Box<dyn FileHandle>> {
+        Ok(adopt(options.to_std().open(path)?, site))
+    }
+
+    fn read_dir(&self, path: &Path) -> Result<Box<dyn Listing>> {
+        Ok(Box::new(fs::read_dir(path)?))
+    }
+
+    fn create_dir(&self, path: &Path, options: &DirBuilder) -> Result<()> {
+        options.to_std().create(path)
+    }
+
+    forward! {
+        write(path: &Path, contents: &[u8]) -> () = fs::write;
+        set_permissions(path: &Path, permissions: Permissions) -> () = fs::set_permissions;
+        canonicalize(path: &Path) -> PathBuf = fs::canonicalize;
+        copy(from: &Path, to: &Path) -> u64 = fs::copy;
+        hard_link(original: &Path, link: &Path) -> () = fs::hard_link;
+        metadata(path: &Path) -> Metadata = fs::metadata;
+        read(path: &Path) -> Vec<u8> = fs::read;
+        read_link(path: &Path) -> PathBuf = fs::read_link;
+        read_to_string(path: &Path) -> String = fs::read_to_string;
+        remove_dir(path: &Path) -> () = fs::remove_dir;
+        remove_dir_all(path: &Path) -> () = fs::remove_dir_all;
+        remove_file(path: &Path) -> () = fs::remove_file;
+        rename(from: &Path, to: &Path) -> () = fs::rename;
+        #[cfg(unix)]
+        symlink(original: &Path, link: &Path) -> () = std::os::unix::fs::symlink;
+        #[cfg(windows)]
+        symlink_dir(original: &Path, link: &Path) -> () = std::os::windows::fs::symlink_dir;
+        #[cfg(windows)]
+        symlink_file(original: &Path, link: &Path) -> () = std::os::windows::fs::symlink_file;
+        symlink_metadata(path: &Path) -> Metadata = fs::symlink_metadata;
+        try_exists(path: &Path) -> bool = fs::exists;
+    }
+}
+
+/// The process is the one that opened the file.
+struct OsHandle(Writer<fs::File>, Process);
+
+pub(in crate::fs) fn adopt(file: fs::File, site: Site) -> Box<dyn FileHandle> {
+    Box::new(OsHandle(
+        Writer::new(Arc::new(file), WriteQueue::new("a file"), site),
+        Process::current(),
+    ))
+}
+
+impl FileHandle for OsHandle {
+    fn poll_write(
+        &mut self,
+        cx: &Context<'_>,
+        data: &[IoSlice<'_>],
+        limit: usize,
+    ) -> Poll<Result<usize>> {
+        self.0.poll_write_at_most(cx, data, limit)
+    }
+
+    fn poll_flush(&mut self, cx: &Context<'_>) -> Poll<Result<()>> {
+        self.0.poll_flushed(cx)
+    }
+
+    fn take_failure(&self, even_if_told: bool) -> Result<()> {
+        self.0.take_failure(even_if_told)
+    }
+
+    fn step_back(&self, count: usize) -> Result<()> {
+        self.as_std().seek_relative(-(count as i64))
+    }
+
+    fn lend(&self) -> Box<dyn OpenFile> {
+        Box::new(OsFile {
+            file: self.0.sink.clone(),
+            queue: self.0.queue.clone(),
+            last_batch: self.0.last_batch.load(Relaxed),
+            site: self.0.site,
+        })
+    }
+
+    /// The threads that were using an inherited file are not in this process.
+    fn is_busy(&self) -> bool {
+        Arc::strong_count(&self.0.sink) > 1 && self.1.is_current()
+            || self.0.queue.has_yet_to_write(self.0.last_batch.load(Relaxed))
+    }
+
+    fn has_unreported_failure(&self) -> bool {
+        self.0.has_unreported_failure()
+    }
+
+    fn as_std(&self) -> &fs::File {
+        &self.0.sink
+    }
+
+    fn into_std(self: Box<Self>) -> fs::File {
+        let file = self.0.sink.clone();
+        drop(self);
+        Arc::try_unwrap(file)
+            .or_else(|inherited| inherited.try_clone())
+            .expect("no free descriptor")
+    }
+}
+
+impl Drop for OsHandle {
+    fn drop(&mut self) {
+        let batch = *self.0.last_batch.get_mut();
+        if self.0.queue.has_yet_to_write(batch) {
+            let (file, queue) = (Arc::downgrade(&self.0.sink), Arc::downgrade(&self.0.queue));
+            let DroppedFiles { count, unwritten } = &mut *DROPPED.lock();
+            *count += 1;
+            let dropped = Dropped { number: *count, file, queue, batch };
+            push_pruning(unwritten, dropped, |dropped| dropped.file.strong_count() > 0);
+        }
+    }
+}
+
+struct OsFile {
+    file: Arc<fs::File>,
+    queue: Arc<WriteQueue>,
+    /// Where the handle's own writes end.
+    last_batch: u64,
+    site: Site,
+}
+
+impl OsFile {
+    /// The file, with the writes of all its clones done.
+    fn written(&self) -> &fs::File {
+        self.finish_writes();
+        &self.file
+    }
+
+    /// Linux says only once that it could not store what it had taken.
+    fn sync(&self, sync: fn(&fs::File) -> Result<()>) -> Result<()> {
+        sync(self.written()).inspect_err(|error| {
+            const EIO: i32 = 5;
+            let is_io_error = cfg!(unix) && error.raw_os_error() == Some(EIO);
+            if is_io_error
+                || matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+            {
+                self.queue.note_lost(self.site, error);
+            }
+        })
+    }
+}
+
+impl OpenFile for OsFile {
+    /// On a socket or a device, a clone's write may be waiting for this very read.
+    fn read(&self, buffer: &mut [u8]) -> Result<usize> {
+        self.queue.drain_through(self.last_batch);
+        loop {
+            match (&*self.file).read(buffer) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                result => return result,
+            }
+        }
+    }
+
+    fn seek(&self, position: SeekFrom) -> Result<u64> {
+        self.written().seek(position)
+    }
+
+    fn sync_all(&self) -> Result<()> {
+        self.sync(fs::File::sync_all)
+    }
+
+    fn sync_data(&self) -> Result<()> {
+        self.sync(fs::File::sync_data)
+    }
+
+    fn set_len(&self, size: u64) -> Result<()> {
+        self.written().set_len(size)
+    }
+
+    fn metadata(&self) -> Result<Metadata> {
+        self.written().metadata()
+    }
+
+    fn set_permissions(&self, permissions: Permissions) -> Result<()> {
+        self.written().set_permissions(permissions)
+    }
+
+    fn set_times(&self, times: FileTimes) -> Result<()> {
+        self.written().set_times(times)
+    }
+
+    fn try_clone(&self, site: Site) -> Result<Box<dyn FileHandle>> {
+        let clone = Arc::new(self.written().try_clone()?);
+        Ok(Box::new(OsHandle(Writer::new(clone, self.queue.clone(), site), Process::current())))
+    }
+
+    fn finish_writes(&self) {
+        self.queue.drain_through(u64::MAX);
+    }
+}
+
+/// Files that were dropped with writes under way. Later requests let those finish first, so that
+/// writing, dropping and reopening a file works as it does with `std`.
+static DROPPED: PerProcess<Mutex<DroppedFiles>> = PerProcess::new();
+
+#[derive(Default)]
+struct DroppedFiles {
+    count: u64,
+    /// In the order of their numbers.
+    unwritten: VecDeque<Dropped>,
+}
+
+#[derive(Clone)]
+struct Dropped {
+    number: u64,
+    file: Weak<fs::File>,
+    queue: Weak<WriteQueue>,
+    batch: u64,
+}
+
+/// Returns a call that blocks until the files that have been dropped by now are written.
+pub(in crate::fs) fn writes_of_dropped_files() -> impl FnOnce() {
+    let last = DROPPED.lock().count;
+    let oldest = move || DROPPED.lock().unwritten.front().filter(|old| old.number <= last).cloned();
+    move || {
+        while let Some(Dropped { number, file, queue, batch }) = oldest() {
+            // A write to a pipe may be waiting for the very request that would wait for it.
+            if file.upgrade().is_some_and(|file| file.metadata().is_ok_and(|data| data.is_file()))
+                && let Some(queue) = queue.upgrade()
+            {
+                queue.drain_through(batch);
+            }
+            let unwritten = &mut DROPPED.lock().unwritten;
+            if unwritten.front().is_some_and(|front| front.number == number) {
+                unwritten.pop_front();
+            }
+        }
+    }
+}
+
+impl Listing for fs::ReadDir {
+    fn next_entry(&mut self) -> Option<Result<Arc<dyn Entry>>> {
+        Some(self.next()?.map(|entry| Arc::new(entry) as _))
+    }
+}
+
+/// Each call is to std's method of that name.
+impl Entry for fs::DirEntry {
+    fn path(&self) -> PathBuf {
+        self.path()
+    }
+
+    fn file_name(&self) -> OsString {
+        self.file_name()
+    }
+
+    #[cfg(unix)]
+    fn ino(&self) -> u64 {
+        std::os::unix::fs::DirEntryExt::ino(self)
+    }
+
+    fn metadata(&self) -> Result<Metadata> {
+        self.metadata()
+    }
+
+    fn file_type(&self) -> Result<FileType> {
+        self.file_type()
+    }
+}

@@ -1,0 +1,251 @@
+//! Writes that are accepted at once, and carried out in order on the pool.
+//!
+//! Writes gather in a numbered [`Batch`] while the batch before it is written. Each loop that adds
+//! to a batch has a mandatory job queued that will write it, so dropping that loop waits for the
+//! bytes. Whoever else needs them written, such as a later request, [drains](WriteQueue::drain_through)
+//! the queue on its own thread.
+
+mod batch;
+mod exit;
+mod failure;
+mod writer;
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, Weak};
+use std::{io, mem};
+
+pub(crate) use batch::{Batch, Sink};
+pub(crate) use failure::Failure;
+pub(crate) use writer::Writer;
+
+use crate::runtime::observe::Site;
+use crate::runtime::remote::{Message, Remote};
+use crate::runtime::{Core, WaitKey};
+use crate::schedule::start_job;
+use crate::sys::Process;
+use crate::sys::output::Output;
+use crate::util::shim::unpoison;
+
+/// The most that one call accepts, unless a file is told otherwise.
+pub(crate) const CALL_LIMIT: usize = 2 << 20;
+/// The name of the one queue whose reader may leave early, as `head` does, without failing a program.
+pub(crate) const STDOUT: &str = "stdout";
+/// A batch of this size takes only the writes that have waited for it.
+const FULL: usize = 64 << 10;
+
+/// The queue in front of one stream, or of one file and its clones.
+pub(crate) struct WriteQueue {
+    /// For the report of a failure that no call returned.
+    name: &'static str,
+    /// A forked copy must leave the queue alone: the bytes are the parent's to write.
+    process: Process,
+    state: Mutex<State>,
+    batch_ended: Condvar,
+    output: Arc<Output>,
+}
+
+#[derive(Default)]
+struct State {
+    gathering: Batch,
+    /// The last batch that was written, for its memory.
+    spare: Batch,
+    /// How many batches have been taken for writing. The one that is gathering comes next.
+    taken: u64,
+    /// How many have been written or lost. One batch is written at a time.
+    finished: u64,
+    /// The first sink of the batch being written.
+    sink_in_use: Option<Weak<dyn Sink>>,
+    lanes: Vec<Lane>,
+    /// The latest. Once there is one, there always is.
+    failure: Option<Failure>,
+    is_listed_for_exit: bool,
+}
+
+/// What one loop expects of the queue.
+struct Lane {
+    event_loop: Weak<Remote>,
+    /// Whether the loop has a job that has yet to take a batch.
+    has_job: bool,
+    /// The writes that found the batch full, each with its length.
+    blocked: VecDeque<(WaitKey, usize)>,
+    /// The flushes, each with the batch that it waits for.
+    flushes: VecDeque<(WaitKey, u64)>,
+}
+
+impl Lane {
+    /// Wakes as many blocked writers as one batch has room for. Returns whether some are left.
+    fn admit(&mut self, event_loop: &Remote) -> bool {
+        let mut admitted = 0;
+        while admitted < FULL
+            && let Some((key, length)) = self.blocked.pop_front()
+        {
+            admitted += length;
+            event_loop.post(Message::Fire(key));
+        }
+        !self.blocked.is_empty()
+    }
+}
+
+impl State {
+    fn lane(&mut self, event_loop: &Arc<Remote>) -> &mut Lane {
+        let is_ours = |lane: &Lane| lane.event_loop.as_ptr() == Arc::as_ptr(event_loop);
+        let index = self.lanes.iter().position(is_ours).unwrap_or_else(|| {
+            let (event_loop, (blocked, flushes)) = (Arc::downgrade(event_loop), Default::default());
+            self.lanes.push(Lane { event_loop, has_job: false, blocked, flushes });
+            self.lanes.len() - 1
+        });
+        &mut self.lanes[index]
+    }
+
+    /// The newest batch that has yet to be written.
+    fn last_unfinished(&self) -> Option<u64> {
+        let last = self.taken + u64::from(!self.gathering.runs.is_empty());
+        (last > self.finished).then_some(last)
+    }
+
+    /// Wakes the flushes that are done, and forgets the loops that expect nothing more.
+    fn finish_batch(&mut self) {
+        self.finished = self.taken;
+        self.lanes.retain_mut(|lane| {
+            let Some(event_loop) = lane.event_loop.upgrade() else { return false };
+            let done = lane.flushes.partition_point(|(_, batch)| *batch <= self.finished);
+            lane.flushes.drain(..done).for_each(|(key, _)| event_loop.post(Message::Fire(key)));
+            lane.has_job || !lane.blocked.is_empty() || !lane.flushes.is_empty()
+        });
+    }
+}
+
+impl WriteQueue {
+    pub(crate) fn new(name: &'static str) -> Arc<Self> {
+        let (state, batch_ended, output) = Default::default();
+        Arc::new(Self { name, process: Process::current(), state, batch_ended, output })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        unpoison(self.state.lock())
+    }
+
+    /// Whether the queue came from the parent process.
+    fn is_inherited(&self) -> bool {
+        !self.process.is_current()
+    }
+
+    #[cfg(feature = "fs")]
+    pub(crate) fn has_yet_to_write(&self, batch: u64) -> bool {
+        !self.is_inherited() && self.state().finished < batch
+    }
+
+    /// Blocks until the writes accepted so far, up to this batch, have been written or have failed.
+    pub(crate) fn drain_through(&self, batch: u64) {
+        if self.is_inherited() {
+            return;
+        }
+        let state = self.state();
+        let batch = batch.min(state.last_unfinished().unwrap_or(0));
+        let is_behind = |state: &mut State| state.finished < batch.min(state.taken);
+        let state = unpoison(self.batch_ended.wait_while(state, is_behind));
+        if state.finished < batch {
+            self.write_batch(state);
+        }
+    }
+
+    /// Makes sure that this loop has a job that will write what is gathering.
+    fn schedule(self: &Arc<Self>, mut state: MutexGuard<'_, State>, core: &Core, site: Site) {
+        if mem::replace(&mut state.lane(&core.remote).has_job, true) {
+            return;
+        }
+        let is_listed = mem::replace(&mut state.is_listed_for_exit, true);
+        drop(state);
+        if !is_listed {
+            exit::finish_at_exit(self);
+        }
+        let (queue, event_loop) = (self.clone(), core.remote.clone());
+        if start_job(core, site, true, move || queue.run_job(&event_loop, site)).is_err() {
+            // With no thread to be had, blocking is better than losing the bytes.
+            self.run_job(&core.remote, site);
+        }
+    }
+
+    fn run_job(self: &Arc<Self>, event_loop: &Arc<Remote>, site: Site) {
+        let is_writing = |state: &mut State| state.finished < state.taken;
+        let mut state = unpoison(self.batch_ended.wait_while(self.state(), is_writing));
+        let lane = state.lane(event_loop);
+        lane.has_job = false;
+        if lane.admit(event_loop) {
+            // Those who were woken may never write, and the rest must not depend on them.
+            let queue = self.clone();
+            let go_on = move |core: &Core| queue.schedule(queue.state(), core, site);
+            event_loop.post(Message::Call(Box::new(go_on)));
+        }
+        self.write_batch(state);
+    }
+
+    /// Writes what has gathered. No other batch may be under way.
+    fn write_batch(&self, mut state: MutexGuard<'_, State>) {
+        let Some(sink) = state.gathering.next_sink().cloned() else { return state.finish_batch() };
+        let spare = mem::take(&mut state.spare);
+        let mut batch = mem::replace(&mut state.gathering, spare);
+        state.taken += 1;
+        state.sink_in_use = Some(Arc::downgrade(&sink));
+        drop(state);
+
+        sink.write_batch(&mut batch, &self.output);
+        drop(sink);
+
+        let state = &mut *self.state();
+        if let Some(error) = batch.error.take() {
+            // Writing what came after the lost bytes would leave a hole, so that is lost too.
+            state.taken += 1;
+            let is_excused = self.name == STDOUT && error.kind() == io::ErrorKind::BrokenPipe;
+            let batches = state.taken - 1..state.taken + 1;
+            let failure = self.fail(&mut state.failure, batch.runs[0].site, error);
+            failure.batches = batches;
+            if !is_excused {
+                let lost = batch.runs.iter().chain(&state.gathering.runs);
+                failure.charge(lost.map(|run| &run.event_loop));
+            }
+            state.gathering.clear();
+        }
+        batch.clear();
+        state.spare = batch;
+        state.finish_batch();
+        self.batch_ended.notify_all();
+    }
+
+    /// Records a failure, unless the program has yet to hear of an earlier one.
+    fn fail<'a>(
+        &self,
+        latest: &'a mut Option<Failure>,
+        site: Site,
+        error: io::Error,
+    ) -> &'a mut Failure {
+        latest.take_if(|failure| !failure.is_unreported());
+        latest.get_or_insert_with(|| Failure::new(self.name, site, error))
+    }
+
+    /// Notes that the system has lost bytes which it had taken, as a failed sync says only once.
+    #[cfg(feature = "fs")]
+    pub(crate) fn note_lost(&self, site: Site, error: &io::Error) {
+        if !self.is_inherited() {
+            self.fail(&mut self.state().failure, site, failure::copy_of(error));
+        }
+    }
+}
+
+impl Drop for WriteQueue {
+    fn drop(&mut self) {
+        // The parent reports its own failures.
+        if self.is_inherited() {
+            mem::forget(mem::take(&mut self.state));
+        }
+    }
+}
+
+/// Adds to a list whose entries may die at any time, at a constant cost on average.
+pub(crate) fn push_pruning<T>(list: &mut VecDeque<T>, entry: T, is_live: impl FnMut(&T) -> bool) {
+    if list.len() == list.capacity() {
+        list.retain(is_live);
+        list.reserve(list.len());
+    }
+    list.push_back(entry);
+}
