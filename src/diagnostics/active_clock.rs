@@ -23,3 +23,16 @@ impl ActiveClock {
         self.time
     }
 }
+
+/// A loop's counter as a watchdog last saw it.
+#[derive(Default)]
+pub(crate) struct Sighting(Option<(u64, Duration)>);
+
+impl Sighting {
+    /// For how long `count` has been seen to stand still, or `None` if it has just moved.
+    pub(crate) fn age(&mut self, count: u64, now: Duration) -> Option<Duration> {
+        let since = self.0.filter(|(known, _)| *known == count).map(|(_, since)| since);
+        self.0 = Some((count, since.unwrap_or(now)));
+        since.map(|since| now - since)
+    }
+}

@@ -7,16 +7,21 @@ mod attachment;
 mod delay;
 mod dump;
 mod monitor;
+mod paths;
+mod polled_task;
 #[cfg(feature = "tracing")]
 mod spans;
+mod stack;
 mod trace;
 mod watchdog;
 mod words;
 
-pub(crate) use active_clock::ActiveClock;
+pub(crate) use active_clock::{ActiveClock, Sighting};
 pub use delay::Delay;
 pub use dump::Dump;
 pub use monitor::{Metrics, Monitor};
+pub(crate) use paths::At;
+pub(crate) use polled_task::PolledTask;
 #[cfg(feature = "tracing")]
 pub(crate) use spans::SpanSwitch;
 pub(crate) use trace::{Excerpt, Trace};

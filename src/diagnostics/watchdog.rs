@@ -9,9 +9,9 @@ use std::{fmt, io, thread};
 
 use super::attachment::Attachment;
 use super::words::Quoted;
-use super::{ActiveClock, print_line};
+use super::{ActiveClock, PolledTask, Sighting, print_line};
+use crate::runtime::Core;
 use crate::runtime::observe::{Event, Observer, Site, Span, TaskId, TaskInfo};
-use crate::runtime::{Core, current};
 use crate::util::shim::unpoison;
 
 const SHORTEST_THRESHOLD: Duration = Duration::from_millis(1);
@@ -30,14 +30,14 @@ impl Watchdog {
         threshold: Duration,
         report: Box<dyn FnMut(Blocked) + Send>,
     ) -> io::Result<Self> {
-        let task = core.tasks.info(core.tasks.running());
-        let state = State { is_busy: true, task, ..State::default() };
-        let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
-        let probe = Probe(shared.clone());
+        let state = Mutex::new(State { is_busy: true, ..State::default() });
+        let shared = Arc::new(Shared { state, ..Shared::default() });
+        shared.task.look_at_the_loop();
+        let counter = Counter(shared.clone());
         let (threshold, watched) = (threshold.max(SHORTEST_THRESHOLD), thread::current());
         let watch = move || shared.watch(threshold, &watched, report);
         thread::Builder::new().name("phaseloop-watchdog".into()).spawn(watch)?;
-        Ok(Self { _attachment: Attachment::new(core, probe) })
+        Ok(Self { _attachment: Attachment::new(core, counter) })
     }
 }
 
@@ -101,58 +101,40 @@ struct State {
     stretch: u64,
     /// Counts those, and the starts and ends of polls.
     step: u64,
-    /// The task that is running, or else the one that ran last.
-    task: Option<TaskInfo>,
-    is_between_polls: bool,
-    is_dog_resting: bool,
+    is_thread_resting: bool,
     is_over: bool,
 }
 
+#[derive(Default)]
 struct Shared {
     state: Mutex<State>,
     changed: Condvar,
-}
-
-/// A count as the thread last saw it.
-#[derive(Default)]
-struct Sighting {
-    count: Option<(u64, Duration)>,
-    is_reported: bool,
-}
-
-impl Sighting {
-    /// Returns for how long the count has been seen to stand still, or `None` if it has moved.
-    fn age(&mut self, count: u64, now: Duration) -> Option<Duration> {
-        match self.count {
-            Some((known, since)) if known == count => return Some(now - since),
-            _ => *self = Self { count: Some((count, now)), is_reported: false },
-        }
-        None
-    }
+    task: PolledTask,
 }
 
 impl Shared {
     fn watch(&self, threshold: Duration, thread: &thread::Thread, mut report: impl FnMut(Blocked)) {
         let (mut stretch, mut step) = (Sighting::default(), Sighting::default());
+        let (mut reported_stretch, mut reported_step) = (None, None);
         let mut clock = ActiveClock::new(threshold / 4);
         let mut state = unpoison(self.state.lock());
         while !state.is_over {
             if !state.is_busy {
-                state.is_dog_resting = true;
+                state.is_thread_resting = true;
                 state = unpoison(self.changed.wait(state));
             }
             let now = clock.read();
-            let ages = (stretch.age(state.stretch, now), step.age(state.step, now));
-            let blocked = match ages {
-                (_, Some(age)) if !step.is_reported => Some((age, true)),
-                (Some(age), None) if !stretch.is_reported => Some((age, false)),
+            let blocked = match (stretch.age(state.stretch, now), step.age(state.step, now)) {
+                (_, Some(age)) if reported_step != Some(state.step) => Some((age, true)),
+                (Some(age), None) if reported_stretch != Some(state.stretch) => Some((age, false)),
                 _ => None,
             };
             if let Some((duration, is_one_poll)) =
                 blocked.filter(|(age, _)| state.is_busy && *age >= threshold)
             {
-                (stretch.is_reported, step.is_reported) = (true, is_one_poll);
-                let task = state.task.clone().filter(|_| !(is_one_poll && state.is_between_polls));
+                (reported_stretch, reported_step) =
+                    (Some(state.stretch), is_one_poll.then_some(state.step));
+                let task = if is_one_poll { self.task.running() } else { self.task.latest() };
                 drop(state);
                 let blocked = Blocked { thread: thread.clone(), task, duration, is_one_poll };
                 crate::runtime::task::contain(|| report(blocked));
@@ -164,40 +146,33 @@ impl Shared {
     }
 }
 
-/// The loop's side.
-struct Probe(Arc<Shared>);
+/// The loop's side of the watchdog.
+struct Counter(Arc<Shared>);
 
-impl Observer for Probe {
+impl Observer for Counter {
     fn observe(&self, event: Event<'_>) {
         let stretch = event.starts_stretch();
-        let task = match event {
-            Event::Enter(Span::Poll(task)) => Some(task.clone()),
-            // An eager task returns to the one that spawned it.
-            Event::Exit(Span::Poll(_)) => {
-                current::with(|core| core.and_then(|core| core.tasks.info(core.tasks.running())))
-            }
-            // The poll in which the watchdog was started ends unannounced.
-            Event::Enter(_) => None,
-            _ if stretch.is_some() => None,
-            _ => return,
-        };
+        if stretch.is_none() && !matches!(event, Event::Enter(_) | Event::Exit(Span::Poll(_))) {
+            return;
+        }
         let mut state = unpoison(self.0.state.lock());
         state.step += 1;
-        state.is_between_polls = task.is_none();
-        if task.is_some() {
-            state.task = task;
+        match event {
+            Event::Enter(Span::Poll(_)) => self.0.task.observe(event),
+            // Also at other steps, as the poll in which the watchdog was started ends unannounced.
+            _ => self.0.task.look_at_the_loop(),
         }
         if let Some(is_busy) = stretch {
             state.stretch += 1;
             state.is_busy = is_busy;
-            if is_busy && std::mem::take(&mut state.is_dog_resting) {
+            if is_busy && std::mem::take(&mut state.is_thread_resting) {
                 self.0.changed.notify_one();
             }
         }
     }
 }
 
-impl Drop for Probe {
+impl Drop for Counter {
     fn drop(&mut self) {
         unpoison(self.0.state.lock()).is_over = true;
         self.0.changed.notify_one();

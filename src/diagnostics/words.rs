@@ -2,37 +2,11 @@
 
 use std::fmt;
 
-use crate::runtime::observe::{Cause, Phase, TaskId, TaskInfo};
+use super::At;
+use crate::runtime::observe::{Phase, TaskId, TaskInfo};
 
 /// The characters of a name or a message that a line shows.
 const LONGEST_TEXT: usize = 200;
-
-impl Cause {
-    /// What a task that waits for it waits for.
-    pub(crate) fn noun(self) -> &'static str {
-        match self {
-            Self::Timer => "a timer",
-            Self::Timeout => "a timeout",
-            Self::NextTick => "a next tick",
-            Self::Microtask => "a microtask",
-            Self::Immediate => "an immediate",
-            Self::Hook => "a hook",
-            Self::Close => "a close",
-            Self::Pending => "a failure to be reported",
-            Self::Readable => "a readable descriptor",
-            Self::Writable => "a writable descriptor",
-            Self::Budget => "a new I/O budget",
-            Self::Job => "a pool job",
-            Self::Child => "a child process",
-            Self::Signal => "a signal",
-            Self::Wakeup => "a wakeup",
-            Self::FileChange => "a file change",
-            Self::KeepAlive => "a `keep_alive` guard",
-            Self::Hold => "a `time::hold` guard",
-            Self::Advance => "a `time::advance`",
-        }
-    }
-}
 
 impl Phase {
     pub(crate) fn name(self) -> &'static str {
@@ -73,6 +47,6 @@ impl fmt::Display for Named<'_> {
 /// `task 3 "flush" (src/main.rs:7:5)`.
 impl fmt::Display for TaskInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", Named(self.id, self.name.as_deref()), self.site)
+        write!(f, "{} ({})", Named(self.id, self.name.as_deref()), At(self.site))
     }
 }

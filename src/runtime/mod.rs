@@ -37,7 +37,7 @@ pub(crate) use schedule_hook::{Ready, ScheduleHook};
 pub(crate) use timers::Timers;
 pub(crate) use virtual_idle::{IdleStep, RealWork, VirtualIdle};
 pub(crate) use wait::{Wait, WaitId};
-pub(crate) use waits::{WaitInfo, WaitKey};
+pub(crate) use waits::WaitKey;
 
 use crate::clock::Clock;
 use crate::runtime::observe::Phase;

@@ -1,6 +1,6 @@
 //! The one seam through which traces, metrics and the test runner watch a loop.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
 use std::panic::Location;
 use std::rc::Rc;
@@ -95,17 +95,64 @@ pub(crate) enum Cause {
     Advance,
 }
 
+/// All that the loop and its reports need to know of a [`Cause`].
+pub(crate) struct Description {
+    /// Completes "the task waits for".
+    noun: &'static str,
+    /// Whether a paused clock must wait for it in real time. For a descriptor that depends on
+    /// its peer.
+    is_real_work: bool,
+    /// Whether it comes with a wait for a descriptor that is not the user's, which a dump hides.
+    pub(crate) has_inner_descriptor: bool,
+}
+
 impl Cause {
+    #[inline(always)]
+    pub(crate) const fn describe(self) -> Description {
+        const fn plain(noun: &'static str) -> Description {
+            Description { noun, is_real_work: false, has_inner_descriptor: false }
+        }
+        const fn real_work(noun: &'static str) -> Description {
+            Description { is_real_work: true, ..plain(noun) }
+        }
+        const fn over_a_descriptor(description: Description) -> Description {
+            Description { has_inner_descriptor: true, ..description }
+        }
+        match self {
+            Self::Timer => plain("a timer"),
+            Self::Timeout => plain("a timeout"),
+            Self::NextTick => plain("a next tick"),
+            Self::Microtask => plain("a microtask"),
+            Self::Immediate => plain("an immediate"),
+            Self::Hook => plain("a hook"),
+            Self::Close => plain("a close"),
+            Self::Pending => plain("a failure to be reported"),
+            Self::Readable => plain("a readable descriptor"),
+            Self::Writable => plain("a writable descriptor"),
+            Self::Budget => plain("a new I/O budget"),
+            Self::Job => real_work("a pool job"),
+            Self::Child => over_a_descriptor(real_work("a child process")),
+            Self::Signal => over_a_descriptor(plain("a signal")),
+            Self::Wakeup => plain("a wakeup"),
+            Self::FileChange => over_a_descriptor(plain("a file change")),
+            Self::KeepAlive => plain("a `keep_alive` guard"),
+            Self::Hold => real_work("a `time::hold` guard"),
+            Self::Advance => plain("a `time::advance`"),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn is_timer(self) -> bool {
         matches!(self, Self::Timer | Self::Timeout)
     }
 
-    /// Whether a paused clock must wait for it in real time. For a descriptor that depends on
-    /// its peer.
+    pub(crate) fn noun(self) -> &'static str {
+        self.describe().noun
+    }
+
     #[inline(always)]
     pub(crate) fn is_real_work(self) -> bool {
-        matches!(self, Self::Job | Self::Child | Self::Hold)
+        self.describe().is_real_work
     }
 }
 
@@ -178,10 +225,12 @@ pub(crate) trait Observer {
     fn observe_in_place(&self, event: &Event<'_>) {
         self.observe(*event);
     }
+}
 
-    /// The one place where an observer may unwind, and so end the loop's call: between turns,
-    /// around a sleep, and before the poll of `next`.
-    fn consider_halt(&self, _next: Option<TaskId>) {}
+/// Lets a test runner end the call of an observed loop, which no observer can.
+pub(crate) trait HaltCheck {
+    /// May unwind. It is called between turns, around a sleep, and before the poll of `next`.
+    fn consider_halt(&self, next: Option<TaskId>);
 }
 
 /// A loop's observers. With none, each report costs one predictable branch.
@@ -190,6 +239,7 @@ pub(crate) struct Observers {
     any: Cell<bool>,
     wants_details: Cell<bool>,
     list: RefCell<Vec<Rc<dyn Observer>>>,
+    halt_check: OnceCell<Rc<dyn HaltCheck>>,
 }
 
 impl Observers {
@@ -245,6 +295,19 @@ impl Observers {
     }
 
     pub(crate) fn offer_halt(&self, next: Option<TaskId>) {
-        self.list.borrow().iter().for_each(|observer| observer.consider_halt(next));
+        if let Some(check) = self.halt_check.get() {
+            check.consider_halt(next);
+        }
+    }
+
+    pub(crate) fn set_halt_check(&self, check: Rc<dyn HaltCheck>) {
+        assert!(self.halt_check.set(check).is_ok(), "a loop has one test runner");
+    }
+
+    /// Runs `f` as if the loop had no observers.
+    pub(crate) fn muted(&self, f: impl FnOnce()) {
+        self.any.set(false);
+        let _restore = crate::util::Defer(|| self.any.set(!self.list.borrow().is_empty()));
+        f();
     }
 }

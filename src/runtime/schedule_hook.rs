@@ -10,9 +10,9 @@ use crate::runtime::task::{Queued, TaskKey};
 
 /// Decides what a loop otherwise leaves to chance. It is asked only on a loop that has observers.
 pub(crate) trait ScheduleHook {
-    /// A task is about to be polled, and no other is running. The director may run others first.
-    /// If it returns false the task is not polled, and waking it again is up to the director.
-    /// This stands in for `Observer::consider_halt`, and may unwind as that may.
+    /// A task is about to be polled, and no other is running. The hook may run others first.
+    /// If it returns false the task is not polled, and waking it again is up to the hook.
+    /// This stands in for `HaltCheck::consider_halt`, and may unwind as that may.
     fn before_task(&self, core: &Core, id: TaskId, task: TaskKey) -> bool;
 
     /// Stands in for the poll phase's sleep: leaves in the poll queue what the phase is to deliver, and
@@ -41,13 +41,13 @@ pub(crate) enum Ready {
 }
 
 impl Core {
-    pub(crate) fn set_schedule_hook(&self, director: Rc<dyn ScheduleHook>) {
-        assert!(self.schedule_hook.set(director).is_ok(), "a loop has one director");
+    pub(crate) fn set_schedule_hook(&self, hook: Rc<dyn ScheduleHook>) {
+        assert!(self.schedule_hook.set(hook).is_ok(), "a loop has one schedule hook");
     }
 
     #[inline(always)]
     pub(crate) fn schedule_hook(&self) -> Option<&dyn ScheduleHook> {
-        self.schedule_hook.get().map(|director| &**director)
+        self.schedule_hook.get().filter(|_| self.tasks.observers.any()).map(|hook| &**hook)
     }
 
     /// Shows `visit` the callbacks that are ready, most urgent first, each with the unfinished task

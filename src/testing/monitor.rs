@@ -14,7 +14,7 @@ use super::panic_capture;
 use super::trial::Test;
 use super::watchdog::{Alarm, Watched};
 use crate::diagnostics::Dump;
-use crate::runtime::observe::{Event, Observer, PanicReport, Phase, Span, TaskId};
+use crate::runtime::observe::{Event, HaltCheck, Observer, PanicReport, Phase, Span, TaskId};
 use crate::runtime::{Core, current};
 use crate::util::Defer;
 
@@ -56,7 +56,7 @@ impl Monitor {
             true => (stall.saturating_add(HEAD_START), stall.saturating_add(HEAD_START)),
             false => (stall, stall.min(STALL_AFTER_PANIC)),
         };
-        Rc::new(Self {
+        let monitor = Rc::new(Self {
             watch: Watched::new(core, test, stall),
             stall,
             stall_after_panic,
@@ -66,13 +66,15 @@ impl Monitor {
             polls_in_turn: Cell::new(0),
             is_stopped: Cell::new(false),
             suspects_deadlock: Cell::new(false),
-        })
+        });
+        core.tasks.observers.set_halt_check(monitor.clone());
+        monitor
     }
 
     /// Fails the run. No task may be running, and `next` is the one that was about to.
     pub(super) fn halt(&self, core: &Core, next: Option<TaskId>, kind: Kind, why: &str) -> ! {
         self.watch.withdraw_nudge(core);
-        let dump = Dump::while_running(core, next);
+        let dump = Dump::after_failure(core, next);
         // The loop contains a panic in a spawn from another thread, so this may be a second try.
         self.failures.take();
         self.failures.borrow_mut().add(kind, format!("{why}\n{dump}"));
@@ -96,9 +98,9 @@ impl Monitor {
         failures
     }
 
-    /// Keeps `faults` for the watchdog's report, in case dropping the loop hangs.
+    /// Keeps `failures` for the watchdog's report, in case dropping the loop hangs.
     pub(super) fn remember(&self, failures: &Failures) {
-        self.watch.remember(failures.to_string());
+        self.watch.remember(failures.clone());
     }
 
     /// For a loop that is left behind, and so never drops this.
@@ -196,33 +198,33 @@ impl Monitor {
     }
 }
 
-impl Observer for Monitor {
-    fn wants_details(&self) -> bool {
-        false
-    }
-
+impl HaltCheck for Monitor {
     #[inline]
     fn consider_halt(&self, next: Option<TaskId>) {
         if self.watch.alarm().is_some() || !self.panics.borrow().is_empty() {
             current::with(|core| core.map(|core| self.halt_if_failed(core, next)));
         }
     }
+}
+
+impl Observer for Monitor {
+    fn wants_details(&self) -> bool {
+        false
+    }
 
     #[inline(always)]
     fn observe(&self, event: Event<'_>) {
+        self.watch.task().observe(event);
         match event {
-            Event::Enter(Span::Poll(task)) => {
-                self.polls_in_turn.set(self.polls_in_turn.get() + 1);
-                self.watch.enter(task);
-            }
-            Event::Exit(Span::Poll(_)) => self.watch.leave(),
+            Event::Enter(Span::Poll(_)) => self.polls_in_turn.set(self.polls_in_turn.get() + 1),
             Event::Enter(Span::Turn | Span::Sleep) => {
                 self.polls_in_turn.set(0);
                 self.note_holders();
             }
-            // Something has come from outside, so the test is not stalled.
-            Event::Enter(Span::Phase(Phase::Poll)) => self.watch.set_unheld(false),
-            Event::Exit(Span::Call) => self.watch.leave_all(),
+            // Something has come from outside or the loop has returned, so the test is not stalled.
+            Event::Enter(Span::Phase(Phase::Poll)) | Event::Exit(Span::Call) => {
+                self.watch.set_unheld(false)
+            }
             Event::Panic(panic) => self.note_panic(panic),
             _ => {}
         }

@@ -9,7 +9,7 @@ use super::failure::{self, Failures, Kind};
 use super::monitor::{self, Monitor};
 use super::watchdog::{ActiveInstant, Rescue};
 use super::{Leaks, Runner, panic_capture, random};
-use crate::diagnostics::Dump;
+use crate::diagnostics::{At, Dump};
 use crate::runtime::losses::LossKind;
 use crate::runtime::observe::{Cause, Site};
 use crate::runtime::task::message_of;
@@ -135,22 +135,24 @@ impl<'a> Trial<'a> {
 }
 
 fn report_leaks(core: &Core, failures: &mut Failures) {
-    let dump = Dump::of(core);
     let timers = core.waits.list().into_iter();
     let timers: Vec<_> =
         timers.filter(|wait| matches!(wait.cause, Cause::Timer | Cause::Timeout)).collect();
-    if dump.tasks() == 0 && timers.is_empty() {
+    if core.tasks.count() == 0 && timers.is_empty() {
         return;
     }
+    // The dump leaves out a timer that neither holds the loop nor has a task.
+    let orphans = timers.iter().filter(|timer| core.tasks.id_at(timer.task).is_none());
+    let orphans = Vec::from_iter(orphans.take(100));
+    let dump = Dump::after_failure(core, None);
     let mut text = format!(
         "the test leaked: {} task(s) and {} timer(s) outlived its body. Await or abort each task, \
          and drop or cancel each timer.\n{dump}",
         dump.tasks(),
         timers.len()
     );
-    // The dump leaves out a timer that neither holds the loop nor has a task.
-    for timer in timers.iter().filter(|timer| core.tasks.id_at(timer.task).is_none()).take(100) {
-        text += &format!("\nNo task waits for {} ({}).", timer.cause.noun(), timer.site);
+    for timer in orphans {
+        text += &format!("\nNo task waits for {} ({}).", timer.cause.noun(), At(timer.site));
     }
     failures.add(Kind::Leak, text);
 }

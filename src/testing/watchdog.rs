@@ -1,18 +1,18 @@
 //! One thread that keeps real time for all the tests of a process.
 //!
-//! It raises an alarm, on which the test's own thread halts the run. It deals itself only with a
-//! thread that never gets back to its loop.
+//! The watchdog raises an alarm, on which the test's own thread halts the run. It reports a failure
+//! itself only for a thread that never gets back to its loop.
 
-use std::cell::Cell;
 use std::io::{self, Write};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::{Arc, Condvar, Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use super::failure::Failures;
 use super::trial::Test;
-use crate::diagnostics::ActiveClock;
+use crate::diagnostics::{ActiveClock, PolledTask, Sighting};
 use crate::runtime::Core;
 use crate::runtime::observe::{Site, TaskInfo};
 use crate::runtime::remote::{Message, Remote};
@@ -24,8 +24,6 @@ const TICK: Duration = Duration::from_millis(10);
 const GRACE: Duration = Duration::from_millis(1500);
 /// How long there must be no other async test before a stuck one ends the process.
 const LAST_CALL: Duration = Duration::from_secs(1);
-/// How many tasks can take turns without taking the scene's lock.
-const SEATS: usize = 8;
 
 /// Stands in for `Instant` in every limit on real time, so that time at a breakpoint does not count.
 /// It keeps time while a run is under way, since the watchdog then reads it at each tick.
@@ -59,42 +57,27 @@ impl Rescue {
     }
 }
 
-/// What the two threads share.
+/// What the watchdog and a run's thread share.
 struct Watch {
     thread: Thread,
     site: Site,
     rescue: Option<Rescue>,
     remote: Arc<Remote>,
-    began: Duration,
     timeout: Duration,
     stall_ms: AtomicU64,
-    /// Odd while only the body holds the loop. It changes whenever that does.
-    spell: AtomicU64,
+    /// Odd while only the body holds the loop. It counts each change of that.
+    unheld: AtomicU64,
     alarm: AtomicU8,
-    /// How many polls are under way, one inside the other, and the seat of the outermost.
-    depth: AtomicUsize,
-    seat: AtomicUsize,
-    scene: Mutex<Scene>,
-}
-
-#[derive(Default)]
-struct Scene {
-    /// Tasks that the loop has polled lately, each in the seat that its serial number gives it.
-    seated: [Option<TaskInfo>; SEATS],
-    /// The first `depth - 1` are being polled inside another task, innermost last.
-    nested: Vec<TaskInfo>,
+    task: PolledTask,
     /// The task that was being polled when the time ran out.
-    culprit: Option<TaskInfo>,
-    /// How the run has failed already.
-    failures: String,
+    culprit: OnceLock<TaskInfo>,
+    /// How the run had failed before its loop was dropped.
+    failures: OnceLock<Failures>,
 }
 
 /// A run that the watchdog watches until this is dropped.
 pub(super) struct Watched {
     watch: Arc<Watch>,
-    is_unheld: Cell<bool>,
-    /// The serial number of the task in each of the scene's seats.
-    seated: [Cell<u64>; SEATS],
 }
 
 fn millis(duration: Duration) -> u64 {
@@ -109,20 +92,19 @@ impl Watched {
             site: test.site,
             rescue: test.rescue.clone(),
             remote: core.remote.clone(),
-            began: ActiveInstant::now().0,
             timeout: test.options.timeout,
             stall_ms: AtomicU64::new(millis(stall)),
-            spell: AtomicU64::new(0),
+            unheld: AtomicU64::new(0),
             alarm: AtomicU8::new(0),
-            depth: AtomicUsize::new(0),
-            seat: AtomicUsize::new(0),
-            scene: Mutex::default(),
+            task: PolledTask::default(),
+            culprit: OnceLock::new(),
+            failures: OnceLock::new(),
         });
         // A model's loop cannot be reached from a real thread, and loom finds its hangs.
         if !MODEL {
-            enlist(watch.clone());
+            register(watch.clone());
         }
-        Self { watch, is_unheld: Cell::new(false), seated: [const { Cell::new(u64::MAX) }; SEATS] }
+        Self { watch }
     }
 
     #[inline]
@@ -141,52 +123,30 @@ impl Watched {
 
     /// Says whether only the body holds the loop.
     pub(super) fn set_unheld(&self, is_unheld: bool) {
-        if self.is_unheld.replace(is_unheld) != is_unheld {
-            self.watch.spell.store(self.watch.spell.load(Relaxed) + 1, Relaxed);
-        }
+        let count = self.watch.unheld.load(Relaxed);
+        self.watch.unheld.store(count + u64::from((count % 2 == 1) != is_unheld), Relaxed);
     }
 
-    #[inline]
-    pub(super) fn enter(&self, task: &TaskInfo) {
-        let depth = self.watch.depth.load(Relaxed);
-        if depth == 0 {
-            let seat = task.id.serial as usize % SEATS;
-            if self.seated[seat].replace(task.id.serial) != task.id.serial {
-                self.watch.give_seat(seat, task);
-            }
-            self.watch.seat.store(seat, Relaxed);
-        } else {
-            self.watch.nest(depth - 1, task);
-        }
-        self.watch.depth.store(depth + 1, Relaxed);
+    pub(super) fn task(&self) -> &PolledTask {
+        &self.watch.task
     }
 
-    pub(super) fn leave(&self) {
-        self.watch.depth.store(self.watch.depth.load(Relaxed).saturating_sub(1), Relaxed);
+    pub(super) fn culprit(&self) -> Option<&TaskInfo> {
+        self.watch.culprit.get()
     }
 
-    /// The loop has returned, perhaps by unwinding.
-    pub(super) fn leave_all(&self) {
-        self.set_unheld(false);
-        self.watch.depth.store(0, Relaxed);
-    }
-
-    pub(super) fn culprit(&self) -> Option<TaskInfo> {
-        self.watch.with_scene(|scene| scene.culprit.clone())
-    }
-
-    pub(super) fn remember(&self, failures: String) {
-        self.watch.with_scene(|scene| scene.failures = failures);
+    pub(super) fn remember(&self, failures: Failures) {
+        let _ = self.watch.failures.set(failures);
     }
 
     pub(super) fn end(&self) {
-        unpoison(ROLL.lock()).entries.retain(|entry| !Arc::ptr_eq(&entry.watch, &self.watch));
+        unpoison(REGISTRY.lock()).entries.retain(|entry| !Arc::ptr_eq(&entry.watch, &self.watch));
     }
 
     /// Takes back the message that woke the loop for an alarm, so that no report shows it.
     pub(super) fn withdraw_nudge(&self, core: &Core) {
-        // The watchdog holds this from before it raises an alarm until it has posted.
-        drop(unpoison(ROLL.lock()));
+        // The watchdog holds the lock from before it raises an alarm until it has posted.
+        drop(unpoison(REGISTRY.lock()));
         core.remote.collect(|message| core.poll_queue.push(message));
         core.poll_queue.retain(|message| !matches!(message, Message::Wake(TaskKey::NONE)));
     }
@@ -203,39 +163,13 @@ impl Watch {
         Duration::from_millis(self.stall_ms.load(Relaxed))
     }
 
-    fn with_scene<R>(&self, f: impl FnOnce(&mut Scene) -> R) -> R {
-        let mut scene = unpoison(self.scene.lock());
-        f(&mut scene)
-    }
-
-    #[inline(never)]
-    fn give_seat(&self, seat: usize, task: &TaskInfo) {
-        self.with_scene(|scene| scene.seated[seat] = Some(task.clone()));
-    }
-
-    #[inline(never)]
-    fn nest(&self, level: usize, task: &TaskInfo) {
-        self.with_scene(|scene| {
-            scene.nested.truncate(level);
-            scene.nested.push(task.clone());
-        });
-    }
-
-    fn running(&self) -> Option<TaskInfo> {
-        self.with_scene(|scene| match self.depth.load(Relaxed) {
-            0 => None,
-            1 => scene.seated[self.seat.load(Relaxed)].clone(),
-            depth => scene.nested.get(depth - 2).cloned(),
-        })
-    }
-
     fn raise(&self, alarm: Alarm) {
         self.alarm.store(alarm as u8, Relaxed);
         self.remote.post(Message::Wake(TaskKey::NONE));
     }
 
     fn report_stuck(&self) -> String {
-        let whereabouts = match self.running() {
+        let whereabouts = match self.task.running() {
             Some(task) => format!(
                 "{task} has not returned from `poll`. It spins or blocks the thread, so nothing \
                  else can run"
@@ -246,15 +180,16 @@ impl Watch {
             "the test timed out after {:?} (`timeout_ms`), and is stuck: {}.\n{}",
             self.timeout,
             whereabouts,
-            self.with_scene(|scene| scene.failures.clone())
+            self.failures.get().map_or(String::new(), Failures::to_string)
         )
     }
 }
 
 struct Entry {
     watch: Arc<Watch>,
-    /// The last spell seen, and when it was first seen.
-    spell: (u64, Duration),
+    /// When the watchdog first saw the run.
+    began: Option<Duration>,
+    unheld: Sighting,
     timed_out_at: Option<Duration>,
     is_stuck: bool,
 }
@@ -262,16 +197,15 @@ struct Entry {
 impl Entry {
     fn inspect(&mut self, now: Duration) {
         let watch = &self.watch;
-        let spell = watch.spell.load(Relaxed);
-        if spell != self.spell.0 {
-            self.spell = (spell, now);
-        }
-        let is_stalled = spell % 2 == 1 && now - self.spell.1 >= watch.stall().max(TICK);
+        let unheld = watch.unheld.load(Relaxed);
+        let age = self.unheld.age(unheld, now).filter(|_| unheld % 2 == 1);
+        let is_stalled = age.is_some_and(|age| age >= watch.stall());
         match self.timed_out_at {
-            None if now - watch.began >= watch.timeout => {
+            None if now - *self.began.get_or_insert(now) >= watch.timeout => {
                 self.timed_out_at = Some(now);
-                let culprit = watch.running();
-                watch.with_scene(|scene| scene.culprit = culprit);
+                if let Some(task) = watch.task.running() {
+                    let _ = watch.culprit.set(task);
+                }
                 watch.raise(Alarm::Timeout);
             }
             None if is_stalled && watch.alarm.load(Relaxed) == 0 => watch.raise(Alarm::Stall),
@@ -297,54 +231,64 @@ pub(super) fn say(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
-struct Roll {
+struct Registry {
     entries: Vec<Entry>,
     has_thread: bool,
     is_parked: bool,
-    /// When a run that is not stuck was last known to be under way.
+    /// When a run that is not stuck was last seen, or `None` if one began since the last tick.
     busy_at: Option<Duration>,
 }
 
-static ROLL: Mutex<Roll> =
-    Mutex::new(Roll { entries: Vec::new(), has_thread: false, is_parked: false, busy_at: None });
-static ENLISTED: Condvar = Condvar::new();
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+    entries: Vec::new(),
+    has_thread: false,
+    is_parked: false,
+    busy_at: None,
+});
+static REGISTERED: Condvar = Condvar::new();
 
-fn enlist(watch: Arc<Watch>) {
-    let mut roll = unpoison(ROLL.lock());
-    if !roll.has_thread {
+fn register(watch: Arc<Watch>) {
+    let mut registry = unpoison(REGISTRY.lock());
+    if !registry.has_thread {
         thread::Builder::new()
             .name("phaseloop-test".into())
             .spawn(keep_watch)
             .expect("phaseloop could not start the thread that times tests");
-        roll.has_thread = true;
+        registry.has_thread = true;
     }
-    roll.busy_at = Some(watch.began);
-    let spell = (0, watch.began);
-    roll.entries.push(Entry { watch, spell, timed_out_at: None, is_stuck: false });
-    if std::mem::take(&mut roll.is_parked) {
-        ENLISTED.notify_one();
+    registry.busy_at = None;
+    let unheld = Sighting::default();
+    registry.entries.push(Entry {
+        watch,
+        began: None,
+        unheld,
+        timed_out_at: None,
+        is_stuck: false,
+    });
+    if std::mem::take(&mut registry.is_parked) {
+        REGISTERED.notify_one();
     }
 }
 
 fn keep_watch() {
-    let mut roll = unpoison(ROLL.lock());
+    let mut registry = unpoison(REGISTRY.lock());
     loop {
-        roll = unpoison(ENLISTED.wait_timeout(roll, TICK)).0;
+        registry = unpoison(REGISTERED.wait_timeout(registry, TICK)).0;
         let now = ActiveInstant::now().0;
-        roll.entries.iter_mut().for_each(|entry| entry.inspect(now));
-        if roll.entries.iter().any(|entry| !entry.is_stuck) {
-            roll.busy_at = Some(now);
+        registry.entries.iter_mut().for_each(|entry| entry.inspect(now));
+        if registry.busy_at.is_none() || registry.entries.iter().any(|entry| !entry.is_stuck) {
+            registry.busy_at = Some(now);
         }
         let is_lost =
-            roll.entries.iter().any(|entry| entry.is_stuck && entry.watch.rescue.is_none());
-        if is_lost && roll.busy_at.is_some_and(|then| now - then >= LAST_CALL) {
+            registry.entries.iter().any(|entry| entry.is_stuck && entry.watch.rescue.is_none());
+        if is_lost && registry.busy_at.is_some_and(|then| now - then >= LAST_CALL) {
             say("phaseloop: ending the process, since a stuck test cannot be stopped");
             std::process::exit(101);
         }
         // Runs that follow each other closely should not each pay for waking this thread.
-        if roll.entries.is_empty() && roll.busy_at.is_some_and(|then| now - then >= TICK) {
-            roll.is_parked = true;
-            roll = unpoison(ENLISTED.wait_while(roll, |roll| roll.is_parked));
+        if registry.entries.is_empty() && registry.busy_at.is_some_and(|then| now - then >= TICK) {
+            registry.is_parked = true;
+            registry = unpoison(REGISTERED.wait_while(registry, |registry| registry.is_parked));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Virtual time, the test runner and exploration.
 
+mod awaits;
 mod bugs;
 mod exploration;
 mod failures;

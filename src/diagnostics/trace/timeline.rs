@@ -6,6 +6,7 @@ use std::fmt::{self, Write};
 use std::rc::{Rc, Weak};
 
 use crate::clock::{self, Tick};
+use crate::diagnostics::At;
 use crate::diagnostics::words::{Named, Quoted};
 use crate::runtime::Core;
 use crate::runtime::observe::{Event, Observer, Span};
@@ -105,7 +106,9 @@ impl Observer for Timeline {
                 write(format_args!("wake {}", Named(id, core.tasks.name(id).as_deref())));
             }
             Event::Finish(id) => write(format_args!("task {id} ends")),
-            Event::Fire(cause, site) => write(format_args!("ready: {} ({site})", cause.noun())),
+            Event::Fire(cause, site) => {
+                write(format_args!("ready: {} ({})", cause.noun(), At(site)))
+            }
             Event::Panic(panic) => write(format_args!("panic: {}", Quoted(&panic.message))),
         }
     }

@@ -165,7 +165,7 @@ pub(super) struct Joiner;
 impl Joiner {
     #[inline]
     pub(super) fn encode(waker: &Waker) -> u64 {
-        match task_key_of(waker) {
+        match task_key_of(waker).filter(|key| !key.is_for_probe()) {
             Some(address) => address.0,
             None => Box::into_raw(Box::new(waker.clone())).expose_provenance() as u64,
         }
@@ -190,8 +190,8 @@ pub(super) enum Home {
 }
 
 pub(super) struct Vtable {
-    /// Polls the future. When it ends, drops it and writes the result.
-    poll: unsafe fn(Task) -> Option<Outcome>,
+    /// Polls the future with that key's waker. When it ends, drops it and writes the result.
+    poll: unsafe fn(Task, TaskKey) -> Option<Outcome>,
     /// Drops the future.
     cancel: unsafe fn(Task) -> Outcome,
     /// Drops the result.
@@ -243,13 +243,11 @@ impl<F: Future> Vtables<F> {
 
 /// # Safety
 /// The caller is the producer, the body is an `F`, and it is not being polled.
-unsafe fn poll<F: Future, const CATCH: bool>(task: Task) -> Option<Outcome> {
+unsafe fn poll<F: Future, const CATCH: bool>(task: Task, key: TaskKey) -> Option<Outcome> {
     // SAFETY: as the caller promises; and a block never moves.
     let future = unsafe { Pin::new_unchecked(&mut *task.body::<F>()) };
     // Made here, the context costs nothing where the future is inlined or has no use for it.
-    let poll = || {
-        with_waker(task.header().address(), |waker| future.poll(&mut Context::from_waker(waker)))
-    };
+    let poll = || with_waker(key, |waker| future.poll(&mut Context::from_waker(waker)));
     let result = match if CATCH { shim::catch(poll) } else { Ok(poll()) } {
         Ok(Poll::Pending) => return None,
         Ok(Poll::Ready(output)) => Ok(output),
@@ -312,9 +310,9 @@ impl Task {
     /// # Safety
     /// The caller is the producer, and the future is there and is not being polled.
     #[inline(always)]
-    pub(super) unsafe fn poll(self) -> Option<Outcome> {
+    pub(super) unsafe fn poll(self, key: TaskKey) -> Option<Outcome> {
         // SAFETY: the vtable is that of the future's type.
-        unsafe { (self.header().vtable.poll)(self) }
+        unsafe { (self.header().vtable.poll)(self, key) }
     }
 
     /// # Safety

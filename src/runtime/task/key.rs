@@ -34,6 +34,16 @@ impl TaskKey {
         Self(self.0.wrapping_add(1 << GENERATION_SHIFT))
     }
 
+    /// What the waker of a [probe](super::Scheduler::probe) holds. It names no task.
+    pub(super) fn for_probe(self) -> Self {
+        Self(self.0 & !1)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_for_probe(self) -> bool {
+        self.0 & 1 == 0
+    }
+
     #[inline(always)]
     pub(crate) fn loop_index(self) -> u16 {
         LoopId::index_of(self.0 >> LOOP_SHIFT)

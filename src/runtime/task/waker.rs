@@ -8,6 +8,19 @@ use std::task::Waker;
 use super::TaskKey;
 use crate::runtime::current;
 use crate::runtime::remote::Message;
+use crate::util::scoped::{self, Scoped};
+use crate::util::shim::per_thread;
+
+type OnClone = Box<dyn Fn()>;
+
+per_thread! {
+    static ON_CLONE: Scoped<OnClone> = Scoped::new();
+}
+
+/// Has each clone of a probe's waker call `on_clone` while `f` runs.
+pub(super) fn report_clones<R>(on_clone: impl Fn() + 'static, f: impl FnOnce() -> R) -> R {
+    scoped::lend(&ON_CLONE, &(Box::new(on_clone) as OnClone), f)
+}
 
 /// Wakes a task from any thread.
 #[inline(always)]
@@ -40,8 +53,22 @@ mod word {
 
     use super::{TaskKey, Waker};
 
-    static VTABLE: RawWakerVTable =
-        RawWakerVTable::new(|data| RawWaker::new(data, &VTABLE), wake, wake, |_| ());
+    static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake, |_| ());
+
+    fn clone(data: *const ()) -> RawWaker {
+        if TaskKey(data.addr() as u64).is_for_probe() {
+            return clone_in_probe(data);
+        }
+        RawWaker::new(data, &VTABLE)
+    }
+
+    /// The clone is the task's usual waker.
+    #[cold]
+    #[inline(never)]
+    fn clone_in_probe(data: *const ()) -> RawWaker {
+        super::scoped::with(&super::ON_CLONE, |on_clone| on_clone.map(|on_clone| on_clone()));
+        RawWaker::new(data.map_addr(|word| word | 1), &VTABLE)
+    }
 
     fn wake(data: *const ()) {
         super::wake(TaskKey(data.addr() as u64));
@@ -65,7 +92,7 @@ mod word {
     }
 }
 
-/// Where an address does not fit in a pointer, it is allocated.
+/// Where an address does not fit in a pointer, it is allocated, and a probe sees no clones.
 #[cfg(not(target_pointer_width = "64"))]
 mod word {
     use std::sync::Arc;
@@ -82,7 +109,7 @@ mod word {
         address: TaskKey,
         f: impl FnOnce(&Waker) -> R,
     ) -> R {
-        f(&Arc::new(address).into())
+        f(&Arc::new(TaskKey(address.0 | 1)).into())
     }
 
     pub(crate) fn task_key_of(_: &Waker) -> Option<TaskKey> {

@@ -6,6 +6,7 @@
 //! - `likeliest` may point to a vacant block, and is cleared before any chunk is released.
 //! - No `RefCell` is borrowed while user code runs. Observers count as user code.
 
+mod probe;
 mod run;
 mod steering;
 mod wake;
@@ -154,6 +155,11 @@ impl Scheduler {
     #[inline(always)]
     pub(crate) fn running(&self) -> TaskKey {
         self.running.get().map_or(TaskKey::NONE, |task| task.header().address())
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_polling(&self) -> bool {
+        self.running.get().is_some()
     }
 
     /// Counts polls, and wraps.

@@ -152,11 +152,11 @@ impl Scheduler {
         // Also if the poll unwinds, as main's and any in a model may.
         let _restore = Defer(|| self.running.set(outer));
         // SAFETY: this is the task's loop, and the callers say that it is not being polled.
-        unsafe { if cancel { Some(task.cancel()) } else { task.poll() } }
+        unsafe { if cancel { Some(task.cancel()) } else { task.poll(task.header().address()) } }
     }
 
     #[inline(always)]
-    fn finish(&self, task: Task, outcome: Outcome) {
+    pub(super) fn finish(&self, task: Task, outcome: Outcome) {
         self.dequeue(task);
         task.header().place.set(Place::Done);
         // SAFETY: the result is written, and nothing here refers to a task that is `Done`.

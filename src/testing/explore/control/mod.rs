@@ -19,7 +19,7 @@ pub(super) use history::RunHistory;
 
 use super::schedule::{Action, Question};
 use super::session::{Plan, Run};
-use crate::runtime::observe::{Event, Observer, Site, Span, TaskId};
+use crate::runtime::observe::{Event, HaltCheck, Observer, Site, Span, TaskId};
 use crate::runtime::pool::Job;
 use crate::runtime::task::TaskKey;
 use crate::runtime::{self, Core};
@@ -62,7 +62,7 @@ impl Controller {
         mut history: Box<RunHistory>,
     ) -> Rc<Self> {
         let (core, buffer_pool) = (trial.core(), &mut history.buffer_pool);
-        let director = Rc::new(Self {
+        let controller = Rc::new(Self {
             monitor: trial.monitor.clone(),
             state: RefCell::new(State {
                 order: test.options.order,
@@ -79,9 +79,9 @@ impl Controller {
                 is_over: false,
             }),
         });
-        core.tasks.observers.add(director.clone());
-        core.set_schedule_hook(director.clone());
-        director
+        core.tasks.observers.add(controller.clone());
+        core.set_schedule_hook(controller.clone());
+        controller
     }
 
     /// Hands back to the loop all that is being kept from it.
@@ -181,10 +181,6 @@ impl Observer for Controller {
     /// What woke a task matters only to the words for a departure.
     fn wants_details(&self) -> bool {
         self.state.borrow().choices.wants_words()
-    }
-
-    fn consider_halt(&self, next: Option<TaskId>) {
-        self.monitor.consider_halt(next);
     }
 
     #[inline(always)]
