@@ -93,7 +93,8 @@ impl Drop for Guard {
     fn drop(&mut self) {
         let mut state = unpoison(self.0.state.lock());
         state.open = false;
-        for poller in state.pollers.drain(..).filter_map(|(poller, _)| poller.upgrade()) {
+        let pollers = state.pollers.drain(..).filter_map(|(poller, _)| poller.upgrade());
+        for poller in pollers.filter(|poller| poller.process.is_current()) {
             // SAFETY: the object is dropped after its guard.
             let _ = poller.inner.delete(unsafe { Borrowed::borrow_raw(self.0.raw) });
         }

@@ -23,7 +23,6 @@ pub(crate) use descriptor::{
 };
 pub(crate) use exit::at_exit;
 pub(crate) use memory::{CACHED_ITEMS, LOOKAHEAD, prefault, prefetch, release_freed_memory};
-#[allow(unused_imports, reason = "only some features have handles to inherit")]
 pub(crate) use per_process::{PerProcess, Process};
 pub(crate) use poller::{Events, Poller};
 #[cfg(feature = "net")]

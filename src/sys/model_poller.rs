@@ -3,11 +3,13 @@
 use std::io;
 use std::time::Duration;
 
+use super::Process;
 use crate::util::shim::{self, Condvar, Mutex, lock};
 
 pub(crate) struct Poller {
     /// No descriptor ever enters it.
     pub(super) inner: polling::Poller,
+    pub(super) process: Process,
     /// As with the real one, a ring is kept until a wait has seen it.
     has_rung: Mutex<bool>,
     bell: Condvar,
@@ -19,7 +21,12 @@ pub(crate) struct Events(());
 impl Poller {
     pub(crate) fn new() -> io::Result<Self> {
         let inner = polling::Poller::new()?;
-        Ok(Self { inner, has_rung: Mutex::new(false), bell: Condvar::new() })
+        Ok(Self {
+            process: Process::current(),
+            inner,
+            has_rung: Mutex::new(false),
+            bell: Condvar::new(),
+        })
     }
 
     pub(crate) fn notify(&self) {

@@ -11,13 +11,15 @@ use std::io;
 use std::num::NonZero;
 use std::time::Duration;
 
-use super::Report;
+use super::{Process, Report};
 
 /// Keys from here up are `polling`'s or ours, and no descriptor's.
 const RESERVED_KEYS: usize = usize::MAX - 1;
 
 pub(crate) struct Poller {
     pub(super) inner: polling::Poller,
+    /// A forked process shares the system's poller with this one, and must not change it.
+    pub(super) process: Process,
     #[cfg(target_os = "linux")]
     bell: std::os::fd::OwnedFd,
 }
@@ -62,7 +64,7 @@ impl Poller {
 #[cfg(not(target_os = "linux"))]
 impl Poller {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self { inner: polling::Poller::new()? })
+        Ok(Self { process: Process::current(), inner: polling::Poller::new()? })
     }
 
     pub(crate) fn notify(&self) {
@@ -91,7 +93,7 @@ impl Poller {
         let event = polling::Event::readable(RESERVED_KEYS);
         // SAFETY: see the ownership rule above.
         unsafe { inner.add_with_mode(&bell, event, polling::PollMode::Edge)? };
-        Ok(Self { inner, bell })
+        Ok(Self { process: Process::current(), inner, bell })
     }
 
     /// Ends the current or next wait. Any thread may call it.

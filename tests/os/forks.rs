@@ -131,3 +131,21 @@ fn a_child_leaves_its_parents_terminal_raw() {
         assert!(!modes.contains(rustix::termios::LocalModes::ICANON));
     });
 }
+
+#[test]
+fn a_child_that_drops_a_handle_leaves_its_parent_waiting_on_it() {
+    isolated(|| {
+        let (mut master, terminal) = open_pty();
+        let mut tty = Some(phaseloop::tty::Tty::new(terminal).unwrap());
+        let event_loop = phaseloop::Builder::new().build().unwrap();
+        event_loop.block_on(async {
+            abandon(tty.as_mut().unwrap().read(&mut [0])).await;
+            phaseloop::yield_now().await;
+        });
+        succeeds(fork(|| tty = None));
+        master.write_all(b"line\n").unwrap();
+        let read = async { tty.unwrap().read(&mut [0; 9]).await.unwrap() };
+        // The deadline must not get the chance to find the line by looking.
+        assert_eq!(event_loop.block_on(read), 5);
+    });
+}

@@ -2,12 +2,13 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Once, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use super::file::TraceFile;
 use super::json::Json;
 use crate::diagnostics::print_line;
+use crate::sys::PerProcess;
 use crate::util::shim::unpoison;
 
 const CAPACITY: usize = 64 * 1024;
@@ -15,7 +16,7 @@ const CAPACITY: usize = 64 * 1024;
 const FLUSH_PERIOD: Duration = Duration::from_millis(20);
 
 /// The flushing thread runs while this is not empty.
-static BUFFERS: Mutex<Vec<Weak<Buffer>>> = Mutex::new(Vec::new());
+static BUFFERS: PerProcess<Mutex<Vec<Weak<Buffer>>>> = PerProcess::new();
 
 pub(super) struct Buffer {
     path: PathBuf,
@@ -25,12 +26,11 @@ pub(super) struct Buffer {
 
 impl Buffer {
     pub(super) fn new(path: &Path, file: TraceFile) -> io::Result<Arc<Self>> {
-        static AT_EXIT: Once = Once::new();
-        AT_EXIT.call_once(|| crate::sys::at_exit(flush_all));
+        crate::sys::at_exit(flush_all);
 
         let open = Mutex::new(Some((file, String::new())));
         let buffer = Arc::new(Self { path: path.into(), open });
-        let mut buffers = unpoison(BUFFERS.lock());
+        let mut buffers = BUFFERS.lock();
         if buffers.is_empty() {
             std::thread::Builder::new().name("phaseloop-trace".into()).spawn(keep_flushing)?;
         }
@@ -69,7 +69,7 @@ impl Buffer {
 }
 
 fn flush_all() {
-    let buffers = unpoison(BUFFERS.lock()).clone();
+    let buffers = BUFFERS.lock().clone();
     buffers.iter().filter_map(Weak::upgrade).for_each(|buffer| buffer.flush());
 }
 
@@ -77,7 +77,7 @@ fn keep_flushing() {
     loop {
         std::thread::sleep(FLUSH_PERIOD);
         flush_all();
-        let mut buffers = unpoison(BUFFERS.lock());
+        let mut buffers = BUFFERS.lock();
         buffers.retain(|buffer| buffer.strong_count() > 0);
         if buffers.is_empty() {
             return;
