@@ -4,6 +4,11 @@ pub use crate::event_loop::Relay;
 #[cfg(all(unix, feature = "net"))]
 pub use crate::net::duplicate::Duplicate;
 use crate::runtime::current;
+#[cfg(feature = "testing")]
+pub use crate::testing::{
+    escapes::watch_for_escapes,
+    runtimes::{Busy, RuntimeChecks, TestRun},
+};
 use crate::time::{Interval, Sleep};
 
 /// Runs `f` as if no loop were running, so that it may run another. The loop stands still.

@@ -17,18 +17,24 @@
 //! assert!(outcome.departures()[0].contains("overtook"));
 //! ```
 
+mod environment;
+pub(crate) mod escapes;
 mod explore;
 mod failure;
 mod monitor;
 mod options;
 mod outcome;
 mod panic_capture;
+mod progress;
 mod random;
 mod runner;
+pub(crate) mod runtimes;
 mod stalled;
 mod trial;
 mod watchdog;
 
+#[doc(hidden)]
+pub use environment::TestAttribute;
 pub use options::{Leaks, Order, Runner, Search};
 pub use outcome::Outcome;
 pub use random::{below, random, random_range};

@@ -29,6 +29,10 @@ const MOST_PANICS_SHOWN: usize = 10;
 pub(super) const DEADLOCK: &str = "deadlock: every task is waiting, and no timer, job or I/O is \
     left to wake one. If a slow thread is to, give it a `time::hold()` guard.";
 
+pub(super) const ALLOW_PANICS: &str = "Nobody took that panic from a handle, which fails a test. To \
+    allow it, pass `--allow-task-panics` to `cargo phaseloop test`, or give the test \
+    `allow_task_panics = true`.";
+
 /// The payload with which a run is halted.
 struct Halt;
 
@@ -41,6 +45,7 @@ pub(super) struct Monitor {
     stall: Duration,
     stall_after_panic: Duration,
     timeout: Duration,
+    allows_task_panics: bool,
     /// The panics that have not been taken from a `JoinHandle`, and where each was raised.
     panics: RefCell<Vec<(PanicReport, String)>>,
     failures: RefCell<Failures>,
@@ -61,6 +66,7 @@ impl Monitor {
             stall,
             stall_after_panic,
             timeout: test.options.timeout,
+            allows_task_panics: test.options.allows_task_panics,
             panics: RefCell::default(),
             failures: RefCell::default(),
             polls_in_turn: Cell::new(0),
@@ -129,6 +135,9 @@ impl Monitor {
             failures
                 .add(Kind::Panic, format!("and {} more panics", panics.len() - MOST_PANICS_SHOWN));
         }
+        if !panics.is_empty() {
+            failures.add(Kind::Panic, ALLOW_PANICS.to_owned());
+        }
         failures
     }
 
@@ -187,6 +196,9 @@ impl Monitor {
 
     #[cold]
     fn note_panic(&self, panic: &PanicReport) {
+        if self.allows_task_panics {
+            return;
+        }
         if self.is_stopped.get() || self.failures.borrow().first().is_none() {
             self.panics.borrow_mut().push((panic.clone(), panic_capture::last_place()));
         }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::TestAttribute;
+
 /// Whether tasks and timers may outlive a test's body.
 ///
 /// ```
@@ -54,6 +56,7 @@ pub enum Search {
 }
 
 /// Runs a test as `#[phaseloop::test]` does. Each option of the attribute is a method.
+/// Unlike the attribute, it takes no defaults from `PHASELOOP_EXPLORE` and its like.
 ///
 /// ```
 /// phaseloop::testing::Runner::new().start_paused(true).run(|| async {
@@ -73,6 +76,8 @@ pub struct Runner {
     pub(super) search: Option<Search>,
     pub(super) delay: Duration,
     pub(super) replay: Option<String>,
+    pub(super) allows_task_panics: bool,
+    pub(super) attribute: Option<TestAttribute>,
 }
 
 impl Default for Runner {
@@ -95,6 +100,8 @@ impl Runner {
             search: None,
             delay: Duration::from_millis(30),
             replay: None,
+            allows_task_panics: false,
+            attribute: None,
         }
     }
 
@@ -116,6 +123,19 @@ impl Runner {
     /// Whether tasks and timers may outlive the body. By default they may.
     pub fn leaks(self, leaks: Leaks) -> Self {
         Self { leaks, ..self }
+    }
+
+    /// Whether a task may panic although nobody takes the panic from its handle, as on tokio. By
+    /// default that fails the test.
+    ///
+    /// ```
+    /// phaseloop::testing::Runner::new().allow_task_panics(true).run(|| async {
+    ///     phaseloop::spawn(async { panic!("on purpose") });
+    ///     phaseloop::yield_now().await;
+    /// });
+    /// ```
+    pub fn allow_task_panics(self, allow: bool) -> Self {
+        Self { allows_task_panics: allow, ..self }
     }
 
     /// Runs the body under up to this many schedules, the default order first.

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::fmt;
 
 use super::failure::Kind;
+use super::progress::Finding;
 use super::trial::Ending;
 
 /// What [`Runner::check`](super::Runner::check) found. It prints as its report.
@@ -27,6 +28,7 @@ pub struct Outcome<T> {
     is_exhaustive: bool,
     pub(super) departures: Vec<String>,
     pub(super) replay: Option<String>,
+    pub(super) finding: Finding,
 }
 
 pub(super) enum Verdict {
@@ -40,12 +42,36 @@ pub(super) enum Verdict {
 
 impl<T> Outcome<T> {
     pub(super) fn new(verdict: Verdict, report: String, runs: usize) -> Self {
-        let (departures, replay) = (Vec::new(), None);
-        Self { output: None, verdict, report, runs, is_exhaustive: false, departures, replay }
+        let (departures, replay, finding) = (Vec::new(), None, Finding::default());
+        let is_exhaustive = false;
+        Self { output: None, verdict, report, runs, is_exhaustive, departures, replay, finding }
     }
 
     pub(super) fn covered(self) -> Self {
         Self { is_exhaustive: true, ..self }
+    }
+
+    /// For an exploration that passed, but could not see all of the test.
+    pub(super) fn withdraw_coverage(&mut self, why: &str) {
+        if std::mem::take(&mut self.is_exhaustive) {
+            self.report = format!("explored {} schedule(s); none failed", self.runs);
+        }
+        if !self.report.is_empty() {
+            self.report += &format!(". {why}");
+        }
+    }
+
+    /// Adds a paragraph to a failure's report, above the replay value that ends it.
+    pub(super) fn add_advice(&mut self, advice: &str) {
+        let last_line = self.report.rfind("\nTo repeat it").filter(|_| self.replay.is_some());
+        match last_line {
+            Some(at) => self.report.insert_str(at, &format!("\n{advice}\n")),
+            None => self.report += &format!("\n\n{advice}"),
+        }
+        // The body's panic alone no longer says it all.
+        if matches!(self.verdict, Verdict::Panicked(_)) {
+            self.verdict = Verdict::Failed;
+        }
     }
 
     /// A test that could not be run, or not to its end.
@@ -115,8 +141,8 @@ impl<T> Outcome<T> {
 
 impl Outcome<()> {
     pub(super) fn with_output<T>(self, output: Option<T>) -> Outcome<T> {
-        let Self { verdict, report, runs, is_exhaustive, departures, replay, .. } = self;
-        Outcome { output, verdict, report, runs, is_exhaustive, departures, replay }
+        let Self { verdict, report, runs, is_exhaustive, departures, replay, finding, .. } = self;
+        Outcome { output, verdict, report, runs, is_exhaustive, departures, replay, finding }
     }
 }
 

@@ -4,9 +4,10 @@ use std::panic::{self, AssertUnwindSafe, Location};
 use std::sync::mpsc;
 use std::thread;
 
+use super::progress::{self, Progress};
 use super::trial::{NoLoop, Purpose, Test, Trial};
 use super::watchdog::Rescue;
-use super::{Outcome, Runner, explore};
+use super::{Order, Outcome, Runner, escapes, explore, runtimes};
 use crate::runtime::current;
 use crate::runtime::observe::Site;
 
@@ -83,16 +84,48 @@ impl Runner {
 }
 
 impl Test {
-    fn check<F: Future<Output: 'static>>(&self, mut body: impl FnMut() -> F) -> Outcome<F::Output> {
-        let explores = self.options.runs.is_some() || self.options.replay.is_some();
-        if !explores {
-            return Outcome::of_plain_run(Trial::new(self, Purpose::Plain).run(&mut body, |_| ()));
+    fn check<F: Future<Output: 'static>>(
+        mut self,
+        mut body: impl FnMut() -> F,
+    ) -> Outcome<F::Output> {
+        let name = std::any::type_name::<F>();
+        let is_replay = self.options.attribute.is_some() && explore::is_asked_to_replay(name);
+        if is_replay {
+            // The value does not say in which order it was found, and this one allows all others.
+            self.options.order = Order::Any;
         }
-        let mut output = None;
-        let outcome = explore::explore(self, std::any::type_name::<F>(), &mut |trial, finish| {
-            let (result, ending) = trial.run(&mut body, finish).split();
+        let explores = self.options.runs.is_some() || self.options.replay.is_some() || is_replay;
+        // What earlier tests on this thread did is not this one's.
+        let _ = (escapes::take(), runtimes::take_has_built());
+        let mut outcome = match explores {
+            true => self.explore(name, body),
+            false => {
+                Outcome::of_plain_run(Trial::new(&self, Purpose::Plain).run(&mut body, |_| ()))
+            }
+        };
+        if escapes::take() {
+            outcome.after_escape();
+        }
+        if runtimes::take_has_built() && explores {
+            outcome.after_own_runtime();
+        }
+        if explores {
+            progress::record(&self, &outcome, is_replay);
+        }
+        outcome
+    }
+
+    fn explore<F: Future<Output: 'static>>(
+        &self,
+        name: &str,
+        mut body: impl FnMut() -> F,
+    ) -> Outcome<F::Output> {
+        let (mut output, mut progress) = (None, Progress::new(self.options.runs.unwrap_or(1)));
+        let outcome = explore::explore(self, name, &mut |trial, finish| {
+            let (result, failures) = trial.run(&mut body, finish).split();
             output = result;
-            ending
+            progress.count_run(failures.first().is_some());
+            failures
         });
         outcome.with_output(output)
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::failure::{self, Failures, Kind};
 use super::monitor::{self, Monitor};
+use super::runtimes::TestRun;
 use super::watchdog::{ActiveInstant, Rescue};
 use super::{Leaks, Runner, panic_capture, random};
 use crate::diagnostics::{At, Dump};
@@ -87,6 +88,8 @@ impl<'a> Trial<'a> {
         finish: impl FnOnce(&Core),
     ) -> Ending<F::Output> {
         let _seeded = random::seed_this_thread(self.test.options.seed);
+        let (run, options) = (TestRun::default(), &self.test.options);
+        let _current = run.enter();
         let main = async { body().await };
         let result = catch_unwind(AssertUnwindSafe(|| {
             self.event_loop.run_from(self.test.site, main, |_| false)
@@ -96,7 +99,8 @@ impl<'a> Trial<'a> {
             Ok(output) => (Some(output), None),
             Err(payload) => (None, Some(payload).filter(|payload| !monitor::is_halt(&**payload))),
         };
-        let failures = self.judge(output.as_ref().map(failure::is_failure), payload.as_deref());
+        let mut failures = self.judge(output.as_ref().map(failure::is_failure), payload.as_deref());
+        failures.append(run.failures(options));
         Ending { output, failures, payload }
     }
 

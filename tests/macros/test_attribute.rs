@@ -38,6 +38,7 @@ pub(crate) mod spy {
         }
 
         pub(crate) struct Runner;
+        pub(crate) use phaseloop::testing::TestAttribute;
 
         macro_rules! methods {
             ($($name:ident: $type:ty),*) => {$(
@@ -49,7 +50,7 @@ pub(crate) mod spy {
         }
 
         impl Runner {
-            pub(crate) fn new() -> Self {
+            pub(crate) fn for_attribute(_: TestAttribute) -> Self {
                 CALLS.take();
                 Self
             }

@@ -36,7 +36,7 @@ fn wrap(attribute: Attribute, options: &Options, function: Function) -> TokenStr
     let root = crate_path(attribute, options, span);
     let (marker, mut run) = if attribute.is_test {
         let marker = template(span, "#[::core::prelude::v1::test]", []);
-        (marker, run_test(options, &root, &function, span))
+        (marker, run_test(attribute, options, &root, &function, span))
     } else {
         (TokenStream::new(), run_main(attribute, options, &root, span))
     };
@@ -130,8 +130,25 @@ fn run_main(
     )
 }
 
-fn run_test(options: &Options, root: &TokenStream, function: &Function, span: Span) -> TokenStream {
-    let mut code = template(span, "$ ::testing::Runner::new()", [root.clone()]);
+fn run_test(
+    attribute: Attribute,
+    options: &Options,
+    root: &TokenStream,
+    function: &Function,
+    span: Span,
+) -> TokenStream {
+    let start = format!(
+        "$ ::testing::Runner::for_attribute($ ::testing::TestAttribute {{
+            is_tokio: {},
+            should_panic: {},
+            package: ::core::option_env!(\"CARGO_PKG_NAME\"),
+            krate: ::core::option_env!(\"CARGO_CRATE_NAME\"),
+            binary: ::core::option_env!(\"CARGO_BIN_NAME\"),
+        }})",
+        attribute.is_tokio,
+        function.should_panic(),
+    );
+    let mut code = template(span, &start, [root.clone(), root.clone()]);
     for setting in options.for_runner() {
         let call = [setting.key.clone().into(), runner_argument(setting, root)];
         code.extend(template(setting.key.span(), ". $($)", call));

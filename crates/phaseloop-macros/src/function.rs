@@ -25,6 +25,13 @@ pub(crate) struct Function {
 }
 
 impl Function {
+    pub(crate) fn should_panic(&self) -> bool {
+        let mut attributes =
+            self.attributes.iter().filter_map(|it| contents(it, Delimiter::Bracket));
+        attributes
+            .any(|words| ungroup(&words).first().is_some_and(|it| is_word(it, "should_panic")))
+    }
+
     /// Returns `None` for anything but a function with a body.
     pub(crate) fn parse(item: &[TokenTree]) -> Option<Self> {
         let (body, head) = item.split_last()?;

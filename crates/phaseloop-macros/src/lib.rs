@@ -47,7 +47,9 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Runs an `async fn` as a test, on a loop of its own. The test ends when its body does.
 ///
 /// Each option calls the method of the same name on `phaseloop::testing::Runner`. A flag or a
-/// number may be any constant expression.
+/// number may be any constant expression. An option that is not given may come from the
+/// environment: `PHASELOOP_EXPLORE`, `PHASELOOP_SEED`, `PHASELOOP_ORDER`, `PHASELOOP_STALL_MS`,
+/// `PHASELOOP_TIMEOUT_MS` or `PHASELOOP_ALLOW_TASK_PANICS`.
 ///
 /// | Option | Meaning |
 /// | --- | --- |
@@ -55,6 +57,7 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `stall_ms = n` | Fail after this much real time in which only the body holds the loop. |
 /// | `timeout_ms = n` | Fail after this much real time in all. |
 /// | `leaks = "deny"` or `"allow"` | Whether tasks and timers may outlive the body. |
+/// | `allow_task_panics = true` | A panic that nobody takes from a handle does not fail the test. |
 /// | `explore = n` | Run under up to `n` schedules. |
 /// | `seed = n` | With `explore`: the seed of the search. |
 /// | `delay_ms = n` | With `explore`: how close a race must be to be reversed. |

@@ -28,6 +28,7 @@ const TEST: &[Spec] = &[
     ("stall_ms", Kind::Number),
     ("timeout_ms", Kind::Number),
     ("leaks", Kind::Word(&["deny", "allow"])),
+    ("allow_task_panics", Kind::Flag),
     ("explore", Kind::Number),
     ("seed", Kind::Number),
     ("delay_ms", Kind::Number),

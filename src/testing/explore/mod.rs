@@ -9,6 +9,7 @@ mod shrink;
 mod strategy;
 mod tree;
 
+pub(super) use replay::is_asked_to_replay;
 use replay::{Replay, Request};
 use session::{Body, Plan, Session};
 use shrink::ATTEMPTS;

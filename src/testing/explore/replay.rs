@@ -48,12 +48,22 @@ fn clean(value: &str) -> String {
     value.trim_matches(|c| ".,;:()<>".contains(c)).to_owned()
 }
 
+fn value_in_environment() -> String {
+    clean(&std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy())
+}
+
+/// Whether the environment has a value for this test.
+pub(in crate::testing) fn is_asked_to_replay(type_name: &str) -> bool {
+    let value = value_in_environment();
+    !value.is_empty() && Replay::parse(&value).is_ok_and(|it| it.identity == identify(type_name))
+}
+
 impl Request {
     pub(super) fn find(test: &Test, identity: u32) -> Self {
         if let Some(value) = &test.options.replay {
             return Self::read("the replay value", &clean(value));
         }
-        let value = clean(&std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy());
+        let value = value_in_environment();
         if value.is_empty() {
             return Self::Explore;
         }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::replay::{Replay, VARIABLE};
+use super::schedule::Action;
 use super::session::{Plan, Run, Session};
 use super::shrink::ATTEMPTS;
 use crate::testing::Outcome;
@@ -13,6 +14,11 @@ const MOST_DEPARTURES_SHOWN: usize = 20;
 const UNSTEADY: &str = "\nThe same schedule also passed, so the test depends on something else as \
     well: a thread, state that outlives a run, a `HashMap`'s order or another random source, such \
     as an unbiased `select!`. A replay may pass.";
+
+const VARIES: &str = "one schedule both passed and failed, so it depends on something else: a \
+    `static`, a thread or a random source";
+const KEEPS_STATE: &str = "the default order passed at first and fails when it is run again, so \
+    state outlives a run, as in a `static` or a file";
 
 /// `found` has the number of the run that first failed, and how many departures it had.
 pub(super) fn failure(
@@ -49,6 +55,10 @@ pub(super) fn failure(
     let mut outcome = tell(&heading, &run, &replay, number);
     if !is_steady {
         outcome.report += UNSTEADY;
+        outcome.finding.obstacle = Some(VARIES);
+    } else if number > 1 && run.departures.is_empty() {
+        outcome.add_advice(&format!("This is no race: {KEEPS_STATE}."));
+        outcome.finding.obstacle = Some(KEEPS_STATE);
     }
     if !has_its_output {
         outcome.verdict = Verdict::Failed;
@@ -106,6 +116,11 @@ fn tell(heading: &str, run: &Run, replay: &Replay, runs: usize) -> Outcome<()> {
     }
     let _ = write!(report, "\nTo repeat it, run the test with {VARIABLE}={replay}");
     let mut outcome = Outcome::new(run.failures.verdict(), report, runs);
+    let delays = run.departures.iter().map(|departure| match departure.action {
+        Action::Delay(micros) | Action::Late(micros) => micros,
+        _ => 0,
+    });
+    outcome.finding.delay = delays.fold(0, u64::saturating_add);
     (outcome.departures, outcome.replay) = (departures, Some(replay.to_string()));
     outcome
 }

@@ -34,6 +34,11 @@ pub(super) fn get<T: Clone>(slot: &'static Slot<T>) -> Option<T> {
     slot.try_with(|slot| slot.borrow().clone()).ok().flatten()
 }
 
+/// [`get`] without the clone. `look` must not change the slot.
+pub(super) fn peek<T, R>(slot: &'static Slot<T>, look: impl FnOnce(&T) -> R) -> Option<R> {
+    slot.try_with(|slot| slot.borrow().as_ref().map(look)).ok().flatten()
+}
+
 /// Does nothing on a thread that is ending.
 pub(super) fn swap<T>(slot: &'static Slot<T>, value: &mut Option<T>) {
     let _ = slot.try_with(|slot| std::mem::swap(&mut *slot.borrow_mut(), value));
@@ -61,7 +66,7 @@ pub(super) fn lend<T: 'static, R>(
 impl Task {
     /// A child of the running task.
     pub(super) fn new() -> Self {
-        let generation = get(&TASK).map_or(0, |parent| parent.generation) + 1;
+        let generation = peek(&TASK, |parent| parent.generation).unwrap_or(0) + 1;
         Self { id: Arc::default(), generation }
     }
 

@@ -11,6 +11,7 @@ pub mod task;
 pub mod time;
 
 // What that stands on.
+mod budget;
 mod context;
 mod expansions;
 mod group;

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use super::context::{self, Entered, RUNTIME, TASK, Task};
-use super::real;
+use super::real::Real;
 use super::runtime::Handle;
 
 /// A spawn is a microtask, and a chain of those would starve the loop. So each task of a chain's
@@ -15,6 +15,8 @@ const CHAIN_LENGTH: u64 = 61;
 pub(super) trait Owner: Unpin {
     fn around<R>(&mut self, f: impl FnOnce() -> R) -> R;
 
+    fn real(&self) -> Real;
+
     /// Whether the future must not be polled again.
     fn has_ended(&self) -> bool {
         false
@@ -24,6 +26,10 @@ pub(super) trait Owner: Unpin {
 impl Owner for Option<Entered> {
     fn around<R>(&mut self, f: impl FnOnce() -> R) -> R {
         context::lend(&RUNTIME, self, f)
+    }
+
+    fn real(&self) -> Real {
+        self.as_ref().map_or_else(Real::shared, |entered| entered.handle.real())
     }
 }
 
@@ -43,6 +49,10 @@ impl Member {
 impl Owner for Member {
     fn around<R>(&mut self, f: impl FnOnce() -> R) -> R {
         self.entered.around(f)
+    }
+
+    fn real(&self) -> Real {
+        self.runtime.real()
     }
 
     // A loop finishes the checkpoint in which its main future ends, but tokio stops at once.
@@ -92,15 +102,15 @@ impl<F: Future, O: Owner> Future for Scoped<F, O> {
         if let Some(first) = first {
             ready!(Pin::new(first).poll(cx));
         }
-        owner.around(|| {
-            context::lend(&TASK, task, || real::as_one_poll(|| future.as_mut().poll(cx)))
-        })
+        let real = owner.real();
+        owner
+            .around(|| context::lend(&TASK, task, || real.as_one_poll(|| future.as_mut().poll(cx))))
     }
 }
 
 impl<F, O: Owner> Drop for Scoped<F, O> {
     fn drop(&mut self) {
-        let _real = real::enter();
+        let _real = self.owner.real().enter();
         self.owner.around(|| context::lend(&TASK, &mut self.task, || drop(self.future.take())));
     }
 }

@@ -7,10 +7,9 @@ use std::task::{Context, Poll, ready};
 
 use phaseloop::facade_support::{expire_if_due, expire_tick_if_due, fire_if_due};
 pub use phaseloop::time::{Duration, Instant, MissedTickBehavior, Timeout, advance, resume};
-use real_tokio::task::coop;
 
-use super::delegate;
 use super::runtime::{Handle, RuntimeFlavor};
+use super::{budget, delegate};
 
 /// The errors of this module.
 pub mod error {
@@ -24,7 +23,7 @@ const FAR_OFF: Duration = Duration::from_secs(30 * 365 * 86_400);
 #[track_caller]
 fn require_timers() {
     assert!(
-        Handle::current().settings().time,
+        Handle::with_current(|runtime| runtime.settings().time),
         "timers are disabled on this runtime: call `enable_time` or `enable_all` on its builder"
     );
 }
@@ -85,17 +84,6 @@ pub fn interval_at(start: Instant, period: Duration) -> Interval {
     Interval(interval)
 }
 
-/// The budget keeps a timer that is always overdue from starving the loop.
-fn poll_on_budget<T>(
-    cx: &mut Context<'_>,
-    poll: impl FnOnce(&mut Context<'_>) -> Poll<T>,
-) -> Poll<T> {
-    let budget = ready!(coop::poll_proceed(cx));
-    let output = ready!(poll(cx));
-    budget.made_progress();
-    Poll::Ready(output)
-}
-
 /// The future of [`sleep`] and [`sleep_until`].
 #[derive(Debug)]
 #[must_use = "futures do nothing unless awaited"]
@@ -119,10 +107,9 @@ impl Future for Sleep {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        poll_on_budget(cx, |cx| {
-            expire_if_due(&mut self.0);
-            Pin::new(&mut self.0).poll(cx)
-        })
+        expire_if_due(&mut self.0);
+        ready!(Pin::new(&mut self.0).poll(cx));
+        budget::poll_spend(cx)
     }
 }
 
@@ -138,10 +125,11 @@ impl Interval {
 
     /// Polls for the next tick.
     pub fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
-        poll_on_budget(cx, |cx| {
+        if self.0.deadline() <= Instant::now() {
+            ready!(budget::poll_spend(cx));
             expire_tick_if_due(&mut self.0);
-            self.0.poll_tick(cx)
-        })
+        }
+        self.0.poll_tick(cx)
     }
 
     delegate! {

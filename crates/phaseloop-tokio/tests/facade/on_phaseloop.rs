@@ -25,7 +25,7 @@ async fn every_source_is_phaseloops_and_on_one_thread() -> std::io::Result<()> {
     assert_eq!(current_phase(), Some(Phase::Check));
 
     let _: phaseloop::net::TcpListener = TcpListener::bind("127.0.0.1:0").await?;
-    let _: phaseloop::process::Command = tokio::process::Command::new("true");
+    let _: phaseloop::process::Child = tokio::process::Command::new("true").spawn()?;
     let _: phaseloop::io::Stdout = tokio::io::stdout();
     Ok(())
 }

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use phaseloop::facade_support::{RuntimeChecks, TestRun};
 use phaseloop::prelude::StreamExt;
 use phaseloop::{EventLoop, hooks};
 
@@ -30,6 +31,10 @@ pub(crate) struct Settings {
     pub(crate) name: Option<String>,
     pub(crate) io: bool,
     pub(crate) time: bool,
+    /// The async test that the runtime belongs to.
+    pub(super) test: Option<TestRun>,
+    /// Set for a runtime that a test has built for itself.
+    pub(super) checks: Option<RuntimeChecks>,
     start_paused: bool,
     blocking_threads: Option<usize>,
     keep_alive: Option<Duration>,
@@ -48,6 +53,7 @@ impl Settings {
         if !self.io {
             phaseloop::facade_support::refuse_sockets(&event_loop);
         }
+        self.checks.iter().for_each(|checks| checks.watch(&event_loop));
         Ok(event_loop)
     }
 
@@ -129,6 +135,8 @@ impl Builder {
             name: None,
             io: false,
             time: false,
+            test: None,
+            checks: None,
             start_paused: false,
             blocking_threads: None,
             keep_alive: None,

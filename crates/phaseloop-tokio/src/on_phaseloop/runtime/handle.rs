@@ -8,12 +8,15 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
+use phaseloop::EventLoop;
+use phaseloop::facade_support::{RuntimeChecks, TestRun};
+
 use super::builder::Settings;
 use super::worker::Worker;
 use super::{Builder, RuntimeFlavor};
 use crate::on_phaseloop::context::{self, Entered, RUNTIME};
 use crate::on_phaseloop::group::{Group, Sendable};
-use crate::on_phaseloop::real;
+use crate::on_phaseloop::real::Real;
 use crate::on_phaseloop::scoped::{Owner, Scoped};
 
 thread_local! {
@@ -40,6 +43,7 @@ pub(super) struct Workers {
 pub(super) struct Shared {
     id: Id,
     settings: Settings,
+    real: Real,
     /// Set before anybody else sees the handle.
     home: OnceLock<Home>,
     /// The thread of a runtime that allows `spawn_local`.
@@ -59,10 +63,11 @@ impl UnwindSafe for Handle {}
 impl RefUnwindSafe for Handle {}
 
 impl Handle {
-    fn homeless(settings: Settings, is_local: bool) -> Self {
+    fn homeless(settings: Settings, real: Real, is_local: bool) -> Self {
         Self(Arc::new(Shared {
             id: Id::next(),
             settings,
+            real,
             home: OnceLock::new(),
             local_to: is_local.then(|| thread::current().id()),
             blockers: AtomicUsize::new(0),
@@ -73,7 +78,7 @@ impl Handle {
     }
 
     pub(super) fn start(settings: Settings, is_local: bool) -> io::Result<Self> {
-        let handle = Self::homeless(settings, is_local);
+        let handle = Self::homeless(settings, Real::shared(), is_local);
         let home = if handle.runtime_flavor() == RuntimeFlavor::MultiThread {
             let worker = Worker::scheduler(&handle)?;
             Home::Worker(handle.workers().scheduler.insert(worker).event_loop.clone())
@@ -86,7 +91,10 @@ impl Handle {
 
     /// Makes a runtime of the loop that is running.
     pub(crate) fn adopt(builder: &Builder, is_local: bool) -> Self {
-        let handle = Self::homeless(builder.0.clone(), is_local);
+        let mut settings = builder.0.clone();
+        settings.test = TestRun::current();
+        let real = if settings.test.is_some() { Real::for_test() } else { Real::shared() };
+        let handle = Self::homeless(settings, real, is_local);
         handle.0.home.get_or_init(|| Home::Adopted(phaseloop::Handle::current()));
         context::swap(&ADOPTED, &mut Some(handle.clone()));
         handle
@@ -103,6 +111,10 @@ impl Handle {
 
     pub(crate) fn settings(&self) -> &Settings {
         &self.0.settings
+    }
+
+    pub(in crate::on_phaseloop) fn real(&self) -> Real {
+        self.0.real
     }
 
     fn workers(&self) -> MutexGuard<'_, Workers> {
@@ -126,6 +138,7 @@ impl Handle {
     /// Drops the tasks, and waits at most `limit` for the runtime's threads.
     pub(crate) fn shut_down(&self, limit: Option<Duration>) {
         self.0.has_shut_down.store(true, SeqCst);
+        self.settings().checks.iter().for_each(RuntimeChecks::shut_down);
         if let Home::Roaming(group, _) = self.home() {
             group.close();
         }
@@ -168,6 +181,15 @@ impl Handle {
         }
     }
 
+    /// [`current`](Self::current) for a look, which saves counting a reference.
+    #[track_caller]
+    pub(crate) fn with_current<R>(look: impl Fn(&Self) -> R) -> R {
+        match context::peek(&RUNTIME, |entered| look(&entered.handle)) {
+            Some(seen) => seen,
+            None => look(&Self::current()),
+        }
+    }
+
     /// The current runtime. A phaseloop loop that is running counts as one.
     pub fn try_current() -> Result<Self, TryCurrentError> {
         if let Some(entered) = context::get(&RUNTIME) {
@@ -185,7 +207,11 @@ impl Handle {
         let guards = context::get(&RUNTIME).map_or(0, |outer| outer.guards) + 1;
         let mut outer = Some(Entered { handle: self.clone(), guards });
         context::swap(&RUNTIME, &mut outer);
-        EnterGuard { _exit: Exit { outer, guards }, _real: real::enter(), lifetime: PhantomData }
+        EnterGuard {
+            _exit: Exit { outer, guards },
+            _real: self.real().enter(),
+            lifetime: PhantomData,
+        }
     }
 
     /// Runs `future` on a loop of its own on this thread. What it spawns goes to the runtime.
@@ -196,7 +222,20 @@ impl Handle {
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
         refuse_nesting();
         let event_loop = self.settings().event_loop(false).expect(NO_LOOP);
-        event_loop.block_on(Scoped::root(self, Box::pin(future)))
+        self.block_on_loop(&event_loop, Scoped::root(self, Box::pin(future)))
+    }
+
+    /// Runs `future` on `event_loop`, under the checks of a test if the runtime is in one.
+    #[track_caller]
+    pub(super) fn block_on_loop<F: Future>(&self, event_loop: &EventLoop, future: F) -> F::Output {
+        let Some(checks) = &self.settings().checks else { return event_loop.block_on(future) };
+        let worker = match self.home() {
+            Home::Worker(worker) => Some(worker.clone()),
+            _ => None,
+        };
+        let output = event_loop.block_on(checks.guard(future, worker));
+        checks.check_panics();
+        output
     }
 
     /// Which of tokio's schedulers the runtime stands for.

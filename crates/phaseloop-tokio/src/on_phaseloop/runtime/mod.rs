@@ -15,4 +15,6 @@ mod worker;
 pub use builder::{Builder, LocalOptions, RuntimeFlavor};
 pub use handle::{EnterGuard, Handle, Id, RuntimeMetrics, TryCurrentError, worker_index};
 pub use owned::{LocalRuntime, Runtime};
-pub use real_tokio::runtime::is_rt_shutdown_err;
+// Whatever else this version of tokio has, such as `is_rt_shutdown_err`.
+#[allow(unused_imports, reason = "an older tokio has nothing else")]
+pub use real_tokio::runtime::*;

@@ -8,12 +8,13 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
+use phaseloop::facade_support::{RuntimeChecks, TestRun};
 use phaseloop::{EventLoop, JoinHandle};
 
 use super::builder::Settings;
 use super::handle::{Home, NO_LOOP, refuse_nesting};
 use super::{Builder, EnterGuard, Handle, LocalOptions, RuntimeMetrics};
-use crate::on_phaseloop::context;
+use crate::on_phaseloop::context::{self, RUNTIME};
 use crate::on_phaseloop::scoped::Scoped;
 
 thread_local! {
@@ -50,11 +51,17 @@ pub struct Runtime {
 
 impl Runtime {
     /// A multi-thread runtime with I/O and timers.
+    #[track_caller]
     pub fn new() -> io::Result<Self> {
         Builder::new_multi_thread().enable_all().build()
     }
 
-    pub(super) fn with(settings: Settings, is_local: bool) -> io::Result<Self> {
+    #[track_caller]
+    pub(super) fn with(mut settings: Settings, is_local: bool) -> io::Result<Self> {
+        // On a job's thread, only the runtime that started the job knows the test.
+        let outer = || context::get(&RUNTIME)?.handle.settings().test.clone();
+        settings.test = TestRun::current().or_else(outer);
+        settings.checks = RuntimeChecks::new(settings.test.as_ref());
         Ok(Self { handle: Handle::start(settings, is_local)? })
     }
 
@@ -95,7 +102,7 @@ impl Runtime {
         };
         refuse_nesting();
         let root = Scoped::root(&self.handle, Box::pin(future));
-        own_loop(&self.handle).block_on(async {
+        self.handle.block_on_loop(&own_loop(&self.handle), async {
             let mut drive = pin!(async {
                 let _turn = turn.lock().await;
                 let _driver = tasks.drive();
@@ -140,6 +147,7 @@ impl Drop for Runtime {
             !would_block || std::thread::panicking(),
             "Cannot drop a runtime in async code, where it may not block: use `shutdown_background`"
         );
+        self.handle.settings().checks.iter().for_each(RuntimeChecks::check_panics);
     }
 }
 
@@ -149,6 +157,7 @@ pub struct LocalRuntime(Runtime, PhantomData<*const ()>);
 
 impl LocalRuntime {
     /// One with I/O and timers.
+    #[track_caller]
     pub fn new() -> io::Result<Self> {
         Builder::new_current_thread().enable_all().build_local(LocalOptions::default())
     }

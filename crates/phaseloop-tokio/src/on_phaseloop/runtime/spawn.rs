@@ -5,13 +5,12 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Context, Waker};
 
 use phaseloop::JoinHandle;
-use phaseloop::facade_support::{Relay, outside_the_loop};
+use phaseloop::facade_support::{Relay, RuntimeChecks, outside_the_loop};
 
 use super::Handle;
 use super::handle::Home;
 use super::owned::own_loop;
 use crate::on_phaseloop::context::{self, TASK, Task};
-use crate::on_phaseloop::real;
 use crate::on_phaseloop::scoped::{Member, Scoped};
 
 impl Handle {
@@ -74,7 +73,7 @@ impl Handle {
         let task = Task::default();
         let (runtime, mut own_task) = (self.clone(), Some(task.clone()));
         let work = move || {
-            let _real = real::enter();
+            let _real = runtime.real().enter();
             runtime.with(|| context::lend(&TASK, &mut own_task, work))
         };
         let adopted = match self.home() {
@@ -88,9 +87,10 @@ impl Handle {
         let (relay, handle) = Relay::new(async move { work() });
         let handle = task.identify(handle);
         let hold = phaseloop::time::is_paused().then(phaseloop::time::hold);
+        let busy = self.settings().checks.as_ref().map(RuntimeChecks::busy);
         let job = move || {
             let _ = pin!(relay).poll(&mut Context::from_waker(Waker::noop()));
-            drop(hold);
+            drop((hold, busy));
         };
         if let Some(home) = adopted {
             home.spawn(async move { drop(phaseloop::spawn_blocking(job)) });

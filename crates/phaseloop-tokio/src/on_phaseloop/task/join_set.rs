@@ -3,11 +3,9 @@
 use std::fmt;
 use std::task::{Context, Poll};
 
-use real_tokio::task::coop::cooperative;
-
 use super::{AbortHandle, Id, JoinError, LocalSet};
-use crate::on_phaseloop::delegate;
 use crate::on_phaseloop::runtime::Handle;
+use crate::on_phaseloop::{budget, delegate};
 
 /// Tasks that are awaited in the order in which they finish. Dropping the set aborts them.
 pub struct JoinSet<T>(phaseloop::JoinSet<T>);
@@ -20,12 +18,14 @@ impl<T> JoinSet<T> {
 
     /// Waits for the next task to finish, or returns `None` if there is none. It is cancel-safe.
     pub async fn join_next(&mut self) -> Option<Result<T, JoinError>> {
-        cooperative(self.0.join_next()).await
+        budget::spend().await;
+        self.0.join_next().await
     }
 
     /// [`join_next`](Self::join_next) with the task's id.
     pub async fn join_next_with_id(&mut self) -> Option<Result<(Id, T), JoinError>> {
-        cooperative(self.0.join_next_with_id()).await
+        budget::spend().await;
+        self.0.join_next_with_id().await
     }
 
     /// Waits for every task, and panics if one fails.

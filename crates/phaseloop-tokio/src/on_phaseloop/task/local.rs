@@ -11,6 +11,7 @@ use phaseloop::facade_support::Relay;
 
 use crate::on_phaseloop::context::{self, Entered, RUNTIME};
 use crate::on_phaseloop::group::{Driver, Group, Local};
+use crate::on_phaseloop::real::Real;
 use crate::on_phaseloop::runtime::{Handle, Id, Runtime};
 use crate::on_phaseloop::scoped::{Owner, Scoped};
 
@@ -48,6 +49,10 @@ impl Owner for Rc<Set> {
     fn around<R>(&mut self, f: impl FnOnce() -> R) -> R {
         let mut runtime = self.runtime.borrow().clone().or_else(|| context::get(&RUNTIME));
         runtime.around(|| self.enter(f))
+    }
+
+    fn real(&self) -> Real {
+        self.runtime.borrow().real()
     }
 }
 

@@ -10,9 +10,8 @@ use std::task::Poll;
 pub use join_set::JoinSet;
 pub use local::{LocalEnterGuard, LocalSet, spawn_local};
 pub use phaseloop::{AbortHandle, JoinError, JoinHandle, TaskId as Id};
-#[doc(hidden)]
-pub use real_tokio::task::coop::{Unconstrained, consume_budget, unconstrained};
-pub use real_tokio::task::{LocalKey, coop, futures};
+// What needs no runtime, such as `LocalKey` and `coop`, as far as this version of tokio has it.
+pub use real_tokio::task::*;
 
 use super::context::{self, TASK};
 use super::runtime::{Handle, RuntimeFlavor, worker_index};
