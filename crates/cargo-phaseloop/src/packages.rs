@@ -1,0 +1,168 @@
+//! The packages that stand in for tokio, each made from the manifest of the one that it copies.
+//!
+//! `tokio` re-exports the facade. The facade and phaseloop need parts of the real tokio, and reach
+//! it under another package name, or the patch would apply to them too and make a cycle.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use cargo_metadata::semver::Version;
+use toml_edit::{Array, DocumentMut, Item, value};
+
+use crate::cli::Kind;
+use crate::{files, manifest};
+
+mod bundled {
+    include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
+}
+pub(crate) use bundled::HASH;
+
+/// The features that every build turns on, by package.
+const FEATURES: &[(&str, &str)] =
+    &[("phaseloop-tokio", "phaseloop"), ("phaseloop-tokio", "whole-graph")];
+/// The features that test builds turn on as well. `build` and `run` never have them.
+const TEST_FEATURES: &[(&str, &str)] = &[];
+
+const BUNDLED: [&str; 3] = ["phaseloop", "phaseloop-macros", "phaseloop-tokio"];
+const REAL_TOKIO: &str = "phaseloop-real-tokio";
+
+/// A build script fails before the long builds begin, and sees flags from wherever they come.
+const REAL_TOKIO_BUILD_SCRIPT: &str = r#"fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    if std::env::var_os("CARGO_CFG_TOKIO_UNSTABLE").is_some() {
+        println!(
+            "cargo::error=`--cfg tokio_unstable` is set, and phaseloop has none of tokio's \
+             unstable API. Take the flag out of RUSTFLAGS or .cargo/config.toml, or override both \
+             for this command: RUSTFLAGS= cargo phaseloop ..."
+        );
+    }
+}
+"#;
+
+pub(crate) fn is_bundled(name: &str) -> bool {
+    BUNDLED.contains(&name)
+}
+
+/// The tokio that the project has locked.
+pub(crate) struct RealTokio {
+    pub(crate) version: Version,
+    /// cargo's copy.
+    pub(crate) folder: PathBuf,
+}
+
+/// Where the packages are. Projects that share a target folder and a tokio share their builds.
+pub(crate) struct Packages(PathBuf);
+
+impl Packages {
+    pub(crate) fn write(out: &Path, kind: Kind, tokio: Option<&RealTokio>) -> Result<Self> {
+        let version = tokio.map_or("alone".to_owned(), |tokio| tokio.version.to_string());
+        let packages = Self(out.join("packages").join(format!("{}-{version}", kind.name())));
+        let tokio_features = tokio.map(|tokio| packages.write_tokios(tokio)).transpose()?;
+        for (name, contents) in bundled::FILES {
+            let path = packages.0.join(name);
+            if !path.ends_with("manifest.toml") {
+                files::write(&path, without_warnings(&path, contents.to_vec()))?;
+            }
+        }
+        for name in BUNDLED {
+            let mut manifest = packages.adapt(name, tokio_features.as_deref())?;
+            let test_features = if kind == Kind::Test { TEST_FEATURES } else { &[] };
+            for (_, feature) in FEATURES.iter().chain(test_features).filter(|it| it.0 == name) {
+                force(&mut manifest, feature);
+            }
+            files::write(&packages.folder(name).join("Cargo.toml"), manifest.to_string())?;
+        }
+        Ok(packages)
+    }
+
+    pub(crate) fn folder(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    /// Writes the real tokio and the package that takes its name. Returns their features.
+    fn write_tokios(&self, tokio: &RealTokio) -> Result<Vec<String>> {
+        let folder = self.folder(REAL_TOKIO);
+        let mut real = manifest::read(&tokio.folder.join("Cargo.toml"))?;
+        manifest::keep_only_the_library(&mut real);
+        real["package"]["name"] = value(REAL_TOKIO);
+        real["package"]["build"] = value("build.rs");
+        // cargo allows a build script's `cargo::` only from this version on.
+        real["package"]["rust-version"] = value(env!("CARGO_PKG_RUST_VERSION"));
+        manifest::table(real.as_item_mut(), "lib")["name"] = value("tokio");
+        files::copy(&tokio.folder.join("src"), &folder.join("src"), &without_warnings)?;
+        files::write(&folder.join("build.rs"), REAL_TOKIO_BUILD_SCRIPT)?;
+        files::write(&folder.join("Cargo.toml"), real.to_string())?;
+
+        let features = manifest::feature_names(&mut real);
+        let mut stand_in = format!(
+            "[package]\nname = \"tokio\"\nversion = \"{}\"\nedition = \"2021\"\n\n\
+             [dependencies]\nphaseloop-tokio.path = \"../phaseloop-tokio\"\n\
+             real = {{ package = \"{REAL_TOKIO}\", path = \"../{REAL_TOKIO}\" }}\n\n[features]\n",
+            tokio.version
+        );
+        stand_in.extend(features.iter().map(|name| format!("{name:?} = [\"real/{name}\"]\n")));
+        files::write(&self.folder("tokio").join("Cargo.toml"), stand_in)?;
+        files::write(&self.folder("tokio").join("src/lib.rs"), "pub use phaseloop_tokio::*;\n")?;
+        Ok(features)
+    }
+
+    /// A bundled manifest, made to stand outside its workspace and to use the packages here.
+    fn adapt(&self, name: &str, tokio_features: Option<&[String]>) -> Result<DocumentMut> {
+        let workspace = bundled_manifest("phaseloop")?["workspace"].clone();
+        let mut manifest = bundled_manifest(name)?;
+        manifest::keep_only_the_library(&mut manifest);
+        manifest.remove("lints");
+        let package = manifest["package"].as_table_mut().context("a manifest has a package")?;
+        package.remove("readme");
+        for (key, field) in package.iter_mut().filter(|(_, it)| it.get("workspace").is_some()) {
+            *field = workspace["package"][key.get()].clone();
+        }
+        for mut dependency in manifest::dependencies(&mut manifest) {
+            if is_bundled(dependency.package()) {
+                dependency.point_at(&self.folder(dependency.package()));
+            } else if dependency.package() == "tokio" && tokio_features.is_some() {
+                dependency.point_at(&self.folder(REAL_TOKIO));
+                dependency.fields().remove("version");
+                dependency.fields().insert("package", value(REAL_TOKIO));
+            }
+        }
+        // An older tokio lacks some of the features that the facade passes on.
+        let exists = |entry: &str| match (entry.strip_prefix("real-tokio/"), tokio_features) {
+            (Some(feature), Some(features)) => features.iter().any(|it| it == feature),
+            _ => true,
+        };
+        for (_, list) in feature_lists(&mut manifest) {
+            list.retain(|entry| entry.as_str().is_some_and(exists));
+        }
+        Ok(manifest)
+    }
+}
+
+fn bundled_manifest(package: &str) -> Result<DocumentMut> {
+    let path = format!("{package}/manifest.toml");
+    let (_, text) = bundled::FILES.iter().find(|(name, _)| *name == path).context(path)?;
+    Ok(str::from_utf8(text)?.parse()?)
+}
+
+fn feature_lists(manifest: &mut DocumentMut) -> impl Iterator<Item = (String, &mut Array)> {
+    let features = manifest.get_mut("features").and_then(Item::as_table_mut);
+    let features = features.into_iter().flat_map(|features| features.iter_mut());
+    features.filter_map(|(name, list)| Some((name.get().to_owned(), list.as_array_mut()?)))
+}
+
+/// Has every feature turn `feature` on, so that it does not matter which a dependent asks for.
+fn force(manifest: &mut DocumentMut, feature: &str) {
+    manifest["features"]["default"].or_insert(value(Array::new()));
+    for (_, list) in feature_lists(manifest).filter(|(name, _)| name != feature) {
+        list.push(feature);
+    }
+}
+
+/// cargo shows a path package's warnings, and only an attribute outranks `-D warnings`. It goes
+/// on the first line, so that line numbers stay true.
+fn without_warnings(path: &Path, source: Vec<u8>) -> Vec<u8> {
+    match path.ends_with("src/lib.rs") {
+        true => [b"#![allow(warnings)] ", &source[..]].concat(),
+        false => source,
+    }
+}
