@@ -5,6 +5,7 @@
 //! locals of the type that the call documents.
 
 use std::io;
+use std::mem::MaybeUninit;
 #[cfg(unix)]
 use std::os::fd::AsRawFd;
 
@@ -110,6 +111,50 @@ pub(crate) fn start_connect(socket: &Socket, address: &SockAddr) -> io::Result<(
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(()),
         result => result,
     }
+}
+
+/// Gives how many bytes were written to `bytes`. A datagram that does not fit is cut short.
+#[inline]
+pub(super) fn receive(
+    socket: &Socket,
+    bytes: &mut [MaybeUninit<u8>],
+    peek: bool,
+) -> io::Result<usize> {
+    // socket2's plain calls pass on WSAEMSGSIZE for such a datagram. The vectored ones do not.
+    #[cfg(windows)]
+    return socket
+        .recv_vectored_with_flags(&mut one_slice(bytes), peek_flag(peek))
+        .map(|(count, _)| count);
+    #[cfg(not(windows))]
+    if peek { socket.peek(bytes) } else { socket.recv(bytes) }
+}
+
+/// [`receive`], with the sender.
+#[inline]
+pub(super) fn receive_from(
+    socket: &Socket,
+    bytes: &mut [MaybeUninit<u8>],
+    peek: bool,
+) -> io::Result<(usize, SockAddr)> {
+    #[cfg(windows)]
+    return socket
+        .recv_from_vectored_with_flags(&mut one_slice(bytes), peek_flag(peek))
+        .map(|(count, _, sender)| (count, sender));
+    #[cfg(not(windows))]
+    if peek { socket.peek_from(bytes) } else { socket.recv_from(bytes) }
+}
+
+/// A slice's length has 32 bits on Windows.
+#[cfg(windows)]
+fn one_slice(bytes: &mut [MaybeUninit<u8>]) -> [socket2::MaybeUninitSlice<'_>; 1] {
+    let length = bytes.len().min(i32::MAX as usize);
+    [socket2::MaybeUninitSlice::new(&mut bytes[..length])]
+}
+
+#[cfg(windows)]
+fn peek_flag(peek: bool) -> i32 {
+    const MSG_PEEK: i32 = 2;
+    if peek { MSG_PEEK } else { 0 }
 }
 
 /// Whether the peer has yet to acknowledge something that was written.

@@ -58,7 +58,7 @@ impl UninitBuf<'_> {
     #[inline]
     pub(crate) fn receive(&mut self, socket: &socket2::Socket, peek: bool) -> io::Result<usize> {
         let rest = &mut self.bytes[self.filled..];
-        let count = if peek { socket.peek(rest) } else { socket.recv(rest) }?.min(rest.len());
+        let count = super::socket::receive(socket, rest, peek)?.min(rest.len());
         self.filled += count;
         Ok(count)
     }
@@ -71,7 +71,7 @@ impl UninitBuf<'_> {
         peek: bool,
     ) -> io::Result<(usize, socket2::SockAddr)> {
         let rest = &mut self.bytes[self.filled..];
-        let (count, sender) = if peek { socket.peek_from(rest) } else { socket.recv_from(rest) }?;
+        let (count, sender) = super::socket::receive_from(socket, rest, peek)?;
         let count = count.min(rest.len());
         self.filled += count;
         Ok((count, sender))

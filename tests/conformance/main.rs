@@ -1,7 +1,8 @@
 //! Runs programs whose order was recorded on real Node. README.md has the format and the rules.
-#![cfg(unix)]
 
 mod generate;
+#[path = "../core/local_stream.rs"]
+mod local_stream;
 #[path = "../core/log.rs"]
 mod log;
 mod model;

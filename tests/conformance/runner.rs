@@ -3,8 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::future::{pending, poll_fn};
-use std::io::Write;
-use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -267,8 +265,7 @@ pub(crate) async fn wait_for(source: Source) {
         Source::Close => phaseloop::close(()).await,
         Source::Timeout { ms: delay } => time::sleep(ms(delay.max(1))).await,
         Source::Io => {
-            let (reader, mut writer) = UnixStream::pair().unwrap();
-            writer.write_all(b"x").unwrap();
+            let (reader, _writer) = crate::local_stream::readable_pair();
             Async::new(reader).unwrap().readable().await.unwrap();
         }
         Source::Interval { .. } => unreachable!("an interval cannot be awaited"),

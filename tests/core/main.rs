@@ -1,5 +1,4 @@
 //! The core's contract, through the public API.
-#![cfg(unix)]
 
 mod builder;
 mod combinators;

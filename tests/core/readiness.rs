@@ -1,7 +1,6 @@
 //! `io::Async`.
 
 use std::io::{Read, Write};
-use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 
 use futures::poll;
@@ -10,6 +9,7 @@ use phaseloop::time::{sleep, timeout};
 use phaseloop::{block_on, next_tick, spawn, spawn_eager, spawn_immediate, yield_now};
 
 use crate::log::{assert_logs, log, logs, ms};
+use crate::support::local_stream;
 use crate::support::{Probe, log_after, log_phase, socket_pair};
 
 /// Do a few turns go by without `wait` ending?
@@ -132,7 +132,7 @@ fn an_event_does_not_reach_the_next_owner_of_a_descriptor() {
 #[test]
 fn a_descriptor_can_be_watched_again_after_a_drop() {
     block_on(async {
-        let (ours, _peer) = UnixStream::pair().unwrap();
+        let (ours, _peer) = local_stream::pair();
         for _ in 0..3 {
             Async::new(&ours).unwrap().writable().await.unwrap();
         }

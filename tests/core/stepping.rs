@@ -1,8 +1,5 @@
 //! Driving the loop by hand.
 
-use std::io::Write;
-use std::os::fd::BorrowedFd;
-use std::thread;
 use std::time::Duration;
 
 use phaseloop::time::{Instant, consume};
@@ -11,7 +8,7 @@ use phaseloop::{
 };
 
 use crate::log::{log, logged, logs, ms, paused};
-use crate::support::{HOUR, Probe, log_after, socket_pair};
+use crate::support::{HOUR, Probe, log_after};
 
 #[test]
 fn enter_is_a_callback_with_a_checkpoint() {
@@ -122,16 +119,20 @@ fn two_loops_on_one_thread_keep_their_own_tasks_and_clocks() {
     assert_eq!(first.enter(Instant::now), start);
 }
 
-fn is_readable(fd: BorrowedFd<'_>) -> bool {
+#[cfg(unix)]
+fn is_readable(fd: std::os::fd::BorrowedFd<'_>) -> bool {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
     poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&Timespec::default())).unwrap() == 1
 }
 
 #[test]
+#[cfg(unix)]
 fn the_fd_shows_sockets_and_foreign_wakes_and_is_quiet_otherwise() {
+    use std::io::Write;
+
     let (event_loop, probe) = (Builder::new().build().unwrap(), Probe::default());
     let fd = event_loop.fd().unwrap();
-    let (socket, mut peer) = event_loop.enter(socket_pair);
+    let (socket, mut peer) = event_loop.enter(crate::support::socket_pair);
     let _alive = event_loop.enter(|| {
         log_after("readable", async move { socket.readable().await });
         spawn(probe.pending());
@@ -147,7 +148,7 @@ fn the_fd_shows_sockets_and_foreign_wakes_and_is_quiet_otherwise() {
 
     for polls in 2..5 {
         let waker = probe.waker();
-        thread::spawn(|| waker.wake()).join().unwrap();
+        std::thread::spawn(|| waker.wake()).join().unwrap();
         assert!(is_readable(fd));
         event_loop.turn(Wait::No);
         assert_eq!((probe.polls_and_drops(), is_readable(fd)), ((polls, 0), false));

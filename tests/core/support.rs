@@ -3,8 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::env;
 use std::future::poll_fn;
-use std::io::Write;
-use std::os::unix::net::UnixStream;
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::pin::{Pin, pin};
 use std::process::Command;
@@ -17,6 +15,10 @@ use std::time::Duration;
 use phaseloop::io::Async;
 use phaseloop::{current_phase, spawn_eager};
 
+#[path = "local_stream.rs"]
+pub(crate) mod local_stream;
+
+use self::local_stream::LocalStream;
 use crate::log::log;
 
 pub(crate) const HOUR: Duration = Duration::from_secs(3600);
@@ -143,17 +145,16 @@ impl CountingWaker {
 }
 
 /// A watched socket and its peer.
-pub(crate) fn socket_pair() -> (Async<UnixStream>, UnixStream) {
-    let (ours, peer) = UnixStream::pair().unwrap();
+pub(crate) fn socket_pair() -> (Async<LocalStream>, LocalStream) {
+    let (ours, peer) = local_stream::pair();
     ours.set_nonblocking(true).unwrap();
     (Async::new(ours).unwrap(), peer)
 }
 
 /// Waits for a socket that is already readable.
 pub(crate) async fn io() {
-    let (socket, mut peer) = socket_pair();
-    peer.write_all(b"x").unwrap();
-    socket.readable().await.unwrap();
+    let (socket, _peer) = local_stream::readable_pair();
+    Async::new(socket).unwrap().readable().await.unwrap();
 }
 
 thread_local! {
@@ -193,7 +194,12 @@ pub(crate) fn in_own_process(test: &str, body: impl FnOnce()) -> Option<String> 
         body();
         return None;
     }
-    let mut command = Command::new(env::current_exe().unwrap());
+    // A program for another processor cannot start itself. See `scripts/test-targets`.
+    let mut words = env::var_os("PHASELOOP_TEST_EMULATOR")
+        .into_iter()
+        .chain([env::current_exe().unwrap().into()]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
     let output = command.args([test, "--exact", "--nocapture"]).env(MARK, "1").output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains(" 1 passed"), "{output:?}");
     Some(String::from_utf8_lossy(&output.stderr).into_owned())

@@ -1,7 +1,6 @@
 //! Wakers, handles and watchers on other threads.
 
 use std::io::Write;
-use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::thread;
@@ -17,12 +16,13 @@ use phaseloop::{
 };
 
 use crate::log::{assert_logs, log, logged, logs, ms, paused};
+use crate::support::local_stream::{self, LocalStream};
 use crate::support::{HOUR, Probe, holding, log_after, log_phase, on_drop, socket_pair};
 
 const _: () = {
     const fn send_and_sync<T: Send + Sync>() {}
     send_and_sync::<(Handle, JoinHandle<std::cell::Cell<u8>>, AbortHandle, JoinError, KeepAlive)>();
-    send_and_sync::<(Sleep, Interval, Async<UnixStream>)>();
+    send_and_sync::<(Sleep, Interval, Async<LocalStream>)>();
 };
 
 /// Runs `action` on another thread and blocks until it ends.
@@ -70,7 +70,7 @@ fn each_foreign_wake_is_a_callback_in_poll() {
 fn a_foreign_wake_ends_a_sleep_with_or_without_a_poller() {
     for with_socket in [false, true] {
         block_on(async {
-            let (socket, _peer) = UnixStream::pair().unwrap();
+            let (socket, _peer) = local_stream::pair();
             if with_socket {
                 spawn(async { Async::new(socket)?.readable().await });
             }
@@ -262,7 +262,7 @@ fn a_socket_on_another_thread_works_or_explains() {
         peer.write_all(b"x").unwrap();
         socket
     };
-    let wait = |socket: Async<UnixStream>| {
+    let wait = |socket: Async<LocalStream>| {
         assert_works_or_explains(|| foreign_block_on(socket.readable()));
         assert_works_or_explains(|| block_on(socket.readable()));
     };

@@ -1,9 +1,7 @@
 //! The methods do what they say.
 
-use std::io::{ErrorKind, IoSlice, IoSliceMut, Write};
+use std::io::{ErrorKind, IoSlice, IoSliceMut};
 
-use futures::FutureExt;
-use phaseloop::io::{Async, Interest};
 use phaseloop::net::*;
 use phaseloop::prelude::{AsyncReadExt, AsyncWriteExt};
 
@@ -87,6 +85,19 @@ fn datagrams_keep_their_bounds_and_senders() {
             assert_eq!(socket.recv(&mut [0; 4]).await.unwrap(), size);
         }
 
+        // Windows reports a datagram that does not fit as an error.
+        let mut start = [0; 4];
+        socket.send(b"long one").await.unwrap();
+        assert_eq!(socket.peek(&mut start).await.unwrap(), 4);
+        assert_eq!(socket.peek_from(&mut start).await.unwrap(), (4, own));
+        assert_eq!((socket.recv_from(&mut start).await.unwrap(), &start), ((4, own), b"long"));
+    });
+}
+
+#[test]
+#[cfg(unix)]
+fn unix_datagrams_keep_their_senders() {
+    check(async {
         let folder = tempfile::tempdir().unwrap();
         let [to, from] = ["to", "from"].map(|name| folder.path().join(name));
         let receiver = UnixDatagram::bind(&to).unwrap();
@@ -98,7 +109,13 @@ fn datagrams_keep_their_bounds_and_senders() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_blocking_descriptor_does_not_block_the_loop() {
+    use std::io::Write;
+
+    use futures::FutureExt;
+    use phaseloop::io::{Async, Interest};
+
     check(async {
         let (ours, mut peer) = std_tcp_pair();
         let ours = TcpStream::from_std(ours).unwrap();

@@ -1,10 +1,9 @@
 //! Mistakes give errors that name them.
 
-use std::ffi::OsStr;
 use std::io::ErrorKind::{AddrInUse, InvalidInput};
 use std::net::SocketAddr;
-use std::os::unix::ffi::OsStrExt;
 
+#[cfg(unix)]
 use phaseloop::net::unix::pipe::{OpenOptions, Receiver, Sender};
 use phaseloop::net::*;
 
@@ -19,8 +18,11 @@ fn an_address_in_use_is_refused() {
             AddrInUse
         );
         assert_eq!(UdpSocket::bind(udp.local_addr().unwrap()).await.unwrap_err().kind(), AddrInUse);
-        let file = tempfile::NamedTempFile::new().unwrap();
-        assert_eq!(UnixListener::bind(file.path()).unwrap_err().kind(), AddrInUse);
+        #[cfg(unix)]
+        assert_eq!(
+            UnixListener::bind(tempfile::NamedTempFile::new().unwrap()).unwrap_err().kind(),
+            AddrInUse
+        );
     });
 }
 
@@ -40,6 +42,7 @@ fn a_malformed_address_is_quoted() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_path_that_cannot_name_a_socket_is_refused() {
     check(async {
         let folder = tempfile::tempdir().unwrap();
@@ -54,6 +57,9 @@ fn a_path_that_cannot_name_a_socket_is_refused() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_path_that_is_not_utf8_works() {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
     check(async {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(OsStr::from_bytes(b"\xff\xfe"));
@@ -64,6 +70,7 @@ fn a_path_that_is_not_utf8_works() {
 }
 
 #[test]
+#[cfg(unix)]
 fn only_the_right_end_of_a_pipe_is_taken() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let (reader, writer) = std::io::pipe().unwrap();

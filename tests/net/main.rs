@@ -1,5 +1,5 @@
 //! Sockets and pipes, through the public API.
-#![cfg(all(unix, feature = "net"))]
+#![cfg(feature = "net")]
 
 mod api;
 mod arrived;

@@ -3,8 +3,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use phaseloop::net::unix::pipe::pipe;
-use phaseloop::net::{TcpListener, TcpStream, UdpSocket, UnixStream};
+use phaseloop::net::{TcpListener, TcpStream, UdpSocket};
 use phaseloop::prelude::*;
 use phaseloop::time::timeout;
 use phaseloop::{block_on, hooks};
@@ -46,14 +45,35 @@ pub(crate) async fn udp() -> UdpSocket {
     socket
 }
 
-/// TCP, Unix and a pipe.
-pub(crate) async fn every_stream() -> [(Writer, Reader); 3] {
-    let (tcp, unix, pipe) = (tcp_pair().await, UnixStream::pair().unwrap(), pipe().unwrap());
-    [
-        (Box::new(tcp.0), Box::new(tcp.1)),
-        (Box::new(unix.0), Box::new(unix.1)),
-        (Box::new(pipe.0), Box::new(pipe.1)),
+/// TCP, and then a Unix stream and a pipe where the system has them.
+pub(crate) async fn every_stream() -> Vec<(Writer, Reader)> {
+    fn boxed(
+        ends: (impl AsyncWrite + Unpin + Send + 'static, impl AsyncRead + Unpin + Send + 'static),
+    ) -> (Writer, Reader) {
+        (Box::new(ends.0), Box::new(ends.1))
+    }
+    vec![
+        boxed(tcp_pair().await),
+        #[cfg(unix)]
+        boxed(phaseloop::net::UnixStream::pair().unwrap()),
+        #[cfg(unix)]
+        boxed(phaseloop::net::unix::pipe::pipe().unwrap()),
     ]
+}
+
+/// Two datagram sockets that are connected to each other.
+#[cfg(unix)]
+pub(crate) fn datagram_pair() -> (phaseloop::net::UnixDatagram, phaseloop::net::UnixDatagram) {
+    phaseloop::net::UnixDatagram::pair().unwrap()
+}
+
+#[cfg(not(unix))]
+pub(crate) fn datagram_pair() -> (UdpSocket, UdpSocket) {
+    let [left, right] = [(); 2].map(|()| std::net::UdpSocket::bind(ANY_PORT).unwrap());
+    left.connect(right.local_addr().unwrap())
+        .and(right.connect(left.local_addr().unwrap()))
+        .unwrap();
+    (left.try_into().unwrap(), right.try_into().unwrap())
 }
 
 /// Gives the future's output, and the number of turns that it took.

@@ -1,10 +1,9 @@
 //! Where each event resumes, and what holds the loop.
 
+#[cfg(unix)]
 use std::io::ErrorKind;
 
-use phaseloop::net::{
-    TcpListener, TcpSocket, TcpStream, UnixDatagram, UnixListener, UnixStream, lookup_host,
-};
+use phaseloop::net::*;
 use phaseloop::prelude::*;
 use phaseloop::{Builder, Phase, current_phase, spawn, unref, yield_now};
 
@@ -64,14 +63,17 @@ fn accepts_connects_and_datagrams_resume_in_poll() {
         dial(&listener).await;
         assert_phase(Phase::Poll);
 
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("socket");
-        let listener = UnixListener::bind(&path).unwrap();
-        yield_now().await;
-        waited(listener.accept(), UnixStream::connect(&path)).await.unwrap();
-        assert_phase(Phase::Poll);
+        #[cfg(unix)]
+        {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("socket");
+            let listener = UnixListener::bind(&path).unwrap();
+            yield_now().await;
+            waited(listener.accept(), UnixStream::connect(&path)).await.unwrap();
+            assert_phase(Phase::Poll);
+        }
 
-        let (socket, (left, right)) = (udp().await, UnixDatagram::pair().unwrap());
+        let (socket, (left, right)) = (udp().await, datagram_pair());
         yield_now().await;
         waited(socket.recv(&mut [0]), socket.send(b"x")).await.unwrap();
         assert_phase(Phase::Poll);
@@ -84,10 +86,13 @@ fn accepts_connects_and_datagrams_resume_in_poll() {
 #[test]
 fn a_connect_that_fails_at_once_lands_in_pending() {
     check(async {
-        let folder = tempfile::tempdir().unwrap();
-        let missing = UnixStream::connect(folder.path().join("missing")).await;
-        assert_eq!(missing.unwrap_err().kind(), ErrorKind::NotFound);
-        assert_phase(Phase::Pending);
+        #[cfg(unix)]
+        {
+            let folder = tempfile::tempdir().unwrap();
+            let missing = UnixStream::connect(folder.path().join("missing")).await;
+            assert_eq!(missing.unwrap_err().kind(), ErrorKind::NotFound);
+            assert_phase(Phase::Pending);
+        }
 
         yield_now().await;
         let wrong_family = "[::1]:0".parse().unwrap();

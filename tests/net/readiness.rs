@@ -2,13 +2,12 @@
 
 use std::cell::Cell;
 use std::io::{ErrorKind, Write};
-use std::os::fd::AsRawFd;
 use std::pin::pin;
 use std::rc::Rc;
 
 use futures::FutureExt;
 use phaseloop::io::Interest;
-use phaseloop::net::{TcpStream, UnixDatagram, UnixStream};
+use phaseloop::net::*;
 use phaseloop::prelude::{AsyncReadExt, AsyncWriteExt};
 use phaseloop::time::{sleep, timeout};
 use phaseloop::{Phase, current_phase, spawn, spawn_eager, spawn_immediate, yield_now};
@@ -69,7 +68,7 @@ fn both_packets_of_a_packet_mode_pipe_are_read() {
 fn a_drained_socket_is_not_tried_until_a_poll_phase_has_found_it_ready_on_either_clock() {
     for is_paused in [false, true] {
         phaseloop::Builder::new().start_paused(is_paused).build().unwrap().block_on(async {
-            let (sender, receiver) = UnixDatagram::pair().unwrap();
+            let (sender, receiver) = datagram_pair();
             let receives = || receiver.recv(&mut [0; 8]).now_or_never().is_some();
             for given_up in [1, 2, 5, 300] {
                 sender.try_send(b"x").unwrap();
@@ -109,7 +108,7 @@ fn a_select_loop_hears_of_a_client_after_any_number_of_passes() {
 
 #[test]
 fn a_socket_that_is_only_ever_polled_once_is_heard_without_a_poll_phase() {
-    let (sender, receiver) = UnixDatagram::pair().unwrap();
+    let (sender, receiver) = datagram_pair();
     let receives = || receiver.recv(&mut [0; 8]).now_or_never().is_some();
     let event_loop = phaseloop::Builder::new().build().unwrap();
     for _ in 0..10 {
@@ -127,7 +126,7 @@ fn a_socket_that_is_only_ever_polled_once_is_heard_without_a_poll_phase() {
 #[test]
 fn a_drained_socket_that_was_found_ready_stays_so_until_it_would_block() {
     check(async {
-        let (sender, receiver) = UnixDatagram::pair().unwrap();
+        let (sender, receiver) = datagram_pair();
         assert!((0..10).all(|_| receiver.readable().now_or_never().is_none()));
         sender.send(b"x").await.unwrap();
         receiver.try_io(Interest::READABLE, || receiver.try_recv(&mut [0; 8])).unwrap();
@@ -138,7 +137,7 @@ fn a_drained_socket_that_was_found_ready_stays_so_until_it_would_block() {
 #[test]
 fn read_with_tries_at_once_however_often_it_was_given_up() {
     check(async {
-        let (socket, _peer) = std::os::unix::net::UnixStream::pair().unwrap();
+        let (socket, _peer) = crate::support::local_stream::pair();
         let socket = phaseloop::io::Async::new(socket).unwrap();
         let mut tries = 0;
         for _ in 0..10 {
@@ -168,7 +167,10 @@ fn each_task_that_waits_on_one_listener_gets_a_client() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_number_that_is_reused_within_a_turn_starts_afresh() {
+    use std::os::fd::AsRawFd;
+
     in_own_process("readiness::a_number_that_is_reused_within_a_turn_starts_afresh", || {
         check(async {
             let (first, first_peer) = UnixStream::pair().unwrap();
@@ -212,6 +214,7 @@ fn a_future_that_is_dropped_halfway_loses_nothing() {
 }
 
 #[test]
+#[cfg(unix)]
 fn readiness_lasts_until_an_operation_would_block() {
     check(async {
         let (left, right) = UnixStream::pair().unwrap();

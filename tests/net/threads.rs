@@ -3,7 +3,7 @@
 use std::thread;
 
 use futures::FutureExt;
-use phaseloop::net::{TcpListener, TcpStream, UdpSocket, UnixDatagram, UnixStream, lookup_host};
+use phaseloop::net::*;
 use phaseloop::prelude::{AsyncReadExt, AsyncWriteExt};
 use phaseloop::spawn_blocking;
 
@@ -26,8 +26,10 @@ fn sockets_and_their_futures_are_send_and_sync() {
             stream.peek(&mut []),
             udp.send_to(b"", ""),
         ));
-        shareable((udp.recv_from(&mut []), UnixStream::connect(""), UnixDatagram::pair()));
-        shareable((listener, stream.into_split(), udp, phaseloop::net::unix::pipe::pipe()));
+        #[cfg(unix)]
+        shareable((UnixStream::connect(""), UnixDatagram::pair(), unix::pipe::pipe()));
+        shareable(udp.recv_from(&mut []));
+        shareable((listener, stream.into_split(), udp));
     });
 }
 
@@ -63,6 +65,7 @@ fn the_halves_of_a_stream_work_on_two_loops_at_once() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_reader_that_is_out_of_budget_goes_on_when_the_writer_moves() {
     check(async {
         let (client, mut server) = UnixStream::pair().unwrap();
