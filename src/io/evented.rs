@@ -14,9 +14,6 @@ pub(crate) struct Evented<T> {
     pub(crate) registered: Registered<T>,
     /// Where it was made. Reports name this for the waits of `poll_*` methods.
     pub(crate) site: Site,
-    /// How often in a row `poll_send_to` has found its receiver full.
-    #[cfg(feature = "net")]
-    pub(crate) refusals: std::sync::atomic::AtomicU8,
 }
 
 /// Something that carries bytes. No call blocks.
@@ -34,12 +31,7 @@ pub(crate) trait ByteIo {
 
 impl<T: AsSource> Evented<T> {
     pub(crate) fn of(object: T, peer: Peer, site: Site) -> Self {
-        Self {
-            registered: Registered::new(object, peer),
-            site,
-            #[cfg(feature = "net")]
-            refusals: 0.into(),
-        }
+        Self { registered: Registered::new(object, peer), site }
     }
 }
 

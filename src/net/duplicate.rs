@@ -1,23 +1,20 @@
-//! The readiness of a descriptor that is known only by its number, for tokio's `AsyncFd`.
+//! The readiness of a descriptor that somebody else owns, for tokio's `AsyncFd`.
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
-use std::panic::Location;
-use std::task::{Context, Poll};
-use std::{fmt, io};
+use std::fmt;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use super::methods::waiting::custom_io_methods;
+use super::methods::*;
 use crate::io::evented::Evented;
-use crate::io::{Interest, Ready};
-use crate::runtime::{Direction, Peer, current};
+use crate::runtime::current;
 
 /// Watches a copy of the descriptor, so that nothing depends on when the original is closed.
 pub struct Duplicate(Evented<OwnedFd>);
 
 impl Duplicate {
-    /// Fails if the descriptor is not open or cannot be polled.
+    /// Fails if the descriptor cannot be polled.
     #[track_caller]
-    pub fn of(raw: RawFd) -> io::Result<Self> {
-        let copy = crate::sys::socket::duplicate(raw)?;
+    pub fn of(original: BorrowedFd<'_>) -> io::Result<Self> {
+        let copy = original.try_clone_to_owned()?;
         let io = Evented::adopt(copy, Peer::Outside, Location::caller())?;
         current::with(|core| {
             core.map_or(Ok(()), |core| io.registered.watch_now(core, Direction::Read))
@@ -25,7 +22,7 @@ impl Duplicate {
         Ok(Self(io))
     }
 
-    custom_io_methods!(this => this.0);
+    custom_io_methods!(.0);
 
     /// Waits for any of `interest`. Being readable or writable lasts until it is cleared.
     #[track_caller]

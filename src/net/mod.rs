@@ -19,6 +19,9 @@
 //! .unwrap();
 //! ```
 
+// The methods that several public types have, as macros that forward.
+mod methods;
+
 // The public types.
 mod lookup;
 pub mod tcp;
@@ -26,15 +29,12 @@ mod udp;
 #[cfg(unix)]
 pub mod unix;
 
-// The methods that several of them have, as macros.
-mod methods;
-
 // What is behind them.
-mod acceptor;
+mod backend;
 #[cfg(unix)]
 pub(crate) mod duplicate;
+mod halves;
 mod readiness;
-mod socket;
 
 pub use lookup::{ToSocketAddrs, lookup_host};
 pub use tcp::{listener::TcpListener, socket::TcpSocket, stream::TcpStream};

@@ -1,30 +1,15 @@
 //! Waiting for readiness apart from the operation, for sockets and pipes alike.
 
 use std::future::poll_fn;
-use std::io;
+use std::io::{self, IoSlice, IoSliceMut};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::io::evented::Evented;
+use crate::io::evented::{ByteIo, Evented};
 use crate::io::{Interest, Ready};
 use crate::runtime::observe::Site;
-use crate::runtime::{Direction, Outcome, Peer, Wait, current, with_loop};
-use crate::sys::{self, AsSource, Conditions};
-
-/// Waits for `span`, or for whatever `wait` is already waiting for.
-pub(super) fn poll_rest(
-    wait: &mut Wait,
-    cx: &Context<'_>,
-    span: Duration,
-    site: Site,
-) -> Poll<io::Result<()>> {
-    with_loop(|core| {
-        if !wait.is_of(core) {
-            *wait = core.timers.start_rest(core, span, site);
-        }
-        wait.poll(core, cx).map(Ok)
-    })
-}
+use crate::runtime::{Direction, Outcome, Peer, Wait, current};
+use crate::sys::{self, AsSource, Conditions, UninitBuf};
 
 /// Errors are reported in either direction, and urgent data in that of reading.
 fn directions(interest: Interest) -> impl Iterator<Item = Direction> {
@@ -57,7 +42,7 @@ fn readiness(found: Conditions) -> Ready {
 }
 
 impl<T: AsSource> Evented<T> {
-    /// From now on it belongs to the running loop, if there is one.
+    /// From now on the object belongs to the running loop, if there is one.
     #[track_caller]
     pub(super) fn adopt(object: T, peer: Peer, site: Site) -> io::Result<Self> {
         assert!(
@@ -87,30 +72,6 @@ impl<T: AsSource> Evented<T> {
         let outcome = if would_block(&result) { Outcome::WouldBlock } else { Outcome::Done };
         self.registered.note_here(direction, outcome);
         result
-    }
-
-    /// Calls `operation` until it gives anything but `WouldBlock`. Many can be awaited at once.
-    #[inline]
-    pub(super) fn retry<R>(
-        &self,
-        origin: (Direction, Site),
-        mut operation: impl FnMut(&T) -> io::Result<R>,
-    ) -> impl Future<Output = io::Result<R>> {
-        let mut wait = Wait::IDLE;
-        poll_fn(move |cx| {
-            with_loop(|core| self.registered.poll_io((core, &mut wait), cx, origin, &mut operation))
-        })
-    }
-
-    /// Like [`Self::retry`], for `poll_*` methods: only the latest caller is woken.
-    pub(super) fn poll_receive<R>(
-        &self,
-        cx: &Context<'_>,
-        operation: impl FnMut(&T) -> io::Result<R>,
-    ) -> Poll<io::Result<R>> {
-        self.registered.with_shared_wait(Direction::Read, |core, wait| {
-            self.registered.poll_io((core, wait), cx, (Direction::Read, self.site), operation)
-        })
     }
 
     pub(super) fn poll_ready(
@@ -202,7 +163,8 @@ impl<T: AsSource> Evented<T> {
 
     pub(super) async fn async_io<R>(
         &self,
-        (interest, site): (Interest, Site),
+        interest: Interest,
+        site: Site,
         mut operation: impl FnMut() -> io::Result<R>,
     ) -> io::Result<R> {
         loop {
@@ -216,5 +178,23 @@ impl<T: AsSource> Evented<T> {
                 return result;
             }
         }
+    }
+}
+
+impl<T: AsSource + ByteIo> Evented<T> {
+    pub(super) fn try_read_into(&self, space: &mut UninitBuf<'_>) -> io::Result<usize> {
+        self.attempt(Direction::Read, |io| io.read_into(space))
+    }
+
+    pub(super) fn try_read_slices(&self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+        self.attempt(Direction::Read, |io| io.read_slices(buffers))
+    }
+
+    pub(super) fn try_write_from(&self, data: &[u8]) -> io::Result<usize> {
+        self.attempt(Direction::Write, |io| io.write_from(data))
+    }
+
+    pub(super) fn try_write_slices(&self, data: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.attempt(Direction::Write, |io| io.write_slices(data))
     }
 }

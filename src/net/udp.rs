@@ -1,17 +1,7 @@
-use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::panic::Location;
-use std::task::{Context, Poll};
-
-use socket2::{Domain, Socket, Type};
 
 use super::ToSocketAddrs;
-use super::methods::datagram::impl_datagram;
-use super::methods::handle::impl_live_socket;
-use super::methods::options::{options, routing_options};
-use super::socket::{Address, Io};
-use crate::runtime::Direction;
-use crate::sys::socket::open;
+use super::methods::*;
 
 /// A UDP socket. Every method takes `&self`, so tasks can share one.
 ///
@@ -25,7 +15,7 @@ use crate::sys::socket::open;
 /// })
 /// .unwrap();
 /// ```
-pub struct UdpSocket(Io);
+pub struct UdpSocket(Socket);
 
 impl UdpSocket {
     /// Binds to the first of the addresses that will do. Port 0 asks for any free one.
@@ -33,16 +23,17 @@ impl UdpSocket {
     pub fn bind<A: ToSocketAddrs>(addr: A) -> impl Future<Output = io::Result<Self>> {
         let site = Location::caller();
         addr.target().try_each(site, move |address| {
-            let socket = open(Domain::for_address(address), Type::DGRAM)?;
-            socket.bind(&address.into())?;
-            Self::adopt(socket, site)
+            let handle = Handle::open(Domain::for_address(address), Type::DGRAM)?;
+            handle.bind(&address.into())?;
+            Socket::adopt(handle, Peer::Nobody, site).map(Self)
         })
     }
 
     /// Sets where [`Self::send`] sends, and from then on receives only from there.
     #[track_caller]
     pub fn connect<A: ToSocketAddrs>(&self, addr: A) -> impl Future<Output = io::Result<()>> {
-        addr.target().try_each(Location::caller(), |address| self.socket().connect(&address.into()))
+        addr.target()
+            .try_each(Location::caller(), |address| self.handle().set_peer(&address.into()))
     }
 
     /// Sends one datagram. Of several addresses it takes the first of this socket's family.
@@ -60,13 +51,14 @@ impl UdpSocket {
                 let is_other_family = |other: &SocketAddr| other.is_ipv4() != address.is_ipv4();
                 address = others.into_iter().find(is_other_family).unwrap_or(address);
             }
-            self.0.send(buf, Some(&address.into()), site).await
+            let address = address.into();
+            awaited(site, |caller| self.0.send(caller, buf, Some(&address))).await
         }
     }
 
     /// Like [`Self::send_to`], but gives `WouldBlock` and does not wait.
     pub fn try_send_to(&self, buf: &[u8], target: SocketAddr) -> io::Result<usize> {
-        self.0.try_send(buf, Some(&target.into()))
+        tried(self.0.send(Caller::Try, buf, Some(&target.into())))
     }
 
     /// Polls [`Self::send_to`]. Of all `poll_*` calls that send, only the latest is woken.
@@ -76,44 +68,49 @@ impl UdpSocket {
         buf: &[u8],
         target: SocketAddr,
     ) -> Poll<io::Result<usize>> {
-        self.0.poll_send(cx, buf, Some(&target.into()))
+        self.0.send(Caller::Poll(cx.waker()), buf, Some(&target.into()))
     }
 
     /// Waits for a datagram and says who sent it, leaving it to be received.
     #[track_caller]
     pub fn peek_sender(&self) -> impl Future<Output = io::Result<SocketAddr>> {
-        let origin = (Direction::Read, Location::caller());
-        async move { self.0.retry(origin, next_sender).await }
+        awaited(Location::caller(), |caller| self.next_sender(caller))
     }
 
     /// Like [`Self::peek_sender`], but gives `WouldBlock` and does not wait.
     pub fn try_peek_sender(&self) -> io::Result<SocketAddr> {
-        self.0.attempt(Direction::Read, next_sender)
+        tried(self.next_sender(Caller::Try))
     }
 
     /// Polls [`Self::peek_sender`]. Of all `poll_*` calls that receive, only the latest is woken.
     pub fn poll_peek_sender(&self, cx: &mut Context<'_>) -> Poll<io::Result<SocketAddr>> {
-        self.0.poll_receive(cx, next_sender)
+        self.next_sender(Caller::Poll(cx.waker()))
+    }
+
+    fn next_sender(&self, caller: Caller<'_>) -> Poll<io::Result<SocketAddr>> {
+        // With no room at all, some systems give no sender.
+        let peeked = self.0.receive_from(caller, &mut UninitBuf::new(&mut [0]), true);
+        peeked.map_ok(|(_, sender)| sender)
     }
 
     /// Joins a multicast group on the interface with this address, or on any if it is unspecified.
     pub fn join_multicast_v4(&self, group: Ipv4Addr, interface: Ipv4Addr) -> io::Result<()> {
-        self.socket().join_multicast_v4(&group, &interface)
+        self.handle().os().join_multicast_v4(&group, &interface)
     }
 
     /// Undoes [`Self::join_multicast_v4`].
     pub fn leave_multicast_v4(&self, group: Ipv4Addr, interface: Ipv4Addr) -> io::Result<()> {
-        self.socket().leave_multicast_v4(&group, &interface)
+        self.handle().os().leave_multicast_v4(&group, &interface)
     }
 
     /// Joins a multicast group on the interface with this index, or on any if it is 0.
     pub fn join_multicast_v6(&self, group: &Ipv6Addr, interface: u32) -> io::Result<()> {
-        self.socket().join_multicast_v6(group, interface)
+        self.handle().os().join_multicast_v6(group, interface)
     }
 
     /// Undoes [`Self::join_multicast_v6`].
     pub fn leave_multicast_v6(&self, group: &Ipv6Addr, interface: u32) -> io::Result<()> {
-        self.socket().leave_multicast_v6(group, interface)
+        self.handle().os().leave_multicast_v6(group, interface)
     }
 
     options! {
@@ -124,11 +121,7 @@ impl UdpSocket {
         "IPV6_MULTICAST_LOOP": bool, multicast_loop_v6 set_multicast_loop_v6 = multicast_loop_v6 set_multicast_loop_v6;
     }
     routing_options!();
+    datagram_methods!(SocketAddr);
 }
 
-fn next_sender(socket: &Socket) -> io::Result<SocketAddr> {
-    Address::from_system(socket.peek_sender()?)
-}
-
-impl_datagram!(UdpSocket, SocketAddr);
-impl_live_socket!(UdpSocket.0, std::net::UdpSocket, SocketAddr);
+impl_live_socket!(UdpSocket.0, Socket(Peer::Nobody), std::net::UdpSocket, SocketAddr);

@@ -17,9 +17,6 @@ pub(crate) const NO_SIGPIPE: i32 = libc::MSG_NOSIGNAL;
 #[cfg(not(unix))]
 pub(crate) const NO_SIGPIPE: i32 = 0;
 
-/// Every system cuts this down to its own limit.
-pub(crate) const LARGEST_BACKLOG: i32 = i32::MAX;
-
 /// A vectored call with more slices is refused.
 pub(crate) const MOST_SLICES: usize = 1024;
 
@@ -49,7 +46,11 @@ mod flagged {
 
 #[cfg(not(any(target_os = "linux", target_os = "android", target_os = "freebsd")))]
 mod flagged {
-    use super::{Domain, SockAddr, Socket, Type, io, nonblocking};
+    use super::{Domain, SockAddr, Socket, Type, io};
+
+    fn nonblocking(socket: Socket) -> io::Result<Socket> {
+        socket.set_nonblocking(true).map(|()| socket)
+    }
 
     pub(crate) fn open(domain: Domain, kind: Type) -> io::Result<Socket> {
         nonblocking(Socket::new(domain, kind, None)?)
@@ -92,12 +93,6 @@ pub(crate) fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
         return Ok((socket, address));
     }
     Ok((socket, address))
-}
-
-pub(crate) fn nonblocking(socket: impl Into<Socket>) -> io::Result<Socket> {
-    let socket = socket.into();
-    socket.set_nonblocking(true)?;
-    Ok(socket)
 }
 
 /// Succeeds if the connection is made or under way.
@@ -203,14 +198,14 @@ unsafe fn option<T>(socket: &Socket, level: i32, name: i32, mut value: T) -> io:
     }
 }
 
-/// Gives a type with a `Socket` as its only field the trait whose method is unsafe.
+/// Gives a type the trait whose method is unsafe. `$wrap` makes its only field of a `Socket`.
 macro_rules! impl_from_raw {
-    ($type:ident) => {
+    ($type:ident, $wrap:path) => {
         #[cfg(unix)]
         impl std::os::fd::FromRawFd for $type {
             unsafe fn from_raw_fd(raw: std::os::fd::RawFd) -> Self {
                 // SAFETY: the caller gives the descriptor away.
-                Self(unsafe { socket2::Socket::from_raw_fd(raw) })
+                Self($wrap(unsafe { socket2::Socket::from_raw_fd(raw) }))
             }
         }
 
@@ -218,19 +213,9 @@ macro_rules! impl_from_raw {
         impl std::os::windows::io::FromRawSocket for $type {
             unsafe fn from_raw_socket(raw: std::os::windows::io::RawSocket) -> Self {
                 // SAFETY: the caller gives the socket away.
-                Self(unsafe { socket2::Socket::from_raw_socket(raw) })
+                Self($wrap(unsafe { socket2::Socket::from_raw_socket(raw) }))
             }
         }
     };
 }
 pub(crate) use impl_from_raw;
-
-/// A new descriptor for whatever `raw` stands for now.
-#[cfg(unix)]
-pub(crate) fn duplicate(raw: std::os::fd::RawFd) -> io::Result<std::os::fd::OwnedFd> {
-    if raw < 0 {
-        return Err(rustix::io::Errno::BADF.into());
-    }
-    // SAFETY: the number is not -1, and goes to one system call, which fails if it is not open.
-    unsafe { std::os::fd::BorrowedFd::borrow_raw(raw) }.try_clone_to_owned()
-}

@@ -1,13 +1,12 @@
 //! Addresses, raw descriptors, and conversions to and from the standard library.
 
-/// `$socket` reaches something that has a descriptor.
+/// `$path` reaches something that has a descriptor.
 macro_rules! impl_as_raw {
-    ($type:ty, $this:ident => $socket:expr) => {
+    ($type:ty => $($path:tt)+) => {
         #[cfg(unix)]
         impl std::os::fd::AsFd for $type {
             fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
-                let $this = self;
-                std::os::fd::AsFd::as_fd($socket)
+                std::os::fd::AsFd::as_fd(self $($path)+)
             }
         }
 
@@ -21,8 +20,7 @@ macro_rules! impl_as_raw {
         #[cfg(windows)]
         impl std::os::windows::io::AsSocket for $type {
             fn as_socket(&self) -> std::os::windows::io::BorrowedSocket<'_> {
-                let $this = self;
-                std::os::windows::io::AsSocket::as_socket($socket)
+                std::os::windows::io::AsSocket::as_socket(self $($path)+)
             }
         }
 
@@ -35,115 +33,106 @@ macro_rules! impl_as_raw {
     };
 }
 
-/// For any socket. It gets a private `socket` method.
+/// For any socket, with the path to its `Handle`. The type gets a private `handle` method.
 macro_rules! impl_socket {
-    ($type:ident, $address:ty, $this:ident => $socket:expr) => {
+    ($type:ident, $address:ty, $($path:tt)+) => {
         impl $type {
-            fn socket(&self) -> &socket2::Socket {
-                let $this = self;
-                $socket
+            fn handle(&self) -> &Handle {
+                &self $($path)+
             }
 
-            /// The address that it is bound to.
-            pub fn local_addr(&self) -> std::io::Result<$address> {
-                $crate::net::socket::Address::local(self.socket())
+            /// The address that the socket is bound to.
+            pub fn local_addr(&self) -> io::Result<$address> {
+                self.handle().local_addr()
             }
 
-            /// Takes the error that the system holds for it (`SO_ERROR`).
-            pub fn take_error(&self) -> std::io::Result<Option<std::io::Error>> {
-                self.socket().take_error()
+            /// Takes the error that the system holds for the socket (`SO_ERROR`).
+            pub fn take_error(&self) -> io::Result<Option<io::Error>> {
+                self.handle().take_error()
             }
         }
 
         impl std::fmt::Debug for $type {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                <$address as $crate::net::socket::Address>::describe(stringify!($type), self.socket(), f)
+                self.handle().describe::<$address>(f.debug_struct(stringify!($type)))
             }
         }
 
-        $crate::net::methods::handle::impl_as_raw!($type, this => this.socket());
+        impl_as_raw!($type => .handle());
     };
 }
 
-/// For a socket that is not yet in use, whose only field is a `Socket`.
+/// For a socket that is not yet in use, whose only field is a `Handle`.
 macro_rules! impl_unused_socket {
     ($type:ident, $address:ty) => {
-        $crate::net::methods::handle::impl_socket!($type, $address, this => &this.0);
-        $crate::sys::socket::impl_from_raw!($type);
+        impl_socket!($type, $address, .0);
+        $crate::sys::socket::impl_from_raw!($type, Handle::from_os);
 
         #[cfg(unix)]
         impl std::os::fd::IntoRawFd for $type {
             fn into_raw_fd(self) -> std::os::fd::RawFd {
-                self.0.into_raw_fd()
+                self.0.into_os().into_raw_fd()
             }
         }
 
         #[cfg(windows)]
         impl std::os::windows::io::IntoRawSocket for $type {
             fn into_raw_socket(self) -> std::os::windows::io::RawSocket {
-                self.0.into_raw_socket()
+                self.0.into_os().into_raw_socket()
             }
         }
     };
 }
 
-/// For a socket whose `Io` is at `$path`, and that has `adopt(Socket, Site) -> io::Result<Self>`.
+/// For a type whose field is a `$backend`, and whose `Socket` is at `$path`.
 macro_rules! impl_live_socket {
-    ($type:ident $(.$path:tt)+, $std:ty, $address:ty) => {
-        $crate::net::methods::handle::impl_socket!($type, $address, this => this$(.$path)+.get());
+    ($type:ident $(.$path:tt)+, $backend:ident($peer:expr), $std:ty, $address:ty) => {
+        impl_socket!($type, $address, $(.$path)+.handle());
 
         impl $type {
             /// Takes a socket of the standard library, and makes it non-blocking.
             #[track_caller]
-            pub fn from_std(socket: $std) -> std::io::Result<Self> {
-                Self::adopt($crate::sys::socket::nonblocking(socket)?, std::panic::Location::caller())
+            pub fn from_std(socket: $std) -> io::Result<Self> {
+                $backend::adopt(Handle::from_os(socket).nonblocking()?, $peer, Location::caller()).map(Self)
             }
 
-            /// Takes it off the loop. It stays non-blocking.
-            pub fn into_std(self) -> std::io::Result<$std> {
-                Ok(self$(.$path)+.registered.into_inner().into())
+            /// Takes the socket off the loop. It stays non-blocking.
+            pub fn into_std(self) -> io::Result<$std> {
+                Ok(self$(.$path)+.into_handle().into_os().into())
             }
         }
 
         impl TryFrom<$std> for $type {
-            type Error = std::io::Error;
+            type Error = io::Error;
 
             #[track_caller]
-            fn try_from(socket: $std) -> std::io::Result<Self> {
+            fn try_from(socket: $std) -> io::Result<Self> {
                 Self::from_std(socket)
             }
         }
     };
 }
 
-/// For a type whose field is an `Acceptor`.
+/// For a type whose field is a `Listener`.
 macro_rules! accept_methods {
     ($stream:ident, $address:ty) => {
-        fn accepted(
-            (io, address): ($crate::net::socket::Io, socket2::SockAddr),
-        ) -> std::io::Result<($stream, $address)> {
-            Ok(($stream(io), $crate::net::socket::Address::from_system(address)?))
-        }
-
         /// Waits for a connection. It is cancel-safe, and many tasks may wait at once.
         ///
         /// # Errors
         /// Chiefly when a client is waiting and the process is out of descriptors. The next call
         /// then rests for up to 64 ms first, so it is fine to call again straight away.
         #[track_caller]
-        pub fn accept(&self) -> impl Future<Output = std::io::Result<($stream, $address)>> {
-            let site = std::panic::Location::caller();
-            async move { Self::accepted(self.0.accept(site).await?) }
+        pub fn accept(&self) -> impl Future<Output = io::Result<($stream, $address)>> {
+            awaited(Location::caller(), |caller| {
+                self.0.accept(caller).map_ok(|(stream, address)| ($stream(stream), address))
+            })
         }
 
         /// Polls [`Self::accept`]. Only the latest caller is woken.
-        pub fn poll_accept(
-            &self,
-            cx: &mut std::task::Context<'_>,
-        ) -> std::task::Poll<std::io::Result<($stream, $address)>> {
-            self.0.poll_accept(cx).map(|result| Self::accepted(result?))
+        pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<($stream, $address)>> {
+            self.0
+                .accept(Caller::Poll(cx.waker()))
+                .map_ok(|(stream, address)| ($stream(stream), address))
         }
     };
 }
-
-pub(crate) use {accept_methods, impl_as_raw, impl_live_socket, impl_socket, impl_unused_socket};

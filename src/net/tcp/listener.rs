@@ -1,19 +1,10 @@
-use std::io;
 use std::net::SocketAddr;
-use std::panic::Location;
 
-use socket2::{Domain, Socket, Type};
-
-use crate::net::acceptor::Acceptor;
-use crate::net::methods::handle::{accept_methods, impl_live_socket};
-use crate::net::methods::options::options;
+use crate::net::methods::*;
 use crate::net::{TcpStream, ToSocketAddrs};
-use crate::runtime::Peer;
-use crate::runtime::observe::Site;
-use crate::sys::socket::{LARGEST_BACKLOG, open};
 
 /// Accepts TCP connections. The [module](crate::net) has an example.
-pub struct TcpListener(Acceptor);
+pub struct TcpListener(pub(in crate::net) Listener);
 
 impl TcpListener {
     /// Listens on the first of the addresses that will do. Port 0 asks for any free one.
@@ -24,19 +15,13 @@ impl TcpListener {
     pub fn bind<A: ToSocketAddrs>(addr: A) -> impl Future<Output = io::Result<Self>> {
         let site = Location::caller();
         addr.target().try_each(site, move |address| {
-            let socket = open(Domain::for_address(address), Type::STREAM)?;
+            let handle = Handle::open(Domain::for_address(address), Type::STREAM)?;
             // On Windows this would let two listeners share the port.
             #[cfg(unix)]
-            socket.set_reuse_address(true)?;
-            socket.bind(&address.into())?;
-            socket.listen(LARGEST_BACKLOG)?;
-            Self::adopt(socket, site)
+            handle.os().set_reuse_address(true)?;
+            handle.bind(&address.into())?;
+            Listener::listen(handle, u32::MAX, Peer::TcpListener, site).map(Self)
         })
-    }
-
-    #[track_caller]
-    pub(super) fn adopt(socket: Socket, site: Site) -> io::Result<Self> {
-        Acceptor::new(socket, [Peer::TcpListener, Peer::TcpStream], site).map(Self)
     }
 
     accept_methods!(TcpStream, SocketAddr);
@@ -45,4 +30,9 @@ impl TcpListener {
     }
 }
 
-impl_live_socket!(TcpListener.0.io, std::net::TcpListener, SocketAddr);
+impl_live_socket!(
+    TcpListener.0.socket,
+    Listener(Peer::TcpListener),
+    std::net::TcpListener,
+    SocketAddr
+);

@@ -1,13 +1,7 @@
-use std::io;
 use std::net::SocketAddr;
-use std::panic::Location;
 
-use socket2::{Domain, Socket, Type};
-
-use crate::net::methods::handle::impl_unused_socket;
-use crate::net::methods::options::{options, routing_options, tcp_options};
+use crate::net::methods::*;
 use crate::net::{TcpListener, TcpStream};
-use crate::sys::socket::{LARGEST_BACKLOG, nonblocking, open};
 
 /// A TCP socket that can be set up before it listens or connects.
 ///
@@ -20,25 +14,25 @@ use crate::sys::socket::{LARGEST_BACKLOG, nonblocking, open};
 /// })
 /// .unwrap();
 /// ```
-pub struct TcpSocket(Socket);
+pub struct TcpSocket(Handle);
 
 impl TcpSocket {
     /// A socket for IPv4.
     pub fn new_v4() -> io::Result<Self> {
-        open(Domain::IPV4, Type::STREAM).map(Self)
+        Handle::open(Domain::IPV4, Type::STREAM).map(Self)
     }
 
     /// A socket for IPv6.
     pub fn new_v6() -> io::Result<Self> {
-        open(Domain::IPV6, Type::STREAM).map(Self)
+        Handle::open(Domain::IPV6, Type::STREAM).map(Self)
     }
 
     /// Takes a socket that is not yet connected.
     pub fn from_std_stream(stream: std::net::TcpStream) -> Self {
-        Self(stream.into())
+        Self(Handle::from_os(stream))
     }
 
-    /// Gives it a local address.
+    /// Gives the socket a local address.
     pub fn bind(&self, addr: SocketAddr) -> io::Result<()> {
         self.0.bind(&addr.into())
     }
@@ -46,14 +40,15 @@ impl TcpSocket {
     /// Connects, as [`TcpStream::connect`] does.
     #[track_caller]
     pub fn connect(self, addr: SocketAddr) -> impl Future<Output = io::Result<TcpStream>> {
-        TcpStream::connect_socket(nonblocking(self.0), addr, Location::caller())
+        let (open, site) = (|| self.0.nonblocking(), Location::caller());
+        Socket::connect(open, Ok(addr.into()), (TcpStream, Peer::TcpStream), site)
     }
 
     /// Listens, with room for `backlog` connections that have not been accepted.
     #[track_caller]
     pub fn listen(self, backlog: u32) -> io::Result<TcpListener> {
-        self.0.listen(backlog.try_into().unwrap_or(LARGEST_BACKLOG))?;
-        TcpListener::adopt(nonblocking(self.0)?, Location::caller())
+        Listener::listen(self.0.nonblocking()?, backlog, Peer::TcpListener, Location::caller())
+            .map(TcpListener)
     }
 
     options! {

@@ -1,21 +1,12 @@
-use std::io;
 use std::net::SocketAddr;
-use std::panic::Location;
-
-use socket2::{Domain, Socket, Type};
 
 use super::race::{alternate_families, race};
 use crate::net::ToSocketAddrs;
-use crate::net::methods::halves::impl_stream;
-use crate::net::methods::handle::impl_live_socket;
-use crate::net::methods::options::{options, tcp_options};
-use crate::net::socket::{Io, fail_in_pending};
-use crate::runtime::Peer;
-use crate::runtime::observe::Site;
-use crate::sys::socket::open;
+use crate::net::backend::fail_in_pending;
+use crate::net::methods::*;
 
 /// A TCP connection. The [module](crate::net) has an example.
-pub struct TcpStream(pub(in crate::net) Io);
+pub struct TcpStream(pub(in crate::net) Socket);
 
 impl TcpStream {
     /// Connects to the first of the addresses that accepts, or gives the error of the last.
@@ -34,11 +25,8 @@ impl TcpStream {
                 found => found?,
             };
             let connect = |address| {
-                Self::connect_socket(
-                    open(Domain::for_address(address), Type::STREAM),
-                    address,
-                    site,
-                )
+                let open = move || Handle::open(Domain::for_address(address), Type::STREAM);
+                Socket::connect(open, Ok(address.into()), (Self, Peer::TcpStream), site)
             };
             if others.is_empty() {
                 return connect(first).await;
@@ -50,21 +38,6 @@ impl TcpStream {
         }
     }
 
-    pub(super) async fn connect_socket(
-        socket: io::Result<Socket>,
-        address: SocketAddr,
-        site: Site,
-    ) -> io::Result<Self> {
-        let dialled =
-            socket.and_then(|socket| Io::dial(socket, &address.into(), Peer::TcpStream, site));
-        Io::connected(dialled, site).await.map(Self)
-    }
-
-    #[track_caller]
-    fn adopt(socket: Socket, site: Site) -> io::Result<Self> {
-        Io::adopt(socket, Peer::TcpStream, site).map(Self)
-    }
-
     tcp_options!();
     options! {
         "IP_TTL": u32, ttl set_ttl = ttl_v4 set_ttl_v4;
@@ -74,4 +47,4 @@ impl TcpStream {
 }
 
 impl_stream!(TcpStream, SocketAddr);
-impl_live_socket!(TcpStream.0, std::net::TcpStream, SocketAddr);
+impl_live_socket!(TcpStream.0, Socket(Peer::TcpStream), std::net::TcpStream, SocketAddr);

@@ -10,7 +10,7 @@ use std::{fmt, io};
 
 use socket2::SockAddr;
 
-use crate::net::socket::Address;
+use crate::net::backend::Address;
 use crate::runtime::Peer;
 
 /// The address of a Unix socket: a path, on Linux an abstract name, or nothing.
@@ -49,7 +49,7 @@ impl SocketAddr {
 }
 
 /// On Linux, a path that begins with a zero byte is an abstract name.
-pub(super) fn task_key_of(path: impl AsRef<Path>) -> io::Result<SockAddr> {
+pub(super) fn path_address(path: impl AsRef<Path>) -> io::Result<SockAddr> {
     let path = path.as_ref();
     let refuse = |why: &dyn fmt::Display| {
         io::Error::new(io::ErrorKind::InvalidInput, format!("{path:?} cannot name a socket: {why}"))

@@ -1,16 +1,8 @@
-use std::io;
 use std::net::Shutdown;
-use std::panic::Location;
 use std::path::Path;
-use std::task::{Context, Poll};
 
-use socket2::{Domain, Type};
-
-use super::address::{SocketAddr, task_key_of};
-use crate::net::methods::datagram::impl_datagram;
-use crate::net::methods::handle::impl_live_socket;
-use crate::net::socket::Io;
-use crate::sys::socket::{open, open_pair};
+use super::address::{SocketAddr, path_address};
+use crate::net::methods::*;
 
 /// A Unix datagram socket. Every method takes `&self`, so tasks can share one.
 ///
@@ -23,33 +15,33 @@ use crate::sys::socket::{open, open_pair};
 /// })
 /// .unwrap();
 /// ```
-pub struct UnixDatagram(Io);
+pub struct UnixDatagram(pub(in crate::net) Socket);
 
 impl UnixDatagram {
     /// A socket at a path where there is no file yet.
     #[track_caller]
     pub fn bind<P: AsRef<Path>>(path: P) -> io::Result<Self> {
         let socket = Self::unbound()?;
-        socket.socket().bind(&task_key_of(path)?)?;
+        socket.handle().bind(&path_address(path)?)?;
         Ok(socket)
     }
 
     /// A socket without an address.
     #[track_caller]
     pub fn unbound() -> io::Result<Self> {
-        Self::adopt(open(Domain::UNIX, Type::DGRAM)?, Location::caller())
+        Socket::adopt(Handle::open(Domain::UNIX, Type::DGRAM)?, Peer::Nobody, Location::caller())
+            .map(Self)
     }
 
     /// Two sockets that are connected to each other.
     #[track_caller]
     pub fn pair() -> io::Result<(Self, Self)> {
-        let (sockets, site) = (open_pair(Type::DGRAM)?, Location::caller());
-        Ok((Self::adopt(sockets.0, site)?, Self::adopt(sockets.1, site)?))
+        Ok(Socket::pair(Type::DGRAM, [Peer::Nobody; 2], Location::caller())?.map(Self).into())
     }
 
     /// Sets where [`Self::send`] sends, and from then on receives only from there.
     pub fn connect<P: AsRef<Path>>(&self, path: P) -> io::Result<()> {
-        self.socket().connect(&task_key_of(path)?)
+        self.handle().set_peer(&path_address(path)?)
     }
 
     /// Sends one datagram, waiting while the receiver is full. It is cancel-safe.
@@ -59,13 +51,16 @@ impl UnixDatagram {
         buf: &[u8],
         target: P,
     ) -> impl Future<Output = io::Result<usize>> {
-        let (target, site) = (task_key_of(target), Location::caller());
-        async move { self.0.send(buf, Some(&target?), site).await }
+        let (target, site) = (path_address(target), Location::caller());
+        async move {
+            let target = target?;
+            awaited(site, |caller| self.0.send(caller, buf, Some(&target))).await
+        }
     }
 
     /// Like [`Self::send_to`], but gives `WouldBlock` and does not wait.
     pub fn try_send_to<P: AsRef<Path>>(&self, buf: &[u8], target: P) -> io::Result<usize> {
-        self.0.try_send(buf, Some(&task_key_of(target)?))
+        tried(self.0.send(Caller::Try, buf, Some(&path_address(target)?)))
     }
 
     /// Polls [`Self::send_to`]. Of all `poll_*` calls that send, only the latest is woken.
@@ -75,14 +70,20 @@ impl UnixDatagram {
         buf: &[u8],
         target: P,
     ) -> Poll<io::Result<usize>> {
-        self.0.poll_send(cx, buf, Some(&task_key_of(target)?))
+        self.0.send(Caller::Poll(cx.waker()), buf, Some(&path_address(target)?))
     }
 
     /// Stops receiving, sending or both.
     pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-        self.socket().shutdown(how)
+        self.handle().shutdown(how)
     }
+
+    datagram_methods!(SocketAddr);
 }
 
-impl_datagram!(UnixDatagram, SocketAddr);
-impl_live_socket!(UnixDatagram.0, std::os::unix::net::UnixDatagram, SocketAddr);
+impl_live_socket!(
+    UnixDatagram.0,
+    Socket(Peer::Nobody),
+    std::os::unix::net::UnixDatagram,
+    SocketAddr
+);

@@ -1,16 +1,8 @@
-use std::io;
-use std::panic::Location;
 use std::path::Path;
 
-use socket2::{Domain, SockAddr, Socket, Type};
-
-use super::address::{SocketAddr, task_key_of};
+use super::address::{SocketAddr, path_address};
 use crate::net::UnixStream;
-use crate::net::acceptor::Acceptor;
-use crate::net::methods::handle::{accept_methods, impl_live_socket};
-use crate::runtime::Peer;
-use crate::runtime::observe::Site;
-use crate::sys::socket::{LARGEST_BACKLOG, open};
+use crate::net::methods::*;
 
 /// Accepts Unix streams. Dropping it leaves its file in place.
 ///
@@ -26,36 +18,35 @@ use crate::sys::socket::{LARGEST_BACKLOG, open};
 /// })
 /// .unwrap();
 /// ```
-pub struct UnixListener(Acceptor);
+pub struct UnixListener(pub(in crate::net) Listener);
 
 impl UnixListener {
     /// Listens at a path where there is no file yet. On Linux, one that begins with a zero byte
     /// is an abstract name.
     #[track_caller]
     pub fn bind<P: AsRef<Path>>(path: P) -> io::Result<Self> {
-        Self::listen(&task_key_of(path)?, Location::caller())
+        Self::listen(&path_address(path)?)
     }
 
     /// Like [`Self::bind`], given an address.
     #[track_caller]
     pub fn bind_addr(address: &SocketAddr) -> io::Result<Self> {
-        Self::listen(&address.to_system()?, Location::caller())
+        Self::listen(&address.to_system()?)
     }
 
     #[track_caller]
-    fn listen(address: &SockAddr, site: Site) -> io::Result<Self> {
-        let socket = open(Domain::UNIX, Type::STREAM)?;
-        socket.bind(address)?;
-        socket.listen(LARGEST_BACKLOG)?;
-        Self::adopt(socket, site)
-    }
-
-    #[track_caller]
-    pub(super) fn adopt(socket: Socket, site: Site) -> io::Result<Self> {
-        Acceptor::new(socket, [Peer::UnixListener, Peer::UnixStream], site).map(Self)
+    fn listen(address: &socket2::SockAddr) -> io::Result<Self> {
+        let handle = Handle::open(Domain::UNIX, Type::STREAM)?;
+        handle.bind(address)?;
+        Listener::listen(handle, u32::MAX, Peer::UnixListener, Location::caller()).map(Self)
     }
 
     accept_methods!(UnixStream, SocketAddr);
 }
 
-impl_live_socket!(UnixListener.0.io, std::os::unix::net::UnixListener, SocketAddr);
+impl_live_socket!(
+    UnixListener.0.socket,
+    Listener(Peer::UnixListener),
+    std::os::unix::net::UnixListener,
+    SocketAddr
+);

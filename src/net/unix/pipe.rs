@@ -14,20 +14,14 @@
 //! ```
 
 use std::fs::File;
-use std::io;
 use std::os::fd::OwnedFd;
-use std::panic::Location;
 use std::path::Path;
 
 use rustix::fs::{FileType, Mode, OFlags};
 
-use crate::io::Interest;
 use crate::io::evented::Plain;
 use crate::io::pipe::{Pipe, impl_closing_write};
-use crate::io::traits::impl_read;
-use crate::net::methods::handle::impl_as_raw;
-use crate::net::methods::waiting::{read_methods, ready_method, write_methods};
-use crate::runtime::Peer;
+use crate::net::methods::*;
 
 /// Makes an anonymous pipe. The [module](self) has an example.
 #[track_caller]
@@ -133,12 +127,12 @@ macro_rules! conversions {
             Self::from_owned_fd_unchecked(file.into())
         }
 
-        /// Takes it off the loop and makes it blocking, as a child process expects.
+        /// Takes this end off the loop and makes it blocking, as a child process expects.
         pub fn into_blocking_fd(self) -> io::Result<OwnedFd> {
             self.into_pipe()?.into_blocking()
         }
 
-        /// Takes it off the loop.
+        /// Takes this end off the loop.
         pub fn into_nonblocking_fd(self) -> io::Result<OwnedFd> {
             Ok(self.into_pipe()?.registered.into_inner().object)
         }
@@ -170,8 +164,8 @@ impl Sender {
     }
 
     conversions!(WRONLY);
-    ready_method!(this => this.pipe()?);
-    write_methods!(this => this.pipe()?);
+    ready_method!(.pipe()?);
+    write_methods!(.pipe()?);
 
     fn pipe(&self) -> io::Result<&Pipe> {
         self.0.as_ref().ok_or_else(shut_down)
@@ -183,7 +177,7 @@ impl Sender {
 }
 
 impl_closing_write!(Sender);
-impl_as_raw!(Sender, this => this.0.as_ref().expect(SHUT_DOWN));
+impl_as_raw!(Sender => .0.as_ref().expect(SHUT_DOWN));
 
 /// The reading end of a pipe. The [module](self) has an example.
 #[derive(Debug)]
@@ -202,8 +196,8 @@ impl Receiver {
     }
 
     conversions!(RDONLY);
-    ready_method!(this => this.0);
-    read_methods!(this => this.0);
+    ready_method!(.0);
+    read_methods!(.0);
 
     fn into_pipe(self) -> io::Result<Pipe> {
         Ok(self.0)
@@ -211,4 +205,4 @@ impl Receiver {
 }
 
 impl_read!(Receiver => .0, vectored);
-impl_as_raw!(Receiver, this => &this.0);
+impl_as_raw!(Receiver => .0.get());

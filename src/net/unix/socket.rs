@@ -1,13 +1,8 @@
-use std::io;
-use std::panic::Location;
 use std::path::Path;
 
-use socket2::{Domain, Socket, Type};
-
-use super::address::{SocketAddr, task_key_of};
-use crate::net::methods::handle::impl_unused_socket;
+use super::address::{SocketAddr, path_address};
+use crate::net::methods::*;
 use crate::net::{UnixDatagram, UnixListener, UnixStream};
-use crate::sys::socket::{LARGEST_BACKLOG, nonblocking, open};
 
 /// A Unix socket that can be set up before it is used.
 ///
@@ -15,22 +10,22 @@ use crate::sys::socket::{LARGEST_BACKLOG, nonblocking, open};
 /// let socket = phaseloop::net::UnixSocket::new_datagram().unwrap();
 /// assert!(socket.datagram().is_ok());
 /// ```
-pub struct UnixSocket(Socket);
+pub struct UnixSocket(Handle);
 
 impl UnixSocket {
     /// A socket that will listen or connect.
     pub fn new_stream() -> io::Result<Self> {
-        open(Domain::UNIX, Type::STREAM).map(Self)
+        Handle::open(Domain::UNIX, Type::STREAM).map(Self)
     }
 
     /// A socket that will become a [`UnixDatagram`].
     pub fn new_datagram() -> io::Result<Self> {
-        open(Domain::UNIX, Type::DGRAM).map(Self)
+        Handle::open(Domain::UNIX, Type::DGRAM).map(Self)
     }
 
-    /// Gives it a path where there is no file yet.
+    /// Gives the socket a path where there is no file yet.
     pub fn bind(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        self.0.bind(&task_key_of(path)?)
+        self.0.bind(&path_address(path)?)
     }
 
     /// Sets the mode that [`Self::bind`] will give the file, less the process's umask.
@@ -45,31 +40,36 @@ impl UnixSocket {
     /// Listens, with room for `backlog` connections that have not been accepted.
     #[track_caller]
     pub fn listen(self, backlog: u32) -> io::Result<UnixListener> {
-        let socket = self.into_kind(Type::STREAM, "listen")?;
-        socket.listen(backlog.try_into().unwrap_or(LARGEST_BACKLOG))?;
-        UnixListener::adopt(socket, Location::caller())
+        let handle = self.into_kind(Type::STREAM, "listen")?;
+        Listener::listen(handle, backlog, Peer::UnixListener, Location::caller()).map(UnixListener)
     }
 
     /// Connects, as [`UnixStream::connect`] does.
     #[track_caller]
     pub fn connect(self, path: impl AsRef<Path>) -> impl Future<Output = io::Result<UnixStream>> {
-        let socket = || self.into_kind(Type::STREAM, "connect");
-        UnixStream::connect_socket(socket, task_key_of(path), Location::caller())
+        let open = || self.into_kind(Type::STREAM, "connect");
+        Socket::connect(
+            open,
+            path_address(path),
+            (UnixStream, Peer::UnixStream),
+            Location::caller(),
+        )
     }
 
     /// Puts a datagram socket to use.
     #[track_caller]
     pub fn datagram(self) -> io::Result<UnixDatagram> {
-        UnixDatagram::adopt(self.into_kind(Type::DGRAM, "datagram")?, Location::caller())
+        let handle = self.into_kind(Type::DGRAM, "datagram")?;
+        Socket::adopt(handle, Peer::Nobody, Location::caller()).map(UnixDatagram)
     }
 
-    fn into_kind(self, wanted: Type, method: &str) -> io::Result<Socket> {
-        let is_datagram = self.0.r#type()? == Type::DGRAM;
+    fn into_kind(self, wanted: Type, method: &str) -> io::Result<Handle> {
+        let is_datagram = self.0.os().r#type()? == Type::DGRAM;
         if is_datagram != (wanted == Type::DGRAM) {
             let kind = if is_datagram { "datagram" } else { "stream" };
             return Err(io::Error::other(format!("{method} cannot be called on a {kind} socket")));
         }
-        nonblocking(self.0)
+        self.0.nonblocking()
     }
 }
 

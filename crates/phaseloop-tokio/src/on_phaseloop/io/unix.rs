@@ -11,6 +11,9 @@ use phaseloop::facade_support::Duplicate;
 
 use super::{Interest, Ready, require_io};
 
+/// The same on every Unix.
+const EBADF: i32 = 9;
+
 const BOTH: Interest = Interest::READABLE.add(Interest::WRITABLE);
 
 /// An object with a descriptor, and that descriptor's readiness.
@@ -185,7 +188,12 @@ impl<T: AsRawFd> AsyncFd<T> {
     #[track_caller]
     pub fn try_with_interest(inner: T, _: Interest) -> Result<Self, AsyncFdRegisterError<T>> {
         require_io();
-        match Duplicate::of(inner.as_raw_fd()) {
+        let copy = match inner.as_raw_fd() {
+            ..0 => Err(io::Error::from_raw_os_error(EBADF)),
+            // SAFETY: tokio asks that the descriptor be open. It goes to one system call.
+            raw => Duplicate::of(unsafe { BorrowedFd::borrow_raw(raw) }),
+        };
+        match copy {
             Ok(watched) => Ok(Self { watched, inner }),
             Err(cause) => Err(AsyncFdRegisterError { inner, cause }),
         }

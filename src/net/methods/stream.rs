@@ -4,16 +4,16 @@
 macro_rules! impl_half {
     ($half:ty, $stream:ident, $address:ty, $($methods:ident),*) => {
         impl $half {
-            $crate::net::methods::waiting::ready_method!(this => this.stream.0);
-            $($crate::net::methods::waiting::$methods!(this => this.stream.0);)*
+            ready_method!(.stream.0);
+            $($methods!(.stream.0);)*
 
             /// The address of this end.
-            pub fn local_addr(&self) -> std::io::Result<$address> {
+            pub fn local_addr(&self) -> io::Result<$address> {
                 self.stream.local_addr()
             }
 
             /// The address of the other end.
-            pub fn peer_addr(&self) -> std::io::Result<$address> {
+            pub fn peer_addr(&self) -> io::Result<$address> {
                 self.stream.peer_addr()
             }
         }
@@ -26,30 +26,30 @@ macro_rules! impl_half {
     };
 }
 
-/// For a type whose field is an `Io`. It defines the halves beside it.
+/// For a type whose field is a `Socket`. The halves are defined beside the type.
 macro_rules! impl_stream {
     ($stream:ident, $address:ty) => {
         impl $stream {
-            $crate::net::methods::waiting::ready_method!(this => this.0);
-            $crate::net::methods::waiting::read_methods!(this => this.0);
-            $crate::net::methods::waiting::stream_peek_methods!(this => this.0);
-            $crate::net::methods::waiting::write_methods!(this => this.0);
-            $crate::net::methods::waiting::custom_io_methods!(this => this.0);
+            ready_method!(.0);
+            read_methods!(.0);
+            stream_peek_methods!(.0);
+            write_methods!(.0);
+            custom_io_methods!(.0);
 
             /// The address of the other end.
-            pub fn peer_addr(&self) -> std::io::Result<$address> {
-                $crate::net::socket::Address::peer(self.socket())
+            pub fn peer_addr(&self) -> io::Result<$address> {
+                self.handle().peer_addr()
             }
 
-            /// Borrows it as two halves, to read and write at once in one task.
+            /// Borrows the stream as two halves, to read and write at once in one task.
             pub fn split(&mut self) -> (ReadHalf<'_>, WriteHalf<'_>) {
                 (ReadHalf { stream: self }, WriteHalf { stream: self })
             }
 
-            /// Makes it two halves that can go to different tasks.
+            /// Makes the stream two halves that can go to different tasks.
             pub fn into_split(self) -> (OwnedReadHalf, OwnedWriteHalf) {
-                let stream = std::sync::Arc::new(self);
-                (OwnedReadHalf { stream: stream.clone() }, OwnedWriteHalf { stream, ends_stream: true })
+                let (reader, writer) = WriteShare::split(self, |stream| drop(stream.0.close_for_writing()));
+                (OwnedReadHalf { stream: reader }, OwnedWriteHalf { stream: writer })
             }
         }
 
@@ -81,8 +81,7 @@ macro_rules! impl_stream {
         /// Dropping it tells the peer that no more will be written.
         #[derive(Debug)]
         pub struct OwnedWriteHalf {
-            stream: std::sync::Arc<$stream>,
-            ends_stream: bool,
+            stream: WriteShare<$stream>,
         }
 
         /// Gives back two halves that are not of one stream.
@@ -100,11 +99,8 @@ macro_rules! impl_stream {
         impl OwnedReadHalf {
             /// Puts the stream together again.
             pub fn reunite(self, other: OwnedWriteHalf) -> Result<$stream, ReuniteError> {
-                if !std::sync::Arc::ptr_eq(&self.stream, &other.stream) {
-                    return Err(ReuniteError(self, other));
-                }
-                other.forget();
-                Ok(std::sync::Arc::into_inner(self.stream).expect("a stream has two halves"))
+                let halves = |(reader, writer)| ReuniteError(Self { stream: reader }, OwnedWriteHalf { stream: writer });
+                other.stream.reunite(self.stream).map_err(halves)
             }
         }
 
@@ -115,31 +111,21 @@ macro_rules! impl_stream {
             }
 
             /// Drops this half without telling the peer.
-            pub fn forget(mut self) {
-                self.ends_stream = false;
+            pub fn forget(self) {
+                self.stream.forget();
             }
         }
 
-        impl Drop for OwnedWriteHalf {
-            fn drop(&mut self) {
-                if self.ends_stream {
-                    let _ = self.stream.0.close_for_writing();
-                }
-            }
-        }
+        impl_half!(ReadHalf<'_>, $stream, $address, read_methods, stream_peek_methods);
+        impl_half!(OwnedReadHalf, $stream, $address, read_methods, stream_peek_methods);
+        impl_half!(WriteHalf<'_>, $stream, $address, write_methods);
+        impl_half!(OwnedWriteHalf, $stream, $address, write_methods);
 
-        $crate::net::methods::halves::impl_half!(ReadHalf<'_>, $stream, $address, read_methods, stream_peek_methods);
-        $crate::net::methods::halves::impl_half!(OwnedReadHalf, $stream, $address, read_methods, stream_peek_methods);
-        $crate::net::methods::halves::impl_half!(WriteHalf<'_>, $stream, $address, write_methods);
-        $crate::net::methods::halves::impl_half!(OwnedWriteHalf, $stream, $address, write_methods);
-
-        $crate::io::traits::impl_read!([] $stream => .0, vectored);
-        $crate::io::traits::impl_read!([] ReadHalf<'_> => .stream.0, vectored);
-        $crate::io::traits::impl_read!([] OwnedReadHalf => .stream.0, vectored);
-        $crate::io::traits::impl_write!([] $stream => .0);
-        $crate::io::traits::impl_write!([] WriteHalf<'_> => .stream.0);
-        $crate::io::traits::impl_write!([] OwnedWriteHalf => .stream.0);
+        impl_read!([] $stream => .0, vectored);
+        impl_read!([] ReadHalf<'_> => .stream.0, vectored);
+        impl_read!([] OwnedReadHalf => .stream.0, vectored);
+        impl_write!([] $stream => .0);
+        impl_write!([] WriteHalf<'_> => .stream.0);
+        impl_write!([] OwnedWriteHalf => .stream.0);
     };
 }
-
-pub(crate) use {impl_half, impl_stream};
