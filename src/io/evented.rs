@@ -136,13 +136,19 @@ impl<T: ByteIo> Evented<T> {
 pub(crate) struct Plain<T> {
     pub(crate) object: T,
     pub(crate) is_nonblocking: AtomicBool,
-    /// It is known to be a pipe. A terminal, say, is not readable after it has given its end.
-    pub(crate) is_pipe: bool,
+    /// The object is known to be a pipe, and no read has yet shown that a sender has opened it.
+    pub(crate) may_lack_sender: AtomicBool,
 }
 
 impl<T> Plain<T> {
     pub(crate) fn new(object: T) -> Self {
-        Self { object, is_nonblocking: false.into(), is_pipe: false }
+        Self { object, is_nonblocking: false.into(), may_lack_sender: false.into() }
+    }
+
+    /// For an end that is non-blocking already.
+    #[cfg(all(unix, feature = "net"))]
+    pub(crate) fn pipe(object: T) -> Self {
+        Self { object, is_nonblocking: true.into(), may_lack_sender: true.into() }
     }
 }
 

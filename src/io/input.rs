@@ -12,7 +12,7 @@ use rustix::io::Errno;
 
 use crate::runtime::observe::Site;
 use crate::runtime::{Core, Direction, Outcome, Peer, Registered, Wait};
-use crate::sys::{PerProcess, UninitBuf};
+use crate::sys::{PerProcess, UninitBuf, is_unreported};
 
 /// Reads only in the poll phase and only what was asked for, so an abandoned read takes nothing.
 pub(crate) struct Input {
@@ -25,12 +25,17 @@ pub(crate) struct Input {
 impl Input {
     pub(crate) fn new(shared: BorrowedFd<'_>, site: Site) -> io::Result<Self> {
         let own = reopen_terminal(shared).map_or_else(|| shared.try_clone_to_owned(), Ok)?;
-        let source = Registered::new(File::from(own), Peer::Outside);
+        let mut source = Registered::new(File::from(own), Peer::Outside);
+        source.set_unreported(is_unreported(shared));
         Ok(Self { source, is_terminal: shared.is_terminal(), wait: Wait::IDLE, site })
     }
 
     /// Whether the system can wait for it, which it cannot for a file or `/dev/null`.
     pub(crate) fn can_poll(&self, core: &Core) -> bool {
+        if is_unreported(self.source.get()) {
+            // Trying again and again needs a read that cannot block, which only a terminal has.
+            return self.is_terminal;
+        }
         !self.source.get().metadata().is_ok_and(|metadata| metadata.is_file())
             && self.source.watch_now(core, Direction::Read).is_ok()
     }

@@ -104,15 +104,16 @@ impl<T: AsSource> Plain<T> {
     }
 
     /// A named pipe that no sender has opened yet reads as ended, though it is not readable.
-    fn unless_early(&self, count: usize, had_room: bool) -> io::Result<usize> {
-        if count == 0
-            && had_room
-            && self.is_pipe
-            && !probe(self.as_fd(), [true, false], Duration::ZERO).is_any()
-        {
-            return Err(io::ErrorKind::WouldBlock.into());
+    /// On macOS it is not readable at its real end either, so the first sender is remembered.
+    fn unless_early(&self, result: io::Result<usize>, had_room: bool) -> io::Result<usize> {
+        if had_room && self.may_lack_sender.load(Relaxed) {
+            if !matches!(result, Ok(0)) {
+                self.may_lack_sender.store(false, Relaxed);
+            } else if !probe(self.as_fd(), [true, false], Duration::ZERO).is_any() {
+                return Err(io::ErrorKind::WouldBlock.into());
+            }
         }
-        Ok(count)
+        result
     }
 }
 
@@ -120,12 +121,16 @@ impl<T: AsSource> ByteIo for Plain<T> {
     const IS_STREAM_SOCKET: bool = false;
 
     fn read_into(&self, space: &mut UninitBuf<'_>) -> io::Result<usize> {
-        self.unless_early(space.read(self.nonblocking()?)?, space.remaining() > 0)
+        let has_room = space.remaining() > 0;
+        self.unless_early(space.read(self.nonblocking()?), has_room)
     }
 
     fn read_slices(&self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
         let has_room = buffers.iter().any(|buffer| !buffer.is_empty());
-        self.unless_early(rustix::io::readv(self.nonblocking()?, buffers)?, has_room)
+        self.unless_early(
+            rustix::io::readv(self.nonblocking()?, buffers).map_err(Into::into),
+            has_room,
+        )
     }
 
     fn write_from(&self, data: &[u8]) -> io::Result<usize> {

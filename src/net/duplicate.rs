@@ -1,7 +1,7 @@
 //! The readiness of a descriptor that somebody else owns, for tokio's `AsyncFd`.
 
 use std::fmt;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 
 use super::methods::*;
 use crate::io::evented::Evented;
@@ -63,11 +63,7 @@ impl Duplicate {
     }
 }
 
-impl AsFd for Duplicate {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.get().as_fd()
-    }
-}
+impl_as_raw!(Duplicate => .0.get());
 
 impl fmt::Debug for Duplicate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

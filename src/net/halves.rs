@@ -5,7 +5,7 @@ use std::sync::Arc;
 /// The writing half's share of a stream.
 #[derive(Debug)]
 pub(super) struct WriteShare<S> {
-    stream: Arc<S>,
+    pub(super) stream: Arc<S>,
     /// Tells the peer, when this is dropped, that no more will be written.
     close: Option<fn(&S)>,
 }
@@ -26,14 +26,6 @@ impl<S> WriteShare<S> {
         }
         self.forget();
         Ok(Arc::into_inner(reader).expect("a stream has two halves"))
-    }
-}
-
-impl<S> std::ops::Deref for WriteShare<S> {
-    type Target = S;
-
-    fn deref(&self) -> &S {
-        &self.stream
     }
 }
 

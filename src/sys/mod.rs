@@ -27,6 +27,8 @@ pub(crate) use per_process::{PerProcess, Process};
 pub(crate) use poller::{Events, Poller};
 #[cfg(feature = "net")]
 pub(crate) use probe::Conditions;
+#[cfg(all(unix, any(feature = "net", feature = "stdio")))]
+pub(crate) use probe::is_unreported;
 #[cfg(any(unix, feature = "net"))]
 pub(crate) use probe::probe;
 pub(crate) use uninit_buf::UninitBuf;

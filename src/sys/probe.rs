@@ -75,3 +75,20 @@ impl Descriptor {
         self.conditions([true, false]).0 == URGENT
     }
 }
+
+/// Whether the poller misses events of this descriptor. kqueue on macOS refuses `/dev/tty`, and
+/// never reports the end of a named pipe. `poll` is built on kqueue there.
+#[cfg(all(unix, any(feature = "net", feature = "stdio")))]
+pub(crate) fn is_unreported(source: impl std::os::fd::AsFd) -> bool {
+    use rustix::fs::{FileType, fstat, stat};
+
+    cfg!(target_vendor = "apple")
+        && fstat(source).is_ok_and(|status| match FileType::from_raw_mode(status.st_mode) {
+            // An anonymous pipe has no links.
+            FileType::Fifo => status.st_nlink > 0,
+            FileType::CharacterDevice => {
+                stat("/dev/tty").is_ok_and(|tty| tty.st_rdev == status.st_rdev)
+            }
+            _ => false,
+        })
+}

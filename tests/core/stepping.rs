@@ -8,7 +8,7 @@ use phaseloop::{
 };
 
 use crate::log::{log, logged, logs, ms, paused};
-use crate::support::{HOUR, Probe, log_after};
+use crate::support::{HOUR, Probe};
 
 #[test]
 fn enter_is_a_callback_with_a_checkpoint() {
@@ -134,7 +134,7 @@ fn the_fd_shows_sockets_and_foreign_wakes_and_is_quiet_otherwise() {
     let fd = event_loop.fd().unwrap();
     let (socket, mut peer) = event_loop.enter(crate::support::socket_pair);
     let _alive = event_loop.enter(|| {
-        log_after("readable", async move { socket.readable().await });
+        crate::support::log_after("readable", async move { socket.readable().await });
         spawn(probe.pending());
         keep_alive()
     });

@@ -113,7 +113,6 @@ fn unix_datagrams_keep_their_senders() {
 fn a_blocking_descriptor_does_not_block_the_loop() {
     use std::io::Write;
 
-    use futures::FutureExt;
     use phaseloop::io::{Async, Interest};
 
     check(async {
@@ -156,6 +155,6 @@ fn abstract_names_and_credentials_come_through() {
         let peer = UnixStream::connect_addr(&address).await.unwrap().peer_cred().unwrap();
         assert_eq!(peer.uid(), rustix::process::geteuid().as_raw());
         assert_eq!(peer.pid(), Some(std::process::id() as i32));
-        assert!(listener.accept().now_or_never().is_some());
+        assert!(futures::FutureExt::now_or_never(listener.accept()).is_some());
     });
 }

@@ -32,6 +32,7 @@ pub(crate) async fn tcp_pair() -> (TcpStream, TcpStream) {
     (dial(&listener).await, listener.accept().await.unwrap().0)
 }
 
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "its users are for Linux"))]
 pub(crate) fn std_tcp_pair() -> (std::net::TcpStream, std::net::TcpStream) {
     let listener = std::net::TcpListener::bind(ANY_PORT).unwrap();
     let client = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();

@@ -1,5 +1,7 @@
 //! No readiness is lost, and none starves the loop or makes it spin.
 
+#![cfg_attr(not(target_os = "linux"), allow(unused_imports, reason = "some tests are for Linux"))]
+
 use std::cell::Cell;
 use std::io::{ErrorKind, Write};
 use std::pin::pin;

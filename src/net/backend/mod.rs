@@ -12,9 +12,8 @@ use std::io;
 use std::task::{Poll, Waker};
 
 pub(super) use self::{handle::Handle, listener::Listener, socket::Socket};
+use crate::runtime::Wait;
 use crate::runtime::observe::Site;
-use crate::runtime::{Wait, current};
-use crate::schedule::Yield;
 
 /// Which of an operation's three forms was called, and so what happens if it cannot go on.
 pub(super) enum Caller<'a> {
@@ -38,14 +37,6 @@ pub(super) fn awaited<R>(
 ) -> impl Future<Output = R> {
     let mut wait = Wait::IDLE;
     poll_fn(move |cx| operation(Caller::Await(cx.waker(), &mut wait, site)))
-}
-
-/// Reports in the pending phase that a connect has failed at once.
-pub(super) async fn fail_in_pending<T>(error: io::Error, site: Site) -> io::Result<T> {
-    if current::with(|core| core.is_some()) {
-        Yield::pending(site).await;
-    }
-    Err(error)
 }
 
 /// An address as users see it.

@@ -6,13 +6,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use socket2::SockAddr;
+use socket2::{SockAddr, Type};
 
-use super::{Address, Caller, Handle, fail_in_pending};
+use super::{Address, Caller, Handle};
 use crate::io::evented::{ByteIo, Evented};
 use crate::io::{Interest, Ready};
 use crate::runtime::observe::Site;
-use crate::runtime::{Core, Direction, Peer, Wait, with_loop};
+use crate::runtime::{Core, Direction, Peer, Wait, current, with_loop};
+use crate::schedule::Yield;
 use crate::sys::UninitBuf;
 use crate::sys::socket::{NO_SIGPIPE, start_connect};
 
@@ -66,7 +67,7 @@ impl Socket {
     /// Two Unix sockets that are connected to each other.
     #[cfg(unix)]
     #[track_caller]
-    pub(crate) fn pair(kind: socket2::Type, peers: [Peer; 2], site: Site) -> io::Result<[Self; 2]> {
+    pub(crate) fn pair(kind: Type, peers: [Peer; 2], site: Site) -> io::Result<[Self; 2]> {
         let (left, right) = crate::sys::socket::open_pair(kind)?;
         Ok([
             Self::adopt(Handle(left), peers[0], site)?,
@@ -74,24 +75,23 @@ impl Socket {
         ])
     }
 
-    /// Connects the socket that `open` gives, and has `wrap` make a stream of it. As in libuv, the
-    /// outcome is told in the poll phase, even on loopback, or in the pending phase if it is known
-    /// at once.
+    /// Connects the given stream socket, or else a new one. As in libuv, the outcome is told in the
+    /// poll phase, even on loopback, or in the pending phase if it is known at once.
     pub(crate) async fn connect<S>(
-        open: impl FnOnce() -> io::Result<Handle>,
-        address: io::Result<SockAddr>,
+        request: io::Result<(Option<Handle>, SockAddr)>,
         (wrap, peer): (fn(Self) -> S, Peer),
         site: Site,
     ) -> io::Result<S> {
-        let started = address.and_then(|address| {
-            let handle = open()?;
+        let started = request.and_then(|(given, address)| {
+            let open = || Handle::open(address.domain(), Type::STREAM);
+            let handle = given.map_or_else(open, Handle::nonblocking)?;
             start_connect(&handle.0, &address)?;
             Self::adopt(handle, peer, site)
         });
-        let socket = match started {
-            Ok(socket) => socket,
-            Err(error) => return fail_in_pending(error, site).await,
-        };
+        if started.is_err() && current::with(|core| core.is_some()) {
+            Yield::pending(site).await;
+        }
+        let socket = started?;
         let (registered, mut wait) = (&socket.io.registered, Wait::IDLE);
         std::future::poll_fn(|cx| registered.poll_ready(&mut wait, cx, (Direction::Write, site)))
             .await?;

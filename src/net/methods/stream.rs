@@ -1,26 +1,26 @@
 //! A stream's methods, and its borrowed and owned halves.
 
-/// What every half has. Its field `stream` derefs to the stream.
+/// What every half has. `$path` leads to its stream.
 macro_rules! impl_half {
-    ($half:ty, $stream:ident, $address:ty, $($methods:ident),*) => {
+    ($half:ty, $stream:ident, $address:ty, [$($path:tt)+], $methods:ident) => {
         impl $half {
-            ready_method!(.stream.0);
-            $($methods!(.stream.0);)*
+            ready_method!($($path)+.0);
+            $methods!($($path)+.0);
 
             /// The address of this end.
             pub fn local_addr(&self) -> io::Result<$address> {
-                self.stream.local_addr()
+                self $($path)+.local_addr()
             }
 
             /// The address of the other end.
             pub fn peer_addr(&self) -> io::Result<$address> {
-                self.stream.peer_addr()
+                self $($path)+.peer_addr()
             }
         }
 
         impl AsRef<$stream> for $half {
             fn as_ref(&self) -> &$stream {
-                &self.stream
+                &self $($path)+
             }
         }
     };
@@ -31,8 +31,7 @@ macro_rules! impl_stream {
     ($stream:ident, $address:ty) => {
         impl $stream {
             ready_method!(.0);
-            read_methods!(.0);
-            stream_peek_methods!(.0);
+            stream_read_methods!(.0);
             write_methods!(.0);
             custom_io_methods!(.0);
 
@@ -49,7 +48,7 @@ macro_rules! impl_stream {
             /// Makes the stream two halves that can go to different tasks.
             pub fn into_split(self) -> (OwnedReadHalf, OwnedWriteHalf) {
                 let (reader, writer) = WriteShare::split(self, |stream| drop(stream.0.close_for_writing()));
-                (OwnedReadHalf { stream: reader }, OwnedWriteHalf { stream: writer })
+                (OwnedReadHalf { stream: reader }, OwnedWriteHalf { share: writer })
             }
         }
 
@@ -81,7 +80,7 @@ macro_rules! impl_stream {
         /// Dropping it tells the peer that no more will be written.
         #[derive(Debug)]
         pub struct OwnedWriteHalf {
-            stream: WriteShare<$stream>,
+            share: WriteShare<$stream>,
         }
 
         /// Gives back two halves that are not of one stream.
@@ -99,8 +98,8 @@ macro_rules! impl_stream {
         impl OwnedReadHalf {
             /// Puts the stream together again.
             pub fn reunite(self, other: OwnedWriteHalf) -> Result<$stream, ReuniteError> {
-                let halves = |(reader, writer)| ReuniteError(Self { stream: reader }, OwnedWriteHalf { stream: writer });
-                other.stream.reunite(self.stream).map_err(halves)
+                let halves = |(reader, writer)| ReuniteError(Self { stream: reader }, OwnedWriteHalf { share: writer });
+                other.share.reunite(self.stream).map_err(halves)
             }
         }
 
@@ -112,20 +111,20 @@ macro_rules! impl_stream {
 
             /// Drops this half without telling the peer.
             pub fn forget(self) {
-                self.stream.forget();
+                self.share.forget();
             }
         }
 
-        impl_half!(ReadHalf<'_>, $stream, $address, read_methods, stream_peek_methods);
-        impl_half!(OwnedReadHalf, $stream, $address, read_methods, stream_peek_methods);
-        impl_half!(WriteHalf<'_>, $stream, $address, write_methods);
-        impl_half!(OwnedWriteHalf, $stream, $address, write_methods);
+        impl_half!(ReadHalf<'_>, $stream, $address, [.stream], stream_read_methods);
+        impl_half!(OwnedReadHalf, $stream, $address, [.stream], stream_read_methods);
+        impl_half!(WriteHalf<'_>, $stream, $address, [.stream], write_methods);
+        impl_half!(OwnedWriteHalf, $stream, $address, [.share.stream], write_methods);
 
         impl_read!([] $stream => .0, vectored);
         impl_read!([] ReadHalf<'_> => .stream.0, vectored);
         impl_read!([] OwnedReadHalf => .stream.0, vectored);
         impl_write!([] $stream => .0);
         impl_write!([] WriteHalf<'_> => .stream.0);
-        impl_write!([] OwnedWriteHalf => .stream.0);
+        impl_write!([] OwnedWriteHalf => .share.stream.0);
     };
 }

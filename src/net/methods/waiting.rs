@@ -84,8 +84,10 @@ macro_rules! write_methods {
     };
 }
 
-macro_rules! stream_peek_methods {
+macro_rules! stream_read_methods {
     ($($io:tt)+) => {
+        read_methods!($($io)+);
+
         /// Waits for data and copies it, leaving it to be read.
         #[track_caller]
         pub fn peek(&self, buf: &mut [u8]) -> impl Future<Output = io::Result<usize>> {

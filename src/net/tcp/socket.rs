@@ -40,8 +40,8 @@ impl TcpSocket {
     /// Connects, as [`TcpStream::connect`] does.
     #[track_caller]
     pub fn connect(self, addr: SocketAddr) -> impl Future<Output = io::Result<TcpStream>> {
-        let (open, site) = (|| self.0.nonblocking(), Location::caller());
-        Socket::connect(open, Ok(addr.into()), (TcpStream, Peer::TcpStream), site)
+        let request = Ok((Some(self.0), addr.into()));
+        Socket::connect(request, (TcpStream, Peer::TcpStream), Location::caller())
     }
 
     /// Listens, with room for `backlog` connections that have not been accepted.

@@ -2,7 +2,6 @@ use std::net::SocketAddr;
 
 use super::race::{alternate_families, race};
 use crate::net::ToSocketAddrs;
-use crate::net::backend::fail_in_pending;
 use crate::net::methods::*;
 
 /// A TCP connection. The [module](crate::net) has an example.
@@ -18,23 +17,22 @@ impl TcpStream {
     #[track_caller]
     pub fn connect<A: ToSocketAddrs>(addr: A) -> impl Future<Output = io::Result<Self>> {
         let (target, site) = (addr.target(), Location::caller());
+        let connect = move |address: io::Result<SocketAddr>| {
+            let request = address.map(|address| (None, address.into()));
+            Socket::connect(request, (Self, Peer::TcpStream), site)
+        };
         async move {
             let needs_lookup = target.needs_lookup();
-            let (first, mut others) = match target.resolve(site).await {
-                Err(error) if !needs_lookup => return fail_in_pending(error, site).await,
-                found => found?,
-            };
-            let connect = |address| {
-                let open = move || Handle::open(Domain::for_address(address), Type::STREAM);
-                Socket::connect(open, Ok(address.into()), (Self, Peer::TcpStream), site)
-            };
-            if others.is_empty() {
-                return connect(first).await;
+            match target.resolve(site).await {
+                Err(error) if needs_lookup => Err(error),
+                Ok((first, mut others)) if !others.is_empty() => {
+                    if needs_lookup {
+                        alternate_families(first, &mut others);
+                    }
+                    Box::pin(race(first, others, |address| connect(Ok(address)))).await
+                }
+                found => connect(found.map(|(only, _)| only)).await,
             }
-            if needs_lookup {
-                alternate_families(first, &mut others);
-            }
-            Box::pin(race(first, others, connect)).await
         }
     }
 

@@ -34,11 +34,9 @@ pub fn pipe() -> io::Result<(Sender, Receiver)> {
 #[track_caller]
 fn adopt(end: OwnedFd, peer: Peer) -> io::Result<Pipe> {
     rustix::io::ioctl_fionbio(&end, true)?;
-    Pipe::adopt(
-        Plain { object: end, is_nonblocking: true.into(), is_pipe: true },
-        peer,
-        Location::caller(),
-    )
+    let mut pipe = Pipe::adopt(Plain::pipe(end), peer, Location::caller())?;
+    pipe.registered.set_unreported(crate::sys::is_unreported(pipe.get()));
+    Ok(pipe)
 }
 
 /// Checks that `end` is a pipe, and open for `access`.

@@ -40,26 +40,22 @@ impl UnixSocket {
     /// Listens, with room for `backlog` connections that have not been accepted.
     #[track_caller]
     pub fn listen(self, backlog: u32) -> io::Result<UnixListener> {
-        let handle = self.into_kind(Type::STREAM, "listen")?;
+        let handle = self.into_kind(Type::STREAM, "listen")?.nonblocking()?;
         Listener::listen(handle, backlog, Peer::UnixListener, Location::caller()).map(UnixListener)
     }
 
     /// Connects, as [`UnixStream::connect`] does.
     #[track_caller]
     pub fn connect(self, path: impl AsRef<Path>) -> impl Future<Output = io::Result<UnixStream>> {
-        let open = || self.into_kind(Type::STREAM, "connect");
-        Socket::connect(
-            open,
-            path_address(path),
-            (UnixStream, Peer::UnixStream),
-            Location::caller(),
-        )
+        let handle = self.into_kind(Type::STREAM, "connect");
+        let request = path_address(path).and_then(|address| Ok((Some(handle?), address)));
+        Socket::connect(request, (UnixStream, Peer::UnixStream), Location::caller())
     }
 
     /// Puts a datagram socket to use.
     #[track_caller]
     pub fn datagram(self) -> io::Result<UnixDatagram> {
-        let handle = self.into_kind(Type::DGRAM, "datagram")?;
+        let handle = self.into_kind(Type::DGRAM, "datagram")?.nonblocking()?;
         Socket::adopt(handle, Peer::Nobody, Location::caller()).map(UnixDatagram)
     }
 
@@ -69,7 +65,7 @@ impl UnixSocket {
             let kind = if is_datagram { "datagram" } else { "stream" };
             return Err(io::Error::other(format!("{method} cannot be called on a {kind} socket")));
         }
-        self.0.nonblocking()
+        Ok(self.0)
     }
 }
 

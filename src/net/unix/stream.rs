@@ -24,23 +24,15 @@ impl UnixStream {
     /// Connects to a listener. It resumes in the poll phase, or with an error in the pending phase.
     #[track_caller]
     pub fn connect<P: AsRef<Path>>(path: P) -> impl Future<Output = io::Result<Self>> {
-        Socket::connect(
-            Self::open,
-            path_address(path),
-            (Self, Peer::UnixStream),
-            Location::caller(),
-        )
+        let request = path_address(path).map(|address| (None, address));
+        Socket::connect(request, (Self, Peer::UnixStream), Location::caller())
     }
 
     /// Like [`Self::connect`], given an address.
     #[track_caller]
     pub fn connect_addr(address: &SocketAddr) -> impl Future<Output = io::Result<Self>> {
-        let site = Location::caller();
-        Socket::connect(Self::open, address.to_system(), (Self, Peer::UnixStream), site)
-    }
-
-    fn open() -> io::Result<Handle> {
-        Handle::open(Domain::UNIX, Type::STREAM)
+        let request = address.to_system().map(|address| (None, address));
+        Socket::connect(request, (Self, Peer::UnixStream), Location::caller())
     }
 
     /// Two streams that are connected to each other.

@@ -23,6 +23,8 @@ pub(crate) struct Registered<T> {
     watched: Watched<T>,
     members: Members,
     peer: Peer,
+    /// The poller cannot be relied on to report the descriptor, so waits for it are short rests.
+    is_unreported: bool,
     /// For each direction, whether it was found ready and no operation has blocked since.
     pub(super) was_ready: [AtomicBool; 2],
 }
@@ -63,7 +65,13 @@ impl<T: AsSource> Registered<T> {
     /// still in a poller, where its number would stand for the next socket.
     pub(crate) fn new(object: T, peer: Peer) -> Self {
         let watched = Watched::new(object);
-        Self { watched, members: Members::default(), peer, was_ready: Default::default() }
+        Self {
+            watched,
+            members: Members::default(),
+            peer,
+            is_unreported: false,
+            was_ready: Default::default(),
+        }
     }
 }
 
@@ -75,6 +83,11 @@ impl<T> Registered<T> {
 
     pub(super) fn descriptor(&self) -> &Descriptor {
         self.watched.descriptor()
+    }
+
+    #[cfg(all(unix, any(feature = "net", feature = "stdio")))]
+    pub(crate) fn set_unreported(&mut self, is_unreported: bool) {
+        self.is_unreported = is_unreported;
     }
 
     pub(crate) fn into_inner(self) -> T {
@@ -195,7 +208,9 @@ impl<T> Registered<T> {
             if side.status == Status::FalseAlarm {
                 trigger = Trigger::Edge;
             }
-            if trigger == Trigger::Edge && !core.remote.poller()?.supports_edge() {
+            if self.is_unreported
+                || trigger == Trigger::Edge && !core.remote.poller()?.supports_edge()
+            {
                 return Ok((core.timers.start_rest(core, RECHECK, site), source.slot));
             }
             let cause = [Cause::Readable, Cause::Writable][direction as usize];
@@ -269,5 +284,24 @@ impl<T> Registered<T> {
             }
             result
         })
+    }
+}
+
+#[cfg(all(test, unix, feature = "net"))]
+mod tests {
+    use futures_lite::AsyncReadExt;
+
+    use crate::io::pipe::Pipe;
+
+    #[test]
+    fn a_descriptor_that_the_poller_cannot_report_is_tried_again_after_a_rest() {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        let mut pipe = Pipe::new(reader).unwrap();
+        pipe.registered.set_unreported(true);
+        crate::block_on(async {
+            crate::spawn(async move { std::io::Write::write_all(&mut writer, b"all") });
+            assert_eq!(pipe.read_to_end(&mut Vec::new()).await.unwrap(), 3);
+            assert_eq!(crate::current_phase(), Some(crate::Phase::Timers));
+        });
     }
 }
