@@ -108,48 +108,73 @@ pub(crate) fn start_connect(socket: &Socket, address: &SockAddr) -> io::Result<(
     }
 }
 
-/// Gives how many bytes were written to `bytes`. A datagram that does not fit is cut short.
-#[inline]
-pub(super) fn receive(
-    socket: &Socket,
-    bytes: &mut [MaybeUninit<u8>],
-    peek: bool,
-) -> io::Result<usize> {
-    // socket2's plain calls pass on WSAEMSGSIZE for such a datagram. The vectored ones do not.
-    #[cfg(windows)]
-    return socket
-        .recv_vectored_with_flags(&mut one_slice(bytes), peek_flag(peek))
-        .map(|(count, _)| count);
-    #[cfg(not(windows))]
-    if peek { socket.peek(bytes) } else { socket.recv(bytes) }
+/// These give how many bytes were written to `bytes`. A datagram that does not fit is cut short.
+#[cfg(not(windows))]
+mod transfer {
+    use super::{MaybeUninit, SockAddr, Socket, io};
+
+    #[inline]
+    pub(crate) fn receive(
+        socket: &Socket,
+        bytes: &mut [MaybeUninit<u8>],
+        peek: bool,
+    ) -> io::Result<usize> {
+        if peek { socket.peek(bytes) } else { socket.recv(bytes) }
+    }
+
+    #[inline]
+    pub(crate) fn receive_from(
+        socket: &Socket,
+        bytes: &mut [MaybeUninit<u8>],
+        peek: bool,
+    ) -> io::Result<(usize, SockAddr)> {
+        if peek { socket.peek_from(bytes) } else { socket.recv_from(bytes) }
+    }
 }
 
-/// [`receive`], with the sender.
-#[inline]
-pub(super) fn receive_from(
-    socket: &Socket,
-    bytes: &mut [MaybeUninit<u8>],
-    peek: bool,
-) -> io::Result<(usize, SockAddr)> {
-    #[cfg(windows)]
-    return socket
-        .recv_from_vectored_with_flags(&mut one_slice(bytes), peek_flag(peek))
-        .map(|(count, _, sender)| (count, sender));
-    #[cfg(not(windows))]
-    if peek { socket.peek_from(bytes) } else { socket.recv_from(bytes) }
-}
-
-/// A slice's length has 32 bits on Windows.
+/// Windows fills the buffer with the start of such a datagram, and gives WSAEMSGSIZE. Only socket2's
+/// vectored calls take that for success, and their count is then not to be trusted.
 #[cfg(windows)]
-fn one_slice(bytes: &mut [MaybeUninit<u8>]) -> [socket2::MaybeUninitSlice<'_>; 1] {
-    let length = bytes.len().min(i32::MAX as usize);
-    [socket2::MaybeUninitSlice::new(&mut bytes[..length])]
-}
+mod transfer {
+    use socket2::MaybeUninitSlice;
 
-#[cfg(windows)]
-fn peek_flag(peek: bool) -> i32 {
+    use super::{MaybeUninit, SockAddr, Socket, io};
+
     const MSG_PEEK: i32 = 2;
-    if peek { MSG_PEEK } else { 0 }
+
+    pub(crate) fn receive(
+        socket: &Socket,
+        bytes: &mut [MaybeUninit<u8>],
+        peek: bool,
+    ) -> io::Result<usize> {
+        let (room, flags) = (bytes.len().min(i32::MAX as usize), if peek { MSG_PEEK } else { 0 });
+        let slices = &mut [MaybeUninitSlice::new(&mut bytes[..room])];
+        let (count, found) = socket.recv_vectored_with_flags(slices, flags)?;
+        Ok(if found.is_truncated() { room } else { count })
+    }
+
+    pub(crate) fn receive_from(
+        socket: &Socket,
+        bytes: &mut [MaybeUninit<u8>],
+        peek: bool,
+    ) -> io::Result<(usize, SockAddr)> {
+        let (room, flags) = (bytes.len().min(i32::MAX as usize), if peek { MSG_PEEK } else { 0 });
+        let slices = &mut [MaybeUninitSlice::new(&mut bytes[..room])];
+        let (count, found, sender) = socket.recv_from_vectored_with_flags(slices, flags)?;
+        Ok((if found.is_truncated() { room } else { count }, sender))
+    }
+}
+
+pub(super) use transfer::*;
+
+/// Makes a write after a shutdown `BrokenPipe` on Windows too, as libuv does.
+#[inline]
+pub(crate) fn write_error(error: io::Error) -> io::Error {
+    const WSAESHUTDOWN: i32 = 10058;
+    if cfg!(windows) && error.raw_os_error() == Some(WSAESHUTDOWN) {
+        return io::Error::new(io::ErrorKind::BrokenPipe, error);
+    }
+    error
 }
 
 /// Whether the peer has yet to acknowledge something that was written.

@@ -20,7 +20,7 @@ fn an_address_in_use_is_refused() {
         assert_eq!(UdpSocket::bind(udp.local_addr().unwrap()).await.unwrap_err().kind(), AddrInUse);
         #[cfg(unix)]
         assert_eq!(
-            UnixListener::bind(tempfile::NamedTempFile::new().unwrap()).unwrap_err().kind(),
+            UnixListener::bind(tempfile::NamedTempFile::new().unwrap().path()).unwrap_err().kind(),
             AddrInUse
         );
     });

@@ -147,7 +147,8 @@ fn each_wait_holds_the_loop_unless_it_is_under_unref() {
             _ => unreachable!(),
         }
     }
-    for kind in 0..6 {
+    let streams = check(every_stream()).len();
+    for kind in 0..streams + 3 {
         for holds in [true, false] {
             let event_loop = Builder::new().build().unwrap();
             let (_writers, mut readers): (Vec<_>, Vec<_>) =
@@ -156,7 +157,7 @@ fn each_wait_holds_the_loop_unless_it_is_under_unref() {
             let wait = async move {
                 match readers.get_mut(kind) {
                     Some(reader) => drop(reader.read(&mut [0]).await),
-                    None => wait(kind - 3).await,
+                    None => wait(kind - streams).await,
                 }
             };
             let task = event_loop.enter(|| if holds { spawn(wait) } else { spawn(unref(wait)) });

@@ -90,11 +90,12 @@ impl ByteIo for Handle {
 
     #[inline]
     fn write_from(&self, data: &[u8]) -> io::Result<usize> {
-        self.0.send_with_flags(data, NO_SIGPIPE)
+        self.0.send_with_flags(data, NO_SIGPIPE).map_err(sys::write_error)
     }
 
     fn write_slices(&self, data: &[IoSlice<'_>]) -> io::Result<usize> {
-        self.0.send_vectored_with_flags(&data[..data.len().min(MOST_SLICES)], NO_SIGPIPE)
+        let data = &data[..data.len().min(MOST_SLICES)];
+        self.0.send_vectored_with_flags(data, NO_SIGPIPE).map_err(sys::write_error)
     }
 
     fn stop_writing(&self) -> io::Result<()> {
