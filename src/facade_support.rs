@@ -3,13 +3,58 @@
 pub use crate::event_loop::Relay;
 #[cfg(all(unix, feature = "net"))]
 pub use crate::net::duplicate::Duplicate;
+#[cfg(feature = "net")]
+pub use crate::net::readiness::SocketsRefused;
 use crate::runtime::current;
+pub use crate::runtime::scope::{Scope, Suspension, context};
 #[cfg(feature = "testing")]
 pub use crate::testing::{
     escapes::watch_for_escapes,
     runtimes::{Busy, RuntimeChecks, TestRun},
 };
 use crate::time::{Interval, Sleep};
+use crate::util::box_if_large;
+use crate::{EventLoop, Handle, JoinHandle};
+
+/// [`spawn`](crate::spawn) for a task that only serves others, as one of `tokio::spawn` does.
+///
+/// Its waits, jobs and children keep a lingering program alive only while one of the program's own
+/// tasks is unfinished outside `unref`. It is then dropped without a word. What it spawns in any
+/// other way is the program's own.
+///
+/// ```
+/// use phaseloop::{facade_support::spawn_background, time::{Duration, sleep}};
+///
+/// let task = phaseloop::run(async { Some(spawn_background(sleep(Duration::from_secs(3600)))) });
+/// assert!(phaseloop::block_on(task.unwrap()).unwrap_err().is_cancelled());
+/// ```
+#[inline]
+#[track_caller]
+pub fn spawn_background<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
+    let mut task = box_if_large!(future: F => crate::spawn(future));
+    current::with(|core| core.map(|core| core.move_to_background(&mut task)));
+    task
+}
+
+/// [`Handle::spawn`] for a [background task](spawn_background).
+#[inline]
+#[track_caller]
+pub fn spawn_background_on<F>(event_loop: &Handle, future: F) -> JoinHandle<F::Output>
+where
+    F: Future + Send + 'static,
+    F::Output: Send,
+{
+    box_if_large!(future: F => match event_loop.is_current() {
+        true => spawn_background(future),
+        false => event_loop.send(future, true),
+    })
+}
+
+/// Has [`context`] find `value` anywhere on the loop, unless a [`Scope`] has one of its type.
+/// Unlike a scope, it costs the loop's tasks nothing.
+pub fn add_context(event_loop: &EventLoop, value: impl std::any::Any) {
+    event_loop.core.add_context(value);
+}
 
 /// Runs `f` as if no loop were running, so that it may run another. The loop stands still.
 pub fn outside_the_loop<R>(f: impl FnOnce() -> R) -> R {
@@ -33,6 +78,6 @@ pub fn expire_tick_if_due(interval: &mut Interval) {
 
 /// Has making a socket on this loop panic, as it does on a tokio runtime without I/O.
 #[cfg(feature = "net")]
-pub fn refuse_sockets(event_loop: &crate::EventLoop) {
-    event_loop.core.refuses_sockets.set(true);
+pub fn refuse_sockets(event_loop: &EventLoop) {
+    add_context(event_loop, SocketsRefused);
 }

@@ -1,69 +1,74 @@
-//! What `#[phaseloop::main]` expands to. Not part of the public API.
+//! What the attributes expand to. Not part of the public API.
 
 use std::io::{self, Write};
-use std::process::ExitCode;
+use std::process::{self, ExitCode};
 
-use crate::Builder;
+use crate::diagnostics::Dump;
 use crate::runtime::losses::LossKind;
+use crate::runtime::{Core, current};
+use crate::util::box_if_large;
+pub use crate::util::verdict::{Function, Judge, Judged, Known, Output, Verdict};
+use crate::{Builder, EventLoop};
 
-/// Runs `main` on a new loop, and lingers if that is wanted and the output is no failure.
-#[track_caller]
-pub fn run_main<F: Future>(
-    start_paused: bool,
-    linger: bool,
-    reports_losses: bool,
-    main: F,
-    is_failure: fn(&F::Output) -> bool,
-) -> F::Output {
-    let event_loop =
-        Builder::new().start_paused(start_paused).build().expect("cannot create the event loop");
-    let output = event_loop.run_while(main, |output| linger && !is_failure(output));
+/// The options of a `main` attribute.
+#[derive(Clone, Copy, Debug)]
+pub struct Main {
+    /// Whether the loop starts on virtual time.
+    pub start_paused: bool,
+    /// Whether the loop goes on after main has succeeded.
+    pub linger: bool,
+    /// Whether lost work fails the process, which on tokio it does not.
+    pub reports_losses: bool,
+}
+
+impl Main {
+    /// Runs `main` on a new loop. If work was lost and the output is no failure, exits instead
+    /// of returning.
+    #[track_caller]
+    pub fn run<F: Future>(self, main: F, judge: Judge<F::Output>) -> F::Output {
+        let builder = Builder::new().start_paused(self.start_paused);
+        let event_loop = builder.build().expect("cannot create the event loop");
+        let lingers = |output: &F::Output| self.linger && !judge(output).is_failure();
+        let output = box_if_large!(main: F => event_loop.run_while(main, lingers));
+        if !self.reports_losses || !close_and_report(event_loop, lingers(&output)) {
+            return output;
+        }
+        let own_code = match judge(&output) {
+            Verdict::Failure => return output,
+            Verdict::Sealed(report) => report(output),
+            Verdict::Success | Verdict::Unreadable => {
+                drop(output);
+                ExitCode::SUCCESS
+            }
+        };
+        // An `ExitCode` does not give up its number.
+        let number = (1..=u8::MAX).find(|number| ExitCode::from(*number) == own_code);
+        process::exit(number.unwrap_or(1).into())
+    }
+}
+
+/// Drops the loop, and prints the work that it lost. Returns whether there was any.
+fn close_and_report(event_loop: EventLoop, has_run_dry: bool) -> bool {
+    let stranded = has_run_dry.then(|| report_stranded(&event_loop.core)).flatten();
+    // Before the loop is dropped, since that may hang in a job that waits for one of the tasks.
+    stranded.iter().for_each(print);
     let remote = event_loop.core.remote.clone();
     drop(event_loop);
     let lost = [remote.lost(LossKind::Panic), remote.lost(LossKind::Write)].concat();
-    if reports_losses && !lost.is_empty() {
-        for line in lost {
-            let _ = writeln!(io::stderr(), "phaseloop: {line}");
-        }
-        if !is_failure(&output) {
-            drop(output);
-            std::process::exit(1);
-        }
-    }
-    output
+    lost.iter().for_each(print);
+    stranded.is_some() || !lost.is_empty()
 }
 
-/// The value that main returned. `(&&&&Output(&value)).is_failure()` picks the first of the
-/// implementations below that fits, so it sees through aliases and accepts every type.
-#[derive(Debug)]
-pub struct Output<'a, T>(pub &'a T);
-
-/// Tells a failure without consuming it, which `Termination` cannot.
-pub trait Failure {
-    /// Would the process report this value as a failure?
-    fn is_failure(&self) -> bool;
+fn report_stranded(core: &Core) -> Option<String> {
+    let tasks = Some(core.stranded_tasks()).filter(|tasks| !tasks.is_empty())?;
+    let dump = current::enter(core, || Dump::of_stranded(core, &tasks));
+    Some(format!(
+        "the event loop ran dry with work left undone. {dump}\nIf a thread is to wake such a task, \
+         give the thread a `keep_alive()`. If the task need not finish, wrap it in `unref`."
+    ))
 }
 
-impl Failure for &&&Output<'_, ExitCode> {
-    fn is_failure(&self) -> bool {
-        *self.0 != ExitCode::SUCCESS
-    }
-}
-
-impl<E> Failure for &&Output<'_, Result<ExitCode, E>> {
-    fn is_failure(&self) -> bool {
-        !self.0.as_ref().is_ok_and(|code| *code == ExitCode::SUCCESS)
-    }
-}
-
-impl<T, E> Failure for &Output<'_, Result<T, E>> {
-    fn is_failure(&self) -> bool {
-        self.0.is_err()
-    }
-}
-
-impl<T> Failure for Output<'_, T> {
-    fn is_failure(&self) -> bool {
-        false
-    }
+/// Unlike `eprintln!`, this neither panics nor is captured by a harness that will never show it.
+fn print(report: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "phaseloop: {report}");
 }

@@ -6,6 +6,7 @@ use super::Relay;
 use crate::runtime::remote::{Message, Remote};
 use crate::runtime::task::{JoinHandle, Start};
 use crate::runtime::{Core, current};
+use crate::util::box_if_large;
 
 /// Reaches a loop from any thread. It does not hold the loop: see [`keep_alive`](crate::keep_alive).
 ///
@@ -53,12 +54,27 @@ impl Handle {
         F: Future + Send + 'static,
         F::Output: Send,
     {
-        if self.is_current() {
-            return crate::spawn(future);
-        }
+        box_if_large!(future: F => match self.is_current() {
+            true => crate::spawn(future),
+            false => self.send(future, false),
+        })
+    }
+
+    /// Has the loop's poll phase spawn a task.
+    #[track_caller]
+    pub(crate) fn send<F>(&self, future: F, in_background: bool) -> JoinHandle<F::Output>
+    where
+        F: Future + Send + 'static,
+        F::Output: Send,
+    {
         let site = Location::caller();
         let (relay, handle) = Relay::new(future);
-        let start = move |core: &Core| drop(core.tasks.spawn(relay, site, Start::Eagerly));
+        let start = move |core: &Core| {
+            let mut task = core.tasks.spawn(relay, site, Start::Eagerly);
+            if in_background {
+                core.move_to_background(&mut task);
+            }
+        };
         self.remote.post(Message::Call(Box::new(start)));
         handle
     }

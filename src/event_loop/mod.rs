@@ -23,8 +23,7 @@ pub use relay::Relay;
 use crate::diagnostics::Dump;
 use crate::runtime::observe::{Event, Site, Span};
 use crate::runtime::{Core, current};
-use crate::util::Defer;
-use crate::util::shim;
+use crate::util::{Defer, box_if_large, shim};
 
 /// Runs `main` on a new loop, until it has finished and nothing holds the loop, as Node does.
 ///
@@ -42,7 +41,7 @@ use crate::util::shim;
 #[track_caller]
 pub fn run<F: Future>(main: F) -> F::Output {
     shim::spare_the_stack!(main);
-    default_loop().run(main)
+    box_if_large!(main: F => default_loop().run(main))
 }
 
 /// Runs `main` on a new loop until it has finished, and drops the tasks that are left.
@@ -57,7 +56,7 @@ pub fn run<F: Future>(main: F) -> F::Output {
 #[track_caller]
 pub fn block_on<F: Future>(main: F) -> F::Output {
     shim::spare_the_stack!(main);
-    default_loop().block_on(main)
+    box_if_large!(main: F => default_loop().block_on(main))
 }
 
 #[track_caller]
@@ -129,7 +128,7 @@ impl EventLoop {
     #[track_caller]
     pub fn run<F: Future>(&self, main: F) -> F::Output {
         shim::spare_the_stack!(main);
-        self.run_while(main, |_| true)
+        box_if_large!(main: F => self.run_while(main, |_| true))
     }
 
     /// Runs until the end of the checkpoint in which `main` finishes, and leaves the rest queued
@@ -137,7 +136,7 @@ impl EventLoop {
     #[track_caller]
     pub fn block_on<F: Future>(&self, main: F) -> F::Output {
         shim::spare_the_stack!(main);
-        self.run_while(main, |_| false)
+        box_if_large!(main: F => self.run_while(main, |_| false))
     }
 
     /// Acts as [`run`](Self::run) if `linger` accepts the output of `main`, and otherwise as
@@ -153,7 +152,7 @@ impl EventLoop {
     /// ```
     #[track_caller]
     pub fn run_while<F: Future>(&self, main: F, linger: impl Fn(&F::Output) -> bool) -> F::Output {
-        self.run_from(Location::caller(), main, linger)
+        box_if_large!(main: F => self.run_from(Location::caller(), main, linger))
     }
 
     /// [`Self::run_while`] for a main future that was written at `site`.

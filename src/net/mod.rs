@@ -34,7 +34,7 @@ mod backend;
 #[cfg(unix)]
 pub(crate) mod duplicate;
 mod halves;
-mod readiness;
+pub(crate) mod readiness;
 
 pub use lookup::{ToSocketAddrs, lookup_host};
 pub use tcp::{listener::TcpListener, socket::TcpSocket, stream::TcpStream};

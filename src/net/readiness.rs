@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::io::evented::{ByteIo, Evented};
 use crate::io::{Interest, Ready};
 use crate::runtime::observe::Site;
-use crate::runtime::{Direction, Outcome, Peer, Wait, current};
+use crate::runtime::{Direction, Outcome, Peer, Wait, scope};
 use crate::sys::{self, AsSource, Conditions, UninitBuf};
 
 /// Errors are reported in either direction, and urgent data in that of reading.
@@ -41,12 +41,16 @@ fn readiness(found: Conditions) -> Ready {
     .fold(Ready::EMPTY, |all, (holds, kind)| if holds { all | kind } else { all })
 }
 
+/// A context in which making a socket panics, as it does on a tokio runtime without I/O.
+#[derive(Debug)]
+pub struct SocketsRefused;
+
 impl<T: AsSource> Evented<T> {
     /// From now on the object belongs to the running loop, if there is one.
     #[track_caller]
     pub(super) fn adopt(object: T, peer: Peer, site: Site) -> io::Result<Self> {
         assert!(
-            !current::with(|core| core.is_some_and(|core| core.refuses_sockets.get())),
+            scope::context::<SocketsRefused>().is_none(),
             "IO is disabled on this runtime, but {site} needs it: call `enable_io` or \
              `enable_all` on its builder"
         );

@@ -45,8 +45,8 @@ impl Child {
     #[track_caller]
     pub(super) fn new(mut std: process::Child, kill_on_drop: bool) -> io::Result<Self> {
         let (input, output, errors) = (std.stdin.take(), std.stdout.take(), std.stderr.take());
-        let life = Life::Running(Running::new(std, kill_on_drop));
         let site = Location::caller();
+        let life = Life::Running(Running::new(std, kill_on_drop, site));
         let mut child = Self { life, stdin: None, stdout: None, stderr: None, site };
         // Not `map`, which would lose the caller's location.
         if let Some(input) = input {
@@ -88,7 +88,7 @@ impl Child {
     }
 
     /// Closes [`stdin`](Self::stdin), so that the child does not wait for it, and waits for the
-    /// child's end. Dropping the future lets go of the loop and loses nothing.
+    /// child's end. Dropping the future loses nothing.
     #[track_caller]
     pub fn wait(&mut self) -> impl Future<Output = io::Result<ExitStatus>> {
         self.wait_from(Location::caller())

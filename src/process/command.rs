@@ -131,7 +131,8 @@ impl Command {
         self.std
     }
 
-    /// Starts the program. The child belongs to no loop, and any may await it.
+    /// Starts the program, which holds the running loop until it ends, unless this is inside
+    /// [`unref`](crate::unref). Any loop may await the child.
     #[track_caller]
     pub fn spawn(&mut self) -> io::Result<Child> {
         self.spawn_with(process::Command::spawn)

@@ -12,9 +12,10 @@ use std::{io, thread};
 
 use rustix::process::{Pid, WaitId, WaitIdOptions};
 
+use super::hold::Hold;
 use crate::io::shared_fd_wait::SharedFdWait;
 use crate::runtime::observe::{Cause, Site};
-use crate::runtime::{Mailbox, Registered};
+use crate::runtime::{Core, Mailbox, Registered, current};
 use crate::sys::{PerProcess, probe};
 
 /// Dropped children for which no thread could be started. Each later drop looks at them.
@@ -25,13 +26,14 @@ pub(super) struct Running {
     /// Only the destructor takes it.
     std: Option<process::Child>,
     kill_on_drop: bool,
+    /// Whether it was started inside `unref`, so that waiting for it does not hold the loop either.
+    is_unref: bool,
     has_ended: Arc<Mailbox<bool>>,
     lookout: Option<Lookout>,
 }
 
 enum Lookout {
-    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
-    Pidfd(Registered<OwnedFd>),
+    Pidfd(Arc<Registered<OwnedFd>>),
     Thread,
 }
 
@@ -48,29 +50,57 @@ fn has_ended(child: Pid, options: WaitIdOptions) -> io::Result<bool> {
 }
 
 impl Lookout {
-    fn new(child: Pid, mailbox: &Arc<Mailbox<bool>>) -> io::Result<Self> {
+    /// `hold` is released when the child ends.
+    fn new(
+        child: Pid,
+        mailbox: &Arc<Mailbox<bool>>,
+        hold: Option<(&Core, Hold)>,
+    ) -> io::Result<Self> {
         // A pidfd can be had for any process, such as a child of the parent that forked this one.
         has_ended(child, WaitIdOptions::NOHANG)?;
-        #[cfg(target_os = "linux")]
-        if let Ok(pidfd) = rustix::process::pidfd_open(child, rustix::process::PidfdFlags::empty())
-        {
-            return Ok(Self::Pidfd(Registered::new(pidfd, crate::runtime::Peer::Outside)));
+        let Some(pidfd) = open_pidfd(child) else {
+            return Self::thread(child, mailbox.clone(), hold.map(|(_, hold)| hold));
+        };
+        // Only a wait for the child is real work to a paused clock, and its cause says so.
+        let pidfd = Arc::new(Registered::new(pidfd, crate::runtime::Peer::Nobody));
+        match hold.and_then(|(core, hold)| hold.until_ready(core, &pidfd)) {
+            None => Ok(Self::Pidfd(pidfd)),
+            hold => Self::thread(child, mailbox.clone(), hold),
         }
-        Self::thread(child, mailbox.clone())
     }
 
-    fn thread(child: Pid, mailbox: Arc<Mailbox<bool>>) -> io::Result<Self> {
+    fn thread(child: Pid, mailbox: Arc<Mailbox<bool>>, hold: Option<Hold>) -> io::Result<Self> {
         start_thread(move || {
             let _ = has_ended(child, WaitIdOptions::empty());
             mailbox.update(|has_ended| *has_ended = true);
+            drop(hold);
         })?;
         Ok(Self::Thread)
     }
 }
 
+#[cfg(target_os = "linux")]
+fn open_pidfd(child: Pid) -> Option<OwnedFd> {
+    rustix::process::pidfd_open(child, rustix::process::PidfdFlags::empty()).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn open_pidfd(_: Pid) -> Option<OwnedFd> {
+    None
+}
+
 impl Running {
-    pub(super) fn new(std: process::Child, kill_on_drop: bool) -> Self {
-        Self { std: Some(std), kill_on_drop, has_ended: Arc::default(), lookout: None }
+    /// The child holds the running loop, if any, unless this is inside `unref`.
+    pub(super) fn new(std: process::Child, kill_on_drop: bool, site: Site) -> Self {
+        let (child, has_ended) = (Pid::from_child(&std), Arc::default());
+        current::with(|core| {
+            let is_unref = core.is_some_and(|core| core.unref.get());
+            // If this fails, a wait tries again and reports the error.
+            let lookout = core.filter(|_| !is_unref).and_then(|core| {
+                Lookout::new(child, &has_ended, Some((core, Hold::new(core, site)))).ok()
+            });
+            Self { std: Some(std), kill_on_drop, is_unref, has_ended, lookout }
+        })
     }
 
     fn std(&mut self) -> &mut process::Child {
@@ -97,10 +127,10 @@ impl Running {
     ) -> Poll<io::Result<ExitStatus>> {
         let child = Pid::from_child(self.std());
         if self.lookout.is_none() {
-            self.lookout = Some(Lookout::new(child, &self.has_ended)?);
+            self.lookout = Some(Lookout::new(child, &self.has_ended, None)?);
         }
         let pidfd = match &self.lookout {
-            Some(Lookout::Pidfd(pidfd)) => Some(pidfd),
+            Some(Lookout::Pidfd(pidfd)) => Some(&**pidfd),
             _ => None,
         };
         let gather = || {
@@ -113,14 +143,17 @@ impl Running {
             }
             Ok(())
         };
-        ready!(wait.poll(cx, (&self.has_ended, pidfd), (Cause::Child, site), gather))?;
+        ready!(current::with(|core| {
+            let _unref = core.map(|core| core.unref_if(self.is_unref));
+            wait.poll(cx, (&self.has_ended, pidfd), (Cause::Child, site), gather)
+        }))?;
         if let Some(status) = self.try_wait()? {
             return Poll::Ready(Ok(status));
         }
         self.has_ended = Arc::default();
         // Without a thread, the next wait starts from the beginning.
         self.lookout = None;
-        self.lookout = Some(Lookout::thread(child, self.has_ended.clone())?);
+        self.lookout = Some(Lookout::thread(child, self.has_ended.clone(), None)?);
         self.poll_end(wait, cx, site)
     }
 }
@@ -154,8 +187,8 @@ mod tests {
         let mut command = process::Command::new("sh");
         let std = command.args(["-c", "sleep 0.05; exit 4"]).spawn().unwrap();
         let id = Pid::from_child(&std);
-        let mut running = Running::new(std, false);
-        running.lookout = Some(Lookout::thread(id, running.has_ended.clone()).unwrap());
+        let mut running = Running::new(std, false, std::panic::Location::caller());
+        running.lookout = Some(Lookout::thread(id, running.has_ended.clone(), None).unwrap());
         crate::run(async {
             let (mut wait, site) = (SharedFdWait::default(), std::panic::Location::caller());
             let status = std::future::poll_fn(|cx| running.poll_end(&mut wait, cx, site)).await;

@@ -14,6 +14,7 @@
 mod child;
 mod command;
 mod exit;
+mod hold;
 mod pipes;
 
 pub use child::Child;

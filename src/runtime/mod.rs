@@ -8,6 +8,7 @@ mod callbacks;
 mod close;
 pub(crate) mod current;
 mod embedder;
+mod endings;
 mod in_place;
 pub(crate) mod losses;
 mod mailbox;
@@ -17,6 +18,7 @@ pub(crate) mod pool;
 mod readiness;
 pub(crate) mod remote;
 mod schedule_hook;
+pub(crate) mod scope;
 pub(crate) mod task;
 mod timers;
 mod virtual_idle;
@@ -28,6 +30,7 @@ use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub(crate) use endings::UnrefMark;
 pub(crate) use in_place::LastPoll;
 #[cfg(all(target_os = "linux", feature = "fs"))]
 pub(crate) use in_place::Repeats;
@@ -75,9 +78,7 @@ pub(crate) struct Core {
     pub(crate) phase: Cell<Option<Phase>>,
     /// Whether the code that is running is inside `unref`.
     pub(crate) unref: Cell<bool>,
-    /// Whether it stands for a tokio runtime that was built without I/O.
-    #[cfg(feature = "net")]
-    pub(crate) refuses_sockets: Cell<bool>,
+    endings: endings::Endings,
     pub(crate) waits: waits::Waits,
     pub(crate) timers: timers::Timers,
     pub(crate) readiness: readiness::Readiness,
@@ -103,8 +104,7 @@ impl Core {
             clock: Clock::default(),
             phase: Cell::new(None),
             unref: Cell::new(false),
-            #[cfg(feature = "net")]
-            refuses_sockets: Cell::new(false),
+            endings: endings::Endings::default(),
             waits: waits::Waits::default(),
             timers: timers::Timers::default(),
             readiness: readiness::Readiness::default(),
@@ -140,11 +140,12 @@ impl Core {
     /// Whether anything but the main future holds the loop.
     #[inline]
     pub(crate) fn is_alive(&self) -> bool {
-        self.waits.held() > 0
+        let is_held = self.waits.held() > 0
             || self.tasks.needs_check_phase()
             || self.tasks.needs_checkpoint()
             || !self.poll_queue.is_empty()
-            || self.remote.has_mail()
+            || self.remote.has_mail();
+        is_held && !self.is_only_background_left()
     }
 
     /// Whether a callback is waiting for a phase, so that the loop must not sleep.

@@ -86,6 +86,8 @@ pub(crate) enum Cause {
     Budget,
     Job,
     Child,
+    /// A child that holds the loop, awaited or not.
+    RunningChild,
     Signal,
     Wakeup,
     FileChange,
@@ -132,6 +134,7 @@ impl Cause {
             Self::Budget => plain("a new I/O budget"),
             Self::Job => real_work("a pool job"),
             Self::Child => over_a_descriptor(real_work("a child process")),
+            Self::RunningChild => over_a_descriptor(plain("a running child process")),
             Self::Signal => over_a_descriptor(plain("a signal")),
             Self::Wakeup => plain("a wakeup"),
             Self::FileChange => over_a_descriptor(plain("a file change")),

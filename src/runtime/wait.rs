@@ -65,7 +65,8 @@ impl Wait {
 
     /// A wait that nobody polls and nothing fires: it counts as awaited until it is dropped.
     pub(crate) fn guard(core: &Core, cause: Cause, site: Site, holds_loop: bool) -> Self {
-        let prepare = |entry: &mut _| core.waits.set_polled(entry, TaskKey::NONE, holds_loop);
+        let owner = core.guard_owner();
+        let prepare = |entry: &mut _| core.waits.set_polled(entry, owner, holds_loop);
         Self::own(core, core.waits.insert(cause, site, prepare)).0
     }
 
@@ -177,7 +178,7 @@ impl Wait {
     }
 
     /// Has the wait call `callback` when it fires. No task awaits it, and it does not hold the loop.
-    #[cfg(all(target_os = "linux", feature = "fs"))]
+    #[allow(dead_code, reason = "only watches and children have callbacks")]
     pub(crate) fn set_callback(&self, core: &Core, callback: &std::task::Waker) {
         core.waits.poll(self.slot(core), callback, TaskKey::NONE, false);
     }

@@ -3,8 +3,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::runtime::observe::Cause;
-use crate::runtime::{Wait, current};
-use crate::util::Defer;
+use crate::runtime::{UnrefMark, Wait, current};
 
 /// Runs `future` so that its waits do not hold the loop. They still fire while something else
 /// does. It does not reach the tasks and [`Timer`](crate::Timer)s that `future` starts.
@@ -19,7 +18,7 @@ use crate::util::Defer;
 /// });
 /// ```
 pub fn unref<F: Future>(future: F) -> Unref<F> {
-    Unref { future }
+    Unref { future, mark: UnrefMark::NONE }
 }
 
 pin_project_lite::pin_project! {
@@ -29,6 +28,7 @@ pin_project_lite::pin_project! {
     pub struct Unref<F> {
         #[pin]
         future: F,
+        mark: UnrefMark,
     }
 }
 
@@ -36,12 +36,15 @@ impl<F: Future> Future for Unref<F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
         current::with(|core| {
-            let _restore = core.map(|core| {
-                let outer = core.unref.replace(true);
-                Defer(move || core.unref.set(outer))
-            });
-            self.project().future.poll(cx)
+            let _restore = core.map(|core| core.unref_if(true));
+            let poll = this.future.poll(cx);
+            match core {
+                Some(core) if poll.is_pending() => this.mark.move_here(core),
+                _ => *this.mark = UnrefMark::NONE,
+            }
+            poll
         })
     }
 }

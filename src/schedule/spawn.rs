@@ -5,7 +5,7 @@ use super::Tier;
 use crate::runtime::observe::{Site, TaskId};
 use crate::runtime::task::{JoinHandle, Queue, Start, spawn_quickly};
 use crate::runtime::{Core, current};
-use crate::util::shim;
+use crate::util::{box_if_large, shim};
 
 #[inline(always)]
 #[track_caller]
@@ -48,7 +48,7 @@ fn spawn_slowly<F: Future + 'static>(
 #[inline]
 #[track_caller]
 pub fn next_tick<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    spawn_in(|| Queue::NextTick, "`next_tick`", future)
+    box_if_large!(future: F => spawn_in(|| Queue::NextTick, "`next_tick`", future))
 }
 
 /// Starts a task as a microtask, as `queueMicrotask` does. The future need not be `Send`.
@@ -66,7 +66,7 @@ pub fn next_tick<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[inline]
 #[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    spawn_in(|| Queue::Microtask, "`spawn`", future)
+    box_if_large!(future: F => spawn_in(|| Queue::Microtask, "`spawn`", future))
 }
 
 /// Starts a task in the check phase, as `setImmediate` does. It holds the loop until then.
@@ -83,7 +83,7 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[inline]
 #[track_caller]
 pub fn spawn_immediate<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    spawn_in(|| Queue::Immediate, "`spawn_immediate`", future)
+    box_if_large!(future: F => spawn_in(|| Queue::Immediate, "`spawn_immediate`", future))
 }
 
 /// Starts a task inside this call, as calling a JavaScript `async` function does. No checkpoint
@@ -102,7 +102,9 @@ pub fn spawn_immediate<F: Future + 'static>(future: F) -> JoinHandle<F::Output> 
 pub fn spawn_eager<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
     let site = Location::caller();
     shim::spare_the_stack!(future);
-    current::expect("`spawn_eager`", |core| start_eagerly(core, future, site))
+    box_if_large!(future: F => {
+        current::expect("`spawn_eager`", |core| start_eagerly(core, future, site))
+    })
 }
 
 #[inline(always)]
@@ -157,8 +159,8 @@ impl TaskBuilder {
     #[track_caller]
     pub fn spawn<F: Future + 'static>(self, future: F) -> JoinHandle<F::Output> {
         let (site, start) = (Location::caller(), Start::Queued(self.tier.queue()));
-        current::expect("`TaskBuilder::spawn`", |core| {
+        box_if_large!(future: F => current::expect("`TaskBuilder::spawn`", |core| {
             core.tasks.spawn_named(self.name, future, site, start)
-        })
+        }))
     }
 }

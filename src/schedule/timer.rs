@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::spawn::start_eagerly;
 use crate::clock::{self, Tick};
 use crate::runtime::observe::{Cause, Site};
-use crate::runtime::task::TaskKey;
+use crate::runtime::task::{Role, TaskKey};
 use crate::runtime::{Core, Wait, current};
 
 const SHORTEST: Duration = Duration::from_millis(1);
@@ -139,7 +139,7 @@ impl Timer {
         });
         current::expect(what, |core| {
             state.arm(core, site, core.clock.now());
-            start_eagerly(core, task, site);
+            start_eagerly(core, task, site).set_role(Role::Timer);
         });
         Self(state)
     }

@@ -10,7 +10,7 @@ use std::task::{Context, Poll, ready};
 
 use crate::io::shared_fd_wait::SharedFdWait;
 use crate::runtime::observe::{Cause, Site};
-use crate::runtime::{Mailbox, Peer, Registered};
+use crate::runtime::{Mailbox, Peer, Registered, current};
 use crate::sys::signal::{Alarm, Caught, count};
 use crate::sys::{PerProcess, Process};
 
@@ -103,7 +103,11 @@ impl Listener {
             HUB.lock().iter_mut().for_each(Hub::gather);
             Ok(())
         };
-        ready!(wait.poll(cx, (&self.mailbox, Some(&self.reader)), (Cause::Signal, site), gather))?;
+        ready!(current::with(|core| {
+            // As in Node, a listener does not keep a finished program alive.
+            let _unref = core.map(|core| core.unref_if(!core.is_in_main()));
+            wait.poll(cx, (&self.mailbox, Some(&self.reader)), (Cause::Signal, site), gather)
+        }))?;
         self.mailbox.update(|arrived| *arrived = false);
         Poll::Ready(Ok(()))
     }

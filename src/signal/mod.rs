@@ -3,6 +3,9 @@
 //! A listener hears every signal from its creation on, whether or not it is awaited just then.
 //! Each listener of each loop hears it, and repeats may merge into one.
 //!
+//! A wait for a signal holds the loop only in the main future, so a task that listens for Ctrl-C
+//! does not keep a finished program alive.
+//!
 //! While a signal has a listener it does not have its default effect, and a handler that the
 //! program installed earlier still runs. When the last listener is dropped, the signal does again
 //! whatever it did before.

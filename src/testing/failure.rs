@@ -1,10 +1,6 @@
 //! The ways in which a run can fail.
 
-use std::any::{Any, type_name};
 use std::fmt;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::mem::discriminant;
-use std::process::ExitCode;
 
 use super::outcome::Verdict;
 
@@ -61,36 +57,5 @@ impl Failures {
 impl fmt::Display for Failures {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&Vec::from_iter(self.0.iter().map(|(_, text)| text.as_str())).join("\n\n"))
-    }
-}
-
-/// Whether the test harness would take `output` for a failure.
-///
-/// A test may return any `Termination` type, and that trait can tell only by consuming the value,
-/// which the harness has yet to print. So a `Result` is known by its type's name, and an `Err` by
-/// its discriminant.
-pub(super) fn is_failure<T: 'static>(output: &T) -> bool {
-    if let Some(code) = (output as &dyn Any).downcast_ref::<ExitCode>() {
-        return *code != ExitCode::SUCCESS;
-    }
-    let path = |name: &'static str| name.bytes().take_while(|byte| *byte != b'<');
-    let hasher = BuildHasherDefault::<DefaultHasher>::new();
-    path(type_name::<T>()).eq(path(type_name::<Result<(), ()>>()))
-        && hasher.hash_one(discriminant(output))
-            == hasher.hash_one(discriminant(&Err::<(), ()>(())))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_failure_is_known_whatever_the_layout_of_its_type() {
-        type Boxed = Result<(), Box<dyn std::error::Error>>;
-        assert!(is_failure(&Boxed::Err("no".into())) && !is_failure(&Boxed::Ok(())));
-        assert!(is_failure(&Err::<String, ()>(())) && !is_failure(&Ok::<String, ()>("".into())));
-        assert!(is_failure(&Err::<std::convert::Infallible, u8>(0)));
-        assert!(is_failure(&ExitCode::FAILURE) && !is_failure(&ExitCode::SUCCESS));
-        assert!(!is_failure(&Some(Err::<(), ()>(()))) && !is_failure(&()) && !is_failure(&1));
     }
 }

@@ -2,10 +2,11 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::pin::Pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::failure::{self, Failures, Kind};
+use super::failure::{Failures, Kind};
 use super::monitor::{self, Monitor};
 use super::runtimes::TestRun;
 use super::watchdog::{ActiveInstant, Rescue};
@@ -15,6 +16,7 @@ use crate::runtime::losses::LossKind;
 use crate::runtime::observe::{Cause, Site};
 use crate::runtime::task::message_of;
 use crate::runtime::{Core, current};
+use crate::util::is_large;
 use crate::{Builder, EventLoop, Wait};
 
 /// How long a failed run waits for its pool jobs before it leaves them behind.
@@ -81,25 +83,32 @@ impl<'a> Trial<'a> {
         &self.event_loop.core
     }
 
-    /// `finish` is called when the body has ended, before the loop is dropped.
-    pub(super) fn run<F: Future<Output: 'static>>(
+    /// `finish` is called when the body has ended, before the loop is dropped. `assess` says
+    /// whether the output is a failure, and may take it to find out.
+    pub(super) fn run<F: Future>(
         self,
         body: &mut impl FnMut() -> F,
+        assess: impl FnOnce(&mut Option<F::Output>) -> bool,
         finish: impl FnOnce(&Core),
     ) -> Ending<F::Output> {
         let _seeded = random::seed_this_thread(self.test.options.seed);
         let (run, options) = (TestRun::default(), &self.test.options);
         let _current = run.enter();
-        let main = async { body().await };
+        let (event_loop, site) = (&self.event_loop, self.test.site);
         let result = catch_unwind(AssertUnwindSafe(|| {
-            self.event_loop.run_from(self.test.site, main, |_| false)
+            if const { is_large::<F>() } {
+                event_loop.run_from(site, async { boxed(body).await }, |_| false)
+            } else {
+                event_loop.run_from(site, async { body().await }, |_| false)
+            }
         }));
         finish(self.core());
-        let (output, payload) = match result {
+        let (mut output, payload) = match result {
             Ok(output) => (Some(output), None),
             Err(payload) => (None, Some(payload).filter(|payload| !monitor::is_halt(&**payload))),
         };
-        let mut failures = self.judge(output.as_ref().map(failure::is_failure), payload.as_deref());
+        let has_failed = output.is_some().then(|| assess(&mut output));
+        let mut failures = self.judge(has_failed, payload.as_deref());
         failures.append(run.failures(options));
         Ending { output, failures, payload }
     }
@@ -136,6 +145,12 @@ impl<'a> Trial<'a> {
         }
         failures
     }
+}
+
+/// A frame of its own, so that the future's copies have left the stack when it is polled.
+#[inline(never)]
+fn boxed<F>(body: &mut impl FnMut() -> F) -> Pin<Box<F>> {
+    Box::pin(body())
 }
 
 fn report_leaks(core: &Core, failures: &mut Failures) {

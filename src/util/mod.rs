@@ -5,6 +5,7 @@ mod fifo;
 mod pages;
 pub(crate) mod scoped;
 pub(crate) mod shim;
+pub(crate) mod verdict;
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, DefaultHasher};
@@ -26,3 +27,23 @@ impl<F: FnMut()> Drop for Defer<F> {
         (self.0)();
     }
 }
+
+/// Whether a future should be boxed before it is passed on. Without optimization, each call that
+/// takes it by value leaves a copy on the stack.
+pub(crate) const fn is_large<F>() -> bool {
+    size_of::<F>() > if cfg!(debug_assertions) { 2 << 10 } else { 64 << 10 }
+}
+
+/// Evaluates an expression that consumes the future in a variable, which is boxed if it
+/// [`is_large`]. Every public function that runs or spawns a future starts with this.
+macro_rules! box_if_large {
+    ($future:ident: $type:ty => $consume:expr) => {
+        if const { $crate::util::is_large::<$type>() } {
+            let $future = Box::pin($future);
+            $consume
+        } else {
+            $consume
+        }
+    };
+}
+pub(crate) use box_if_large;

@@ -89,6 +89,10 @@ impl<T> Pages<T> {
         item
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
         let pages = self.pages.iter().zip((0..).step_by(PAGE));
         let slots = pages.filter_map(|(page, first)| Some((first..).zip(page.as_deref()?)));

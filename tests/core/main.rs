@@ -1,5 +1,6 @@
 //! The core's contract, through the public API.
 
+mod background;
 mod builder;
 mod combinators;
 mod fairness;
@@ -15,6 +16,7 @@ mod random_tasks;
 mod random_timers;
 mod readiness;
 mod scale;
+mod scopes;
 mod shutdown;
 mod stepping;
 mod support;

@@ -129,12 +129,12 @@ fn dropped_children_leave_no_zombies() {
         let killed = run(async { Ok(sleeper().id().unwrap()) });
         eventually(|| !exists(killed));
 
-        let (id, input) = run(async {
+        let (id, input) = run(phaseloop::unref(async {
             let mut child = shell("read line").spawn()?;
             let input = child.stdin.take();
             abandon(child.wait()).await;
             Ok((child.id().unwrap(), input))
-        });
+        }));
         // It outlives its loop, and no other is ever made.
         assert!(exists(id));
         drop(input);

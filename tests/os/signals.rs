@@ -86,9 +86,15 @@ fn every_loop_on_every_thread_hears_each_signal() {
 }
 
 #[test]
-fn holds_the_loop_only_while_awaited() {
+fn holds_the_loop_only_while_main_awaits_it() {
     isolated(|| {
-        check_holds(ctrl_c);
+        let listening = check_lets_go(async { Some(phaseloop::spawn_eager(ctrl_c())) });
+        drop(listening);
+        phaseloop::block_on(async {
+            let mut signal = Box::pin(ctrl_c());
+            assert!(futures::poll!(&mut signal).is_pending());
+            assert_eq!(phaseloop::health::dump().holders(), 2);
+        });
         check_is_no_real_work(ctrl_c());
         let mut listener = listen(SIGUSR1);
         check_lets_go(abandon(listener.recv()));

@@ -114,20 +114,25 @@ fn run_main(
         Some(setting) => setting.value.clone(),
         None => template(span, &default.to_string(), []),
     };
-    template(
-        span,
-        "$ ::macro_support::run_main($, $, $, body(), |output| {
-            use $ ::macro_support::{Failure as _, Output};
-            (&&&&Output(output)).is_failure()
-        })",
-        [
-            root.clone(),
-            flag("start_paused", false),
-            flag("linger", !attribute.is_tokio),
-            template(span, &(!attribute.is_tokio).to_string(), []),
-            root.clone(),
-        ],
-    )
+    let code = "$ ::macro_support::Main { start_paused: $, linger: $, reports_losses: $ }
+        .run(body(), $)";
+    let parts = [
+        root.clone(),
+        flag("start_paused", false),
+        flag("linger", !attribute.is_tokio),
+        template(span, &(!attribute.is_tokio).to_string(), []),
+        judge(root, span),
+    ];
+    template(span, code, parts)
+}
+
+/// A function that says whether an output is a failure. It is written here, where the type is known.
+fn judge(root: &TokenStream, span: Span) -> TokenStream {
+    let code = "|output| {
+        use $ ::macro_support::{Judged as _, Output};
+        (&&&Output(output)).verdict()
+    }";
+    template(span, code, [root.clone()])
 }
 
 fn run_test(
@@ -154,11 +159,15 @@ fn run_test(
         code.extend(template(setting.key.span(), ". $($)", call));
     }
     // A thread is worth its cost to a test that expects it may hang, and needs an output that is `Send`.
-    let wants_thread = options.get("timeout_ms").is_some() && function.output.is_none();
-    let run = if wants_thread { ".run_on_thread($)" } else { ".run($)" };
+    let wants_thread = options.get("timeout_ms").is_some();
+    let (run, arguments) = match function.output {
+        None if wants_thread => (".run_on_thread($)", template(span, "body", [])),
+        None => (".run($)", template(span, "body", [])),
+        Some(_) => (".run_judged($)", template(span, "body, $", [judge(root, span)])),
+    };
     // The place that a `#[track_caller]` method reports must be a span of the user's: one of ours
     // would stand for the whole attribute.
-    code.extend(template(function.name.span(), run, [template(span, "body", [])]));
+    code.extend(template(function.name.span(), run, [arguments]));
     code
 }
 

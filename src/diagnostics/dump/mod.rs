@@ -81,7 +81,21 @@ impl Dump {
     /// code, so this is for a loop that has failed. No task may be running, and `next` is one that
     /// was about to.
     pub(crate) fn after_failure(core: &Core, next: Option<TaskId>) -> Self {
-        let mut dump = Self::while_running(core, next);
+        Self::while_running(core, next).with_awaits(core, next)
+    }
+
+    /// [`Self::after_failure`] for only these tasks, which are sorted.
+    #[cfg(feature = "macros")]
+    pub(crate) fn of_stranded(core: &Core, tasks: &[TaskId]) -> Self {
+        let mut dump = Self::of(core);
+        let is_listed = |id: &TaskId| tasks.binary_search(id).is_ok();
+        dump.tasks.retain(|task| is_listed(&task.info.id));
+        dump.tasks.iter_mut().for_each(|task| task.joins.retain(is_listed));
+        dump.with_awaits(core, None)
+    }
+
+    fn with_awaits(self, core: &Core, next: Option<TaskId>) -> Self {
+        let mut dump = self;
         // Tasks of each spawn site take turns, so that a crowd leaves probes for the others.
         let (mut keys, mut seen) = (Vec::new(), HashMap::<_, usize>::new());
         for key in core.tasks.idle_tasks().into_iter().filter(|_| !MODEL) {

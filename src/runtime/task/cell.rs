@@ -60,9 +60,20 @@ pub(super) const NOBODY: u64 = 0;
 pub(super) const DETACHED: u64 = 2;
 pub(super) const TAKEN: u64 = 10;
 
-/// The low bit of `references`.
-const ABORTED: u32 = 1;
-const REFERENCE: u32 = 2;
+/// What a task is for, which decides whether a program waits for it. See `runtime::endings`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Ordinary = 0,
+    /// It serves other tasks, as a library's connection task does.
+    Background = 4,
+    /// It runs the closure of a `Timer`.
+    Timer = 8,
+}
+
+// The low bits of `references`, which also holds the `Role`.
+pub(super) const ABORTED: u32 = 1;
+pub(super) const SCOPED: u32 = 2;
+const REFERENCE: u32 = 16;
 
 #[repr(C)]
 pub(super) struct Header {
@@ -126,6 +137,28 @@ impl Header {
     #[inline(always)]
     pub(super) fn is_aborted(&self) -> bool {
         self.references.load(Relaxed) & ABORTED != 0
+    }
+
+    /// `ABORTED` and `SCOPED`, either of which takes a task off the fast path.
+    #[inline(always)]
+    pub(super) fn detours(&self) -> u32 {
+        self.references.load(Relaxed) & (ABORTED | SCOPED)
+    }
+
+    pub(super) fn role(&self) -> Role {
+        let bits = self.references.load(Relaxed);
+        let roles = [Role::Background, Role::Timer];
+        roles.into_iter().find(|role| bits & *role as u32 != 0).unwrap_or(Role::Ordinary)
+    }
+
+    /// Sets low bits of `references`. The caller has the `JoinHandle` to itself.
+    #[inline]
+    pub(super) fn add_flags(&self, flags: u32) {
+        match self.references.load(Acquire) {
+            // With no `AbortHandle`, no other thread writes the word.
+            bits if bits < 2 * REFERENCE => self.references.store(bits | flags, Relaxed),
+            _ => _ = self.references.fetch_or(flags, AcqRel),
+        }
     }
 
     #[inline]

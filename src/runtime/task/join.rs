@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::task::{Context, Poll, Waker};
 
 use super::JoinError;
-use super::cell::{DETACHED, Joiner, Outcome, TAKEN, Task, is_published};
+use super::cell::{DETACHED, Joiner, Outcome, Role, TAKEN, Task, is_published};
 use crate::runtime::observe::TaskId;
 
 /// A future for a task's output. Dropping it leaves the task running.
@@ -48,6 +48,11 @@ impl<T> JoinHandle<T> {
     #[inline(always)]
     pub(super) unsafe fn new(task: Task) -> Self {
         Self { task, output: PhantomData }
+    }
+
+    #[inline]
+    pub(crate) fn set_role(&mut self, role: Role) {
+        self.task.header().add_flags(role as u32);
     }
 
     /// Cancels the task, unless it has finished. It is never polled again, and is dropped by the

@@ -50,12 +50,12 @@ impl TaskKey {
     }
 
     #[inline(always)]
-    pub(super) fn chunk(self) -> usize {
+    pub(in crate::runtime) fn chunk(self) -> usize {
         (self.0 >> CHUNK_SHIFT) as usize % Self::MAX_CHUNKS
     }
 
     #[inline(always)]
-    pub(super) fn block(self) -> usize {
+    pub(in crate::runtime) fn block(self) -> usize {
         (self.0 >> 1) as usize % Self::MAX_BLOCKS
     }
 }

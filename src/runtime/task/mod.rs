@@ -19,6 +19,7 @@ mod tests;
 mod waker;
 
 pub(crate) use arena::Freed;
+pub(crate) use cell::Role;
 pub use error::JoinError;
 pub(crate) use error::{contain, message_of};
 pub use join::{AbortHandle, JoinHandle};

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
-use super::cell::{Header, Place, Task};
+use super::cell::{Header, Place, Role, Task};
 use super::{Queue, Scheduler, TaskKey};
 use crate::runtime::observe::{TaskId, TaskInfo};
 
@@ -39,6 +39,16 @@ impl Scheduler {
         };
         let entry = |task: &Task| (self.describe(task.header()), queue_of(task.header()));
         self.unfinished().iter().map(entry).collect()
+    }
+
+    /// The keys of the unfinished tasks, in the order of spawning.
+    pub(crate) fn keys(&self) -> Vec<TaskKey> {
+        self.unfinished().iter().map(|task| task.header().address()).collect()
+    }
+
+    /// `None` if the task has finished.
+    pub(crate) fn role(&self, key: TaskKey) -> Option<Role> {
+        self.find(key).map(|task| task.header().role())
     }
 
     pub(crate) fn running_id(&self) -> Option<TaskId> {

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::cell::{Header, Place, Task, Vtable, Vtables};
+use super::cell::{ABORTED, Header, Place, SCOPED, Task, Vtable, Vtables};
 use super::{JoinHandle, Promise, Queue, Scheduler, TaskKey};
 use crate::runtime::current;
 use crate::runtime::observe::{Event, Site};
@@ -51,7 +51,7 @@ fn queue_empty_task<F: Future>(site: Site, queue: impl FnOnce() -> Queue) -> Opt
         #[inline(always)]
         |core| {
             let tasks = &core?.tasks;
-            if tasks.closing.get() || tasks.observers.any() || !tasks.has_room(queue) {
+            if tasks.scopes.diverts_spawns() || tasks.observers.any() || !tasks.has_room(queue) {
                 return None;
             }
             let task = tasks.arena.take_if_at_hand(Vtables::<F>::CLASS)?;
@@ -94,7 +94,7 @@ impl Scheduler {
     where
         F: Future + 'static,
     {
-        if self.closing.get() {
+        if self.scopes.is_closing() {
             return self.refuse(future, site);
         }
         // The box is also safe to drop again, after a destructor's panic that nothing catches.
@@ -102,6 +102,22 @@ impl Scheduler {
         let task = self.allocate::<_, false>(future, site);
         // SAFETY: the task is new, and its output is `F`'s.
         let handle = unsafe { JoinHandle::new(task) };
+        self.start(task, start);
+        handle
+    }
+
+    /// The part of a spawn that does not depend on the future's type.
+    #[inline]
+    fn start(&self, task: Task, mut start: Start) {
+        if self.scopes.diverts_spawns()
+            && let Some(scope) = self.scopes.join_current(task.header().address())
+        {
+            task.header().add_flags(SCOPED);
+            if scope.is_cancelled() {
+                task.header().add_flags(ABORTED);
+                start = Start::Queued(Queue::Microtask);
+            }
+        }
         if self.observers.any() {
             self.announce(task);
         }
@@ -109,7 +125,6 @@ impl Scheduler {
             Start::Queued(queue) => self.enqueue(task, queue),
             Start::Eagerly => self.run_nested(task),
         }
-        handle
     }
 
     /// Like [`Self::spawn`], with a name for reports.
@@ -142,7 +157,7 @@ impl Scheduler {
 
     /// Whether the loop is being dropped.
     pub(crate) fn is_closing(&self) -> bool {
-        self.closing.get()
+        self.scopes.is_closing()
     }
 
     /// Returns a cancelled handle, and has `work` dropped later.

@@ -23,6 +23,7 @@ use super::arena::{Arena, Class, Freed};
 use super::cell::{Place, Task};
 use crate::runtime::observe::Observers;
 use crate::runtime::remote::LoopId;
+use crate::runtime::scope::Scopes;
 use crate::util::Fifo;
 use crate::util::Map;
 
@@ -97,7 +98,7 @@ pub(crate) struct Scheduler {
     pub(super) names: RefCell<Map<u64, Arc<str>>>,
     /// The serial number of the latest main future.
     pub(super) main: Cell<Option<u64>>,
-    pub(super) closing: Cell<bool>,
+    pub(crate) scopes: Scopes,
     /// What was spawned while closing, to be dropped outside `spawn`.
     pub(super) refused: RefCell<Vec<Box<dyn Any>>>,
     pub(super) arena: Arena,
@@ -122,7 +123,7 @@ impl Scheduler {
             next_serial: Cell::new(0),
             names: RefCell::default(),
             main: Cell::new(None),
-            closing: Cell::new(false),
+            scopes: Scopes::default(),
             refused: RefCell::default(),
             arena: Arena::new(id),
         }
@@ -270,6 +271,7 @@ impl Scheduler {
     pub(crate) fn shrink(&self) {
         self.shrink_arena();
         self.queues.iter().for_each(Fifo::shrink);
+        self.scopes.shrink();
     }
 
     /// See `Arena::abandon`.

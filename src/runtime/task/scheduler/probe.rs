@@ -16,6 +16,9 @@ impl Scheduler {
     pub(crate) fn probe(&self, key: TaskKey, on_await: impl Fn() + 'static) -> bool {
         self.assert_outermost();
         let Some(task) = self.find(key) else { return false };
+        if self.scopes.park_if_suspended(key) {
+            return true;
+        }
         self.dequeue(task);
         task.header().place.set(Place::Idle);
         let poll = || {
@@ -25,13 +28,15 @@ impl Scheduler {
             unsafe { task.poll(key.for_probe()) }
         };
         let mut is_pending = false;
-        self.observers.muted(|| {
-            // The main future's panic would unwind through the report.
-            contain(|| match waker::report_clones(on_await, poll) {
-                Some(outcome) => self.finish(task, outcome),
-                None => is_pending = true,
-            });
-        });
+        let step = || match waker::report_clones(on_await, poll) {
+            Some(outcome) => {
+                self.scopes.remove(key);
+                self.finish(task, outcome);
+            }
+            None => is_pending = true,
+        };
+        // The main future's panic would unwind through the report.
+        self.observers.muted(|| contain(|| self.scopes.around(key, step)));
         is_pending
     }
 

@@ -6,7 +6,7 @@
 
 use super::{IO_BUDGET, Job, Next, Queue, RESUMED_ALLOWANCE, Scheduler};
 use crate::runtime::observe::{Event, Span};
-use crate::runtime::task::cell::{Outcome, Place, Task};
+use crate::runtime::task::cell::{ABORTED, Outcome, Place, Task};
 use crate::runtime::task::{TaskKey, contain};
 use crate::sys::{CACHED_ITEMS, LOOKAHEAD};
 use crate::util::Defer;
@@ -121,9 +121,9 @@ impl Scheduler {
         header.mark.set(self.callback.get());
         self.polls.set(self.polls.get().wrapping_add(1));
         self.io_budget.set(IO_BUDGET);
-        let aborted = header.is_aborted();
-        if aborted || self.observers.any() {
-            return self.run_slowly(task, aborted);
+        let detours = header.detours();
+        if detours != 0 || self.observers.any() {
+            return self.run_slowly(task, detours & ABORTED != 0);
         }
         if let Some(outcome) = self.step(task, false, outer) {
             self.finish(task, outcome);
@@ -132,11 +132,35 @@ impl Scheduler {
 
     #[inline(never)]
     fn run_slowly(&self, task: Task, cancel: bool) {
-        let Some((task, cancel)) = self.steer(task, cancel) else { return };
+        if self.scopes.are_in_use() {
+            return self.run_among_scopes(task, cancel);
+        }
+        if let Some((task, cancel)) = self.steer(task, cancel) {
+            self.run_observed(task, cancel, || ());
+        }
+    }
+
+    #[inline(never)]
+    fn run_among_scopes(&self, task: Task, cancel: bool) {
+        let key = task.header().address();
+        let is_parked = |cancel: bool| !cancel && self.scopes.park_if_suspended(key);
+        if is_parked(cancel) {
+            return;
+        }
+        // Steering runs other tasks, which may suspend the scope.
+        let steered = self.steer(task, cancel).filter(|(_, cancel)| !is_parked(*cancel));
+        let Some((task, cancel)) = steered else { return };
+        self.scopes.around(key, || self.run_observed(task, cancel, || self.scopes.remove(key)));
+    }
+
+    /// `on_end` is called if the task ends, before its block can go to another.
+    #[inline(always)]
+    fn run_observed(&self, task: Task, cancel: bool, on_end: impl FnOnce()) {
         let info = self.observers.any().then(|| self.describe(task.header()));
         let run = || {
             if let Some(outcome) = self.step(task, cancel, self.running.get()) {
                 info.iter().for_each(|info| self.observers.tell(|| Event::Finish(info.id)));
+                on_end();
                 self.finish(task, outcome);
             }
         };
@@ -186,10 +210,18 @@ impl Scheduler {
         tasks
     }
 
+    /// Aborts those of the tasks that are unfinished, in the order of spawning.
+    pub(in crate::runtime) fn abort_in_order(&self, keys: &[TaskKey]) {
+        let mut tasks = Vec::from_iter(keys.iter().filter_map(|key| self.find(*key)));
+        tasks.sort_by_cached_key(|task| task.header().id());
+        // An abort only queues its task, so none ends meanwhile.
+        tasks.iter().for_each(|task| task.header().abort());
+    }
+
     /// Drops every task, in the order of spawning, and then whatever their destructors spawned.
     pub(crate) fn close(&self) {
         self.assert_outermost();
-        self.closing.set(true);
+        self.scopes.begin_closing();
         if self.arena.usage().0 > 0 {
             self.unfinished().into_iter().for_each(|task| self.run_slowly(task, true));
         }
