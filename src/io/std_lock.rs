@@ -76,7 +76,7 @@ fn write_under_locks(shared: &Mutex<Handover>, output: &Output) {
             is_kept.store(false, Relaxed);
         }
         if let Some(lock) = lock.as_mut().filter(|_| handover.batch.next_sink().is_some()) {
-            handover.batch.error = patiently(sink.handle(), || lock.flush()).err();
+            handover.batch.error = patiently(sink.handle(), || false, || lock.flush()).err();
         }
         handover.batch.write_next(output);
     }

@@ -2,9 +2,14 @@
 
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::Duration;
 
-pub(crate) use system::{Handle, handle_of, is_read_by_this_process, print_error};
+pub(crate) use system::{Handle, handle_of, print_error, waits_for_this_process};
+
+/// How long a write that is being left behind may stall, if it [waits for this
+/// process](waits_for_this_process).
+pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
 
 /// What a descriptor leads to, as far as a writer has to know.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +43,8 @@ impl Kind {
 pub(crate) struct Output {
     was_disk: AtomicBool,
     progress: AtomicU64,
+    /// How many handles the program still has.
+    pub(crate) handles: AtomicUsize,
 }
 
 impl Output {
@@ -54,8 +61,11 @@ impl Output {
 
     /// Blocks until all of `bytes` is with the system, or the reader has gone.
     pub(crate) fn write_all(&self, to: Handle<'_>, kind: Kind, mut bytes: &[u8]) -> io::Result<()> {
+        let is_deadlocked = || {
+            kind == Kind::PtyMaster && self.handles.load(Relaxed) == 0 && waits_for_this_process(to)
+        };
         while !bytes.is_empty() {
-            match patiently(to, || system::write(to, kind, bytes))? {
+            match patiently(to, is_deadlocked, || system::write(to, kind, bytes))? {
                 0 => return Err(io::ErrorKind::WriteZero.into()),
                 count => bytes = &bytes[count..],
             }
@@ -70,9 +80,11 @@ impl Output {
     }
 }
 
-/// Repeats `write` while it would block, since anybody may have made `to` non-blocking.
+/// Repeats `write` while it would block, since anybody may have made `to` non-blocking. Asks
+/// `is_deadlocked` whenever [`PATIENCE`] has passed without room.
 pub(crate) fn patiently<T>(
     to: Handle<'_>,
+    is_deadlocked: impl Fn() -> bool,
     mut write: impl FnMut() -> io::Result<T>,
 ) -> io::Result<T> {
     let mut last_wait = None;
@@ -81,16 +93,28 @@ pub(crate) fn patiently<T>(
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                 match last_wait {
-                    Some(false) => return Err(system::reader_gone()),
+                    Some(Waited::HungUp) => return Err(system::reader_gone()),
+                    Some(Waited::TimedOut) if is_deadlocked() => {
+                        let message = "the reader is waiting for this process, which has let go";
+                        return Err(io::Error::new(io::ErrorKind::Deadlock, message));
+                    }
                     // Some devices always claim to have room.
-                    Some(true) => std::thread::sleep(std::time::Duration::from_millis(1)),
-                    None => {}
+                    Some(Waited::Room) => std::thread::sleep(Duration::from_millis(1)),
+                    Some(Waited::TimedOut) | None => {}
                 }
-                last_wait = Some(system::wait_for_room(to)?);
+                last_wait = Some(system::wait_for_room(to, PATIENCE)?);
             }
             result => return result,
         }
     }
+}
+
+#[derive(PartialEq, Eq)]
+#[cfg_attr(windows, allow(dead_code, reason = "Windows' files block"))]
+enum Waited {
+    Room,
+    HungUp,
+    TimedOut,
 }
 
 #[cfg(unix)]
@@ -99,12 +123,13 @@ mod system {
     use std::os::fd::AsFd;
     pub(crate) use std::os::fd::BorrowedFd as Handle;
     use std::sync::Mutex;
+    use std::time::Duration;
 
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
     use rustix::fs::{FileType, OFlags, SeekFrom, fcntl_getfl, fstat};
     use rustix::io::{Errno, retry_on_intr};
 
-    use super::{Kind, Output};
+    use super::{Kind, Output, Waited};
     use crate::sys::PerProcess;
 
     pub(crate) fn handle_of(file: &std::fs::File) -> Handle<'_> {
@@ -166,31 +191,42 @@ mod system {
             Kind::PtyMaster => {
                 static ONE_WRITER: PerProcess<Mutex<()>> = PerProcess::new();
                 let _turn = ONE_WRITER.lock();
-                let has_room = has_room(to, Some(&Timespec::default()))?;
+                let has_room = wait_for_room(to, Duration::ZERO)? == Waited::Room;
                 if has_room { write(1024) } else { Err(Errno::AGAIN.into()) }
             }
             Kind::Disk | Kind::Other => write(usize::MAX),
         }
     }
 
-    fn has_room(to: Handle<'_>, timeout: Option<&Timespec>) -> io::Result<bool> {
-        let mut watched = [PollFd::new(&to, PollFlags::OUT)];
-        retry_on_intr(|| poll(&mut watched, timeout))?;
-        // macOS cannot poll a terminal.
-        Ok(watched[0].revents().intersects(PollFlags::OUT | PollFlags::NVAL))
+    fn wait_for(handle: Handle<'_>, wanted: PollFlags, timeout: Duration) -> io::Result<PollFlags> {
+        let timeout = Timespec::try_from(timeout).map_err(io::Error::other)?;
+        let mut watched = [PollFd::new(&handle, wanted)];
+        retry_on_intr(|| poll(&mut watched, Some(&timeout)))?;
+        Ok(watched[0].revents())
     }
 
-    /// Returns false if a hang-up or an error came instead.
-    pub(super) fn wait_for_room(to: Handle<'_>) -> io::Result<bool> {
-        has_room(to, None)
+    pub(super) fn wait_for_room(to: Handle<'_>, timeout: Duration) -> io::Result<Waited> {
+        Ok(match wait_for(to, PollFlags::OUT, timeout)? {
+            events if events.is_empty() => Waited::TimedOut,
+            // macOS cannot poll a terminal.
+            events if events.intersects(PollFlags::OUT | PollFlags::NVAL) => Waited::Room,
+            _ => Waited::HungUp,
+        })
     }
 
     pub(super) fn reader_gone() -> io::Error {
         Errno::PIPE.into()
     }
 
-    /// Whether this process has the reading end of this pipe, or the other side of this pty, open.
-    pub(crate) fn is_read_by_this_process(written: Handle<'_>) -> bool {
+    /// Whether a stalled write may be waiting for this process to read: it has the other end of the
+    /// pipe or pty open, or has left unread what the programs on the pty have printed.
+    pub(crate) fn waits_for_this_process(written: Handle<'_>) -> bool {
+        let has_unread = || {
+            wait_for(written, PollFlags::IN, Duration::ZERO).is_ok_and(|events| !events.is_empty())
+        };
+        if kind(written).is_ok_and(|kind| kind == Kind::PtyMaster) && has_unread() {
+            return true;
+        }
         let Ok(ours) = fstat(written) else { return false };
         let is_other_end = |other: Handle<'_>| {
             let Ok(theirs) = fstat(other) else { return false };
@@ -220,7 +256,7 @@ mod system {
     use std::io::{self, Write};
     use std::os::windows::io::{AsRawHandle, RawHandle};
 
-    use super::Kind;
+    use super::{Kind, Waited};
 
     pub(crate) type Handle<'a> = &'a std::fs::File;
 
@@ -252,15 +288,15 @@ mod system {
         to.write(bytes)
     }
 
-    pub(super) fn wait_for_room(_: Handle<'_>) -> io::Result<bool> {
-        Ok(true)
+    pub(super) fn wait_for_room(_: Handle<'_>, _: super::Duration) -> io::Result<Waited> {
+        Ok(Waited::Room)
     }
 
     pub(super) fn reader_gone() -> io::Error {
         io::ErrorKind::BrokenPipe.into()
     }
 
-    pub(crate) fn is_read_by_this_process(_: Handle<'_>) -> bool {
+    pub(crate) fn waits_for_this_process(_: Handle<'_>) -> bool {
         false
     }
 }

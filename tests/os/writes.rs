@@ -205,6 +205,23 @@ fn a_pty_whose_reader_leaves_fails_the_write() {
     });
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_dropped_pty_does_not_wait_for_a_child_that_waits_to_be_read() {
+    let stderr = isolated(|| {
+        let (master, terminal) = open_pty();
+        let mut tty = Tty::new(&master).unwrap();
+        // Leaked, so that the terminal stays raw.
+        Box::leak(Box::new(Tty::new(master).unwrap())).set_raw(true).unwrap();
+        let (input, output) = (terminal.try_clone().unwrap(), terminal);
+        let mut echo =
+            std::process::Command::new("cat").stdin(input).stdout(output).spawn().unwrap();
+        run(async move { tty.write_all(&noise(1 << 20)).await });
+        echo.kill().and_then(|()| echo.wait()).unwrap();
+    });
+    assert!(stderr.contains("is waiting for this process"), "{stderr}");
+}
+
 #[test]
 fn an_exit_does_not_wait_for_itself_to_read() {
     let stderr = isolated(|| {
@@ -214,7 +231,7 @@ fn an_exit_does_not_wait_for_itself_to_read() {
             std::process::exit(FINISHED)
         })
     });
-    assert!(stderr.contains("its reader is this process"), "{stderr}");
+    assert!(stderr.contains("waits for this process to read"), "{stderr}");
 }
 
 #[test]

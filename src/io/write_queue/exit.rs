@@ -3,14 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
 
 use super::{WriteQueue, push_pruning};
-use crate::sys::output::{is_read_by_this_process, print_error};
+use crate::sys::output::{PATIENCE, print_error, waits_for_this_process};
 use crate::sys::{PerProcess, at_exit};
-
-/// How long an exit waits for a reader that may be the exiting thread itself.
-const PATIENCE: Duration = Duration::from_secs(3);
 
 /// The queues that have been written to.
 static IN_USE: PerProcess<Mutex<VecDeque<Weak<WriteQueue>>>> = PerProcess::new();
@@ -44,10 +40,10 @@ fn finish(queue: &Arc<WriteQueue>) {
     while ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
         let is_stalled = std::mem::replace(&mut progress, queue.output.progress()) == progress;
         let sink = queue.state().sink_in_use.as_ref().and_then(Weak::upgrade);
-        if is_stalled && sink.is_some_and(|sink| is_read_by_this_process(sink.handle())) {
+        if is_stalled && sink.is_some_and(|sink| waits_for_this_process(sink.handle())) {
             return print_error(&format!(
-                "phaseloop: a write to {} is left unfinished: its reader is this process, which \
-                 is exiting\n",
+                "phaseloop: a write to {} is left unfinished: it waits for this process to \
+                 read, which is exiting\n",
                 queue.name
             ));
         }

@@ -28,6 +28,7 @@ pub(crate) struct Writer<S> {
 
 impl<S: Sink + 'static> Writer<S> {
     pub(crate) fn new(sink: Arc<S>, queue: Arc<WriteQueue>, site: Site) -> Self {
+        queue.output.handles.fetch_add(1, Relaxed);
         let (last_batch, unflushed, flush, pause, is_waiting_for_room) = Default::default();
         Self { sink, queue, site, last_batch, unflushed, flush, pause, is_waiting_for_room }
     }
@@ -165,5 +166,11 @@ impl<S: Sink + 'static> Writer<S> {
     pub(crate) fn has_unreported_failure(&self) -> bool {
         !self.queue.is_inherited()
             && self.queue.state().failure.as_ref().is_some_and(|failure| failure.is_unreported())
+    }
+}
+
+impl<S> Drop for Writer<S> {
+    fn drop(&mut self) {
+        self.queue.output.handles.fetch_sub(1, Relaxed);
     }
 }
