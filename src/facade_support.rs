@@ -8,6 +8,8 @@ pub use crate::net::readiness::SocketsRefused;
 use crate::runtime::current;
 pub use crate::runtime::scope::{Scope, Suspension, context};
 #[cfg(feature = "testing")]
+pub use crate::testing::hermetic::outside_the_run;
+#[cfg(feature = "testing")]
 pub use crate::testing::{
     escapes::watch_for_escapes,
     runtimes::{Busy, RuntimeChecks, TestRun},

@@ -4,11 +4,15 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::Tick;
-use crate::sys::monotonic_nanos;
+use crate::sys::{monotonic_nanos, overrides};
 
 /// One moment in both forms. std hides its numbers, so this is the closest of a few pairs of
-/// readings, and off by less than the time that a reading takes.
+/// readings, and off by less than the time that a reading takes. A hermetic run needs it exact.
 static ANCHOR: LazyLock<(std::time::Instant, Instant)> = LazyLock::new(|| {
+    let now = monotonic_nanos();
+    if let Some(std) = overrides::instant_at(now) {
+        return (std, Instant::from_tick(now));
+    }
     let pair = |_| (monotonic_nanos(), std::time::Instant::now(), monotonic_nanos());
     let closest = (0..8).map(pair).min_by_key(|(before, _, after)| after - before);
     let (before, std, after) = closest.expect("there are pairs");

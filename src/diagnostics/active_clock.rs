@@ -1,6 +1,8 @@
 //! Real time, less the time for which the process stood still at a breakpoint or under `SIGSTOP`.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use crate::clock::Instant;
 
 /// No system tells a process that it was stopped. So a thread reads this clock once in each
 /// `period`, and a far longer gap between two readings counts as one period.
@@ -17,7 +19,7 @@ impl ActiveClock {
 
     /// The time since the first reading.
     pub(crate) fn read(&mut self) -> Duration {
-        let now = Instant::now();
+        let now = Instant::real_now();
         let gap = now - self.last_reading.replace(now).unwrap_or(now);
         self.time += if gap / 2 > self.period { self.period } else { gap };
         self.time

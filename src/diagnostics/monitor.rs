@@ -2,10 +2,11 @@
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Delay;
 use super::attachment::Attachment;
+use crate::clock::Instant;
 use crate::runtime::Core;
 use crate::runtime::observe::{Event, Observer, Span};
 use crate::util::shim::unpoison;
@@ -33,7 +34,8 @@ pub struct Monitor {
 impl Monitor {
     /// For a loop that is running.
     pub(crate) fn start(core: &Core) -> Self {
-        let state = State { metrics: Metrics::default(), since: Instant::now(), is_busy: true };
+        let state =
+            State { metrics: Metrics::default(), since: Instant::real_now(), is_busy: true };
         let meter = Meter(Arc::new(Mutex::new(state)));
         Self { _attachment: Arc::new(Attachment::new(core, meter.clone())), meter }
     }
@@ -110,7 +112,7 @@ struct State {
 
 impl State {
     fn end_stretch(&mut self) {
-        let now = Instant::now();
+        let now = Instant::real_now();
         let stretch = now - std::mem::replace(&mut self.since, now);
         if self.is_busy {
             self.metrics.delay.add_busy(stretch);

@@ -8,6 +8,7 @@ use super::observe::Span;
 use super::remote::Message;
 use super::{Core, PhaseQueue};
 use crate::clock::Tick;
+use crate::sys::overrides;
 
 /// The events that the loop has fetched and has yet to deliver.
 ///
@@ -151,7 +152,7 @@ impl PollQueue {
     pub(crate) fn poll_blocking(&self, core: &Core, timeout: Option<Duration>) {
         let push = |message| self.push(message);
         self.polled_at.set(core.clock.latest());
-        core.tasks.observers.during(Span::Sleep, || {
+        let sleep = || {
             let has_descriptors =
                 core.readiness.prepare_to_poll(core) || core.embedder.is_attached();
             // Parking is cheaper, but keeps time less well. It also serves when the process
@@ -166,6 +167,7 @@ impl PollQueue {
             } else {
                 core.remote.park(timeout, push);
             }
-        });
+        };
+        core.tasks.observers.during(Span::Sleep, || overrides::blocking(sleep));
     }
 }

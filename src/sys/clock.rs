@@ -4,7 +4,10 @@
 #[cfg(target_os = "linux")]
 #[inline(always)]
 pub(crate) fn monotonic_nanos() -> i64 {
-    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    use rustix::time::{ClockId, clock_gettime};
+
+    // Any crate of the program can have rustix go through libc.
+    let now = super::overrides::suspended(|| clock_gettime(ClockId::Monotonic));
     now.tv_sec * 1_000_000_000 + now.tv_nsec
 }
 

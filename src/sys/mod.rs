@@ -3,9 +3,18 @@
 mod clock;
 mod descriptor;
 mod exit;
+#[cfg(all(
+    feature = "hermetic",
+    target_os = "linux",
+    target_pointer_width = "64",
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    not(any(loom, phaseloop_loom))
+))]
+mod interpose;
 mod memory;
 #[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
 pub(crate) mod output;
+pub(crate) mod overrides;
 mod per_process;
 #[cfg_attr(any(loom, phaseloop_loom), path = "model_poller.rs")]
 mod poller;

@@ -17,10 +17,13 @@
 //! assert!(outcome.departures()[0].contains("overtook"));
 //! ```
 
+mod body;
+mod carrier;
 mod environment;
 pub(crate) mod escapes;
 mod explore;
 mod failure;
+pub(crate) mod hermetic;
 mod monitor;
 mod options;
 mod outcome;
@@ -33,6 +36,8 @@ mod stalled;
 mod trial;
 mod watchdog;
 
+#[doc(hidden)]
+pub use carrier::{Carrier, Carry, OutputOf};
 #[doc(hidden)]
 pub use environment::TestAttribute;
 pub use options::{Leaks, Order, Runner, Search};

@@ -71,6 +71,8 @@ pub struct Runner {
     pub(super) timeout: Duration,
     pub(super) leaks: Leaks,
     pub(super) runs: Option<usize>,
+    /// Whether `runs` is the test's own wish, and not the environment's.
+    asks_to_explore: bool,
     pub(super) seed: u64,
     pub(super) order: Order,
     pub(super) search: Option<Search>,
@@ -95,6 +97,7 @@ impl Runner {
             timeout: Duration::from_secs(120),
             leaks: Leaks::default(),
             runs: None,
+            asks_to_explore: false,
             seed: 0,
             order: Order::default(),
             search: None,
@@ -145,7 +148,12 @@ impl Runner {
     #[track_caller]
     pub fn explore(self, runs: usize) -> Self {
         assert!(runs > 0, "`explore` must be at least 1: with zero the test would never run");
-        Self { runs: Some(runs), ..self }
+        Self { runs: Some(runs), asks_to_explore: true, ..self }
+    }
+
+    /// Whether an exploration is imposed from outside, on a test that was not written for one.
+    pub(super) fn is_imposed(&self) -> bool {
+        self.attribute.is_some() && !self.asks_to_explore
     }
 
     /// The seed of the search and of the random source. The default is 0.

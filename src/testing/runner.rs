@@ -1,21 +1,17 @@
 //! The ways to run a test.
 
 use std::panic::{self, AssertUnwindSafe, Location};
-use std::process::ExitCode;
 use std::sync::mpsc;
 use std::thread;
 
-use super::progress::{self, Progress};
-use super::trial::{NoLoop, Purpose, Test, Trial};
+use super::body::TestBody;
+use super::carrier::Carrier;
+use super::explore::Body;
+use super::trial::{NoLoop, Test};
 use super::watchdog::Rescue;
-use super::{Order, Outcome, Runner, escapes, explore, runtimes};
+use super::{Order, Outcome, Runner, escapes, explore, progress, runtimes};
 use crate::runtime::current;
-use crate::runtime::observe::Site;
-use crate::util::verdict::{Judge, Verdict, judge_any};
-
-const UNREADABLE: &str = "an exploration cannot see whether this body failed: a `Runner` can read the \
-    `ExitCode` in an `Ok` only if the error type is one of std's. Return `Box<dyn Error>` as the \
-    error, or use `#[phaseloop::test]`, which can read any output";
+use crate::util::verdict::{Judge, judge_any};
 
 impl Runner {
     /// Runs the test until its body ends, and returns the body's output.
@@ -35,20 +31,29 @@ impl Runner {
         self.check(body).conclude()
     }
 
-    /// [`run`](Self::run) for the attributes, which know the output's type.
+    /// [`run`](Self::run) for the attributes, which know the output's type, and whose bodies
+    /// capture nothing.
     #[doc(hidden)]
     #[track_caller]
-    pub fn run_judged<F: Future>(
+    pub fn run_attribute<F: Future, K: Send>(
         self,
-        body: impl FnMut() -> F,
+        carrier: Option<Carrier<F::Output, K>>,
         judge: Judge<F::Output>,
+        body: impl FnMut() -> F + Send,
     ) -> F::Output {
-        self.check_here(body, judge).conclude()
+        refuse_nesting();
+        let test = Test { options: self, site: Location::caller(), rescue: None };
+        let outcome = match carrier {
+            Some(carrier) => test.check(TestBody::new(body, judge, carrier), TestBody::apart),
+            None => test.check(TestBody::new(body, judge, Carrier::AS_IT_IS), TestBody::here),
+        };
+        outcome.conclude()
     }
 
     /// Like [`run`](Self::run), on a new thread that is left behind if it gets stuck inside
     /// `poll`. So even that is an ordinary failure. `#[phaseloop::test]` uses it for a test that
-    /// sets `timeout_ms` and returns nothing.
+    /// sets `timeout_ms` and returns nothing. With the feature `hermetic`, each explored run then
+    /// has a thread of its own too, without which its randomness cannot follow the seed.
     ///
     /// ```
     /// phaseloop::testing::Runner::new().timeout_ms(60_000).run_on_thread(phaseloop::yield_now);
@@ -66,7 +71,10 @@ impl Runner {
         if let Some(name) = thread::current().name() {
             builder = builder.name(name.to_owned());
         }
-        let check = AssertUnwindSafe(move || self.check_from(site, Some(rescue), body, judge_any));
+        let test = Test { options: self, site, rescue: Some(rescue) };
+        let check = AssertUnwindSafe(move || {
+            test.check(TestBody::new(body, judge_any, Carrier::AS_IT_IS), TestBody::apart)
+        });
         builder
             .spawn(move || _ = sender.send(panic::catch_unwind(check)))
             .expect("phaseloop could not start a thread for the test");
@@ -79,47 +87,27 @@ impl Runner {
     /// Like [`run`](Self::run), but a failure is returned. [`Outcome`] has an example.
     #[track_caller]
     pub fn check<F: Future<Output: 'static>>(self, body: impl FnMut() -> F) -> Outcome<F::Output> {
-        self.check_here(body, judge_any)
-    }
-
-    #[track_caller]
-    fn check_here<F: Future>(
-        self,
-        body: impl FnMut() -> F,
-        judge: Judge<F::Output>,
-    ) -> Outcome<F::Output> {
-        assert!(
-            current::with(|core| core.is_none()),
-            "a `Runner` makes its own event loop, and one is already running on this thread: call \
-             it from a plain `#[test]` function"
-        );
-        self.check_from(Location::caller(), None, body, judge)
-    }
-
-    fn check_from<F: Future>(
-        self,
-        site: Site,
-        rescue: Option<Rescue>,
-        body: impl FnMut() -> F,
-        judge: Judge<F::Output>,
-    ) -> Outcome<F::Output> {
-        let test = Test { options: self, site, rescue };
-        panic::catch_unwind(AssertUnwindSafe(|| test.check(body, judge))).unwrap_or_else(
-            |payload| {
-                let Some(NoLoop(error)) = payload.downcast_ref() else {
-                    panic::resume_unwind(payload)
-                };
-                Outcome::refusal(format!("phaseloop could not create an event loop: {error}"))
-            },
-        )
+        refuse_nesting();
+        let test = Test { options: self, site: Location::caller(), rescue: None };
+        test.check(TestBody::new(body, judge_any, Carrier::AS_IT_IS), TestBody::here)
     }
 }
 
+#[track_caller]
+fn refuse_nesting() {
+    assert!(
+        current::with(|core| core.is_none()),
+        "a `Runner` makes its own event loop, and one is already running on this thread: call it \
+         from a plain `#[test]` function"
+    );
+}
+
 impl Test {
-    fn check<F: Future>(
+    /// `place` says on which thread explored runs are made.
+    fn check<B: FnMut() -> F, F: Future, K>(
         mut self,
-        mut body: impl FnMut() -> F,
-        judge: Judge<F::Output>,
+        body: TestBody<B, F::Output, K>,
+        place: fn(&mut TestBody<B, F::Output, K>) -> Body<'_>,
     ) -> Outcome<F::Output> {
         let name = std::any::type_name::<F>();
         let is_replay = self.options.attribute.is_some() && explore::is_asked_to_replay(name);
@@ -127,67 +115,19 @@ impl Test {
             // The value does not say in which order it was found, and this one allows all others.
             self.options.order = Order::Any;
         }
-        let explores = self.options.runs.is_some() || self.options.replay.is_some() || is_replay;
         // What earlier tests on this thread did is not this one's.
         let _ = (escapes::take(), runtimes::take_has_built());
-        let mut outcome = match explores {
-            true => self.explore(name, body, judge),
-            false => {
-                let assess =
-                    |output: &mut Option<_>| output.iter().any(|it| judge(it).is_failure());
-                Outcome::of_plain_run(Trial::new(&self, Purpose::Plain).run(
-                    &mut body,
-                    assess,
-                    |_| (),
-                ))
+        let check = || {
+            if self.options.runs.is_none() && self.options.replay.is_none() && !is_replay {
+                return body.run_once(&self);
             }
-        };
-        if escapes::take() {
-            outcome.after_escape();
-        }
-        if runtimes::take_has_built() && explores {
-            outcome.after_own_runtime();
-        }
-        if explores {
+            let outcome = body.explore(&self, place);
             progress::record(&self, &outcome, is_replay);
-        }
-        outcome
-    }
-
-    fn explore<F: Future>(
-        &self,
-        name: &str,
-        mut body: impl FnMut() -> F,
-        judge: Judge<F::Output>,
-    ) -> Outcome<F::Output> {
-        let (mut output, mut progress) = (None, Progress::new(self.options.runs.unwrap_or(1)));
-        // Judging a sealed output consumes it, so the first is kept for the harness to judge.
-        let mut kept = None;
-        let mut is_unreadable = false;
-        let mut assess = |output: &mut Option<_>| match output.as_ref().map(judge) {
-            Some(Verdict::Failure) => true,
-            Some(Verdict::Sealed(report)) if kept.is_some() => {
-                output.take().is_some_and(|output| report(output) != ExitCode::SUCCESS)
-            }
-            Some(Verdict::Sealed(_)) => {
-                kept = output.take();
-                false
-            }
-            verdict => {
-                is_unreadable |= matches!(verdict, Some(Verdict::Unreadable));
-                false
-            }
+            outcome
         };
-        let outcome = explore::explore(self, name, &mut |trial, finish| {
-            let (result, failures) = trial.run(&mut body, &mut assess, finish).split();
-            output = result;
-            progress.count_run(failures.first().is_some());
-            failures
-        });
-        match outcome.passed() {
-            true if is_unreadable => Outcome::refusal(UNREADABLE.to_owned()),
-            true => outcome.with_output(output.or(kept)),
-            false => outcome.with_output(output),
-        }
+        panic::catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(|payload| {
+            let Some(NoLoop(error)) = payload.downcast_ref() else { panic::resume_unwind(payload) };
+            Outcome::refusal(format!("phaseloop could not create an event loop: {error}"))
+        })
     }
 }

@@ -8,6 +8,8 @@ use phaseloop_macros::tokio_test;
 
 /// Takes the place of the crate, to show which `Runner` calls an attribute makes.
 pub(crate) mod spy {
+    pub(crate) use phaseloop::macro_support;
+
     pub(crate) use super::spy as __phaseloop;
     pub(crate) use crate::entry::facade::__root;
 
@@ -38,7 +40,7 @@ pub(crate) mod spy {
         }
 
         pub(crate) struct Runner;
-        pub(crate) use phaseloop::testing::TestAttribute;
+        pub(crate) use phaseloop::testing::{Carry, OutputOf, TestAttribute};
 
         macro_rules! methods {
             ($($name:ident: $type:ty),*) => {$(
@@ -61,6 +63,16 @@ pub(crate) mod spy {
             #[track_caller]
             pub(crate) fn run_on_thread<F: Future>(
                 self,
+                body: impl Fn() -> F + Send + 'static,
+            ) -> F::Output {
+                self.run(body)
+            }
+
+            #[track_caller]
+            pub(crate) fn run_attribute<F: Future>(
+                self,
+                _carrier: Option<impl Sized>,
+                _judge: super::macro_support::Judge<F::Output>,
                 body: impl Fn() -> F + Send + 'static,
             ) -> F::Output {
                 self.run(body)

@@ -21,7 +21,7 @@ pub(crate) use bundled::HASH;
 const FEATURES: &[(&str, &str)] =
     &[("phaseloop-tokio", "phaseloop"), ("phaseloop-tokio", "whole-graph")];
 /// The features that test builds turn on as well. `build` and `run` never have them.
-const TEST_FEATURES: &[(&str, &str)] = &[];
+const TEST_FEATURES: &[(&str, &str)] = &[("phaseloop", "hermetic")];
 
 const BUNDLED: [&str; 3] = ["phaseloop", "phaseloop-macros", "phaseloop-tokio"];
 const REAL_TOKIO: &str = "phaseloop-real-tokio";
@@ -89,7 +89,8 @@ impl Packages {
         // cargo allows a build script's `cargo::` only from this version on.
         real["package"]["rust-version"] = value(env!("CARGO_PKG_RUST_VERSION"));
         manifest::table(real.as_item_mut(), "lib")["name"] = value("tokio");
-        files::copy(&tokio.folder.join("src"), &folder.join("src"), &without_warnings)?;
+        let edit = |path: &Path, source| with_a_steady_watch(path, without_warnings(path, source));
+        files::copy(&tokio.folder.join("src"), &folder.join("src"), &edit)?;
         files::write(&folder.join("build.rs"), REAL_TOKIO_BUILD_SCRIPT)?;
         files::write(&folder.join("Cargo.toml"), real.to_string())?;
 
@@ -156,6 +157,15 @@ fn force(manifest: &mut DocumentMut, feature: &str) {
     for (_, list) in feature_lists(manifest).filter(|(name, _)| name != feature) {
         list.push(feature);
     }
+}
+
+/// To spare threads a lock, `watch` puts each waiting receiver in one of eight lists, by a generator
+/// that no seed can reach. With one list they wake in the order of their waiting, in every run.
+fn with_a_steady_watch(path: &Path, source: Vec<u8>) -> Vec<u8> {
+    if !path.ends_with("sync/watch.rs") {
+        return source;
+    }
+    String::from_utf8_lossy(&source).replace("thread_rng_n(8)", "thread_rng_n(1)").into()
 }
 
 /// cargo shows a path package's warnings, and only an attribute outranks `-D warnings`. It goes

@@ -159,11 +159,14 @@ fn run_test(
         code.extend(template(setting.key.span(), ". $($)", call));
     }
     // A thread is worth its cost to a test that expects it may hang, and needs an output that is `Send`.
-    let wants_thread = options.get("timeout_ms").is_some();
-    let (run, arguments) = match function.output {
-        None if wants_thread => (".run_on_thread($)", template(span, "body", [])),
-        None => (".run($)", template(span, "body", [])),
-        Some(_) => (".run_judged($)", template(span, "body, $", [judge(root, span)])),
+    let (run, arguments) = if options.get("timeout_ms").is_some() && function.output.is_none() {
+        (".run_on_thread($)", template(span, "body", []))
+    } else {
+        let arguments = "{
+            use $ ::testing::{Carry as _, OutputOf};
+            (&&&OutputOf::body(&body)).carrier()
+        }, $, body";
+        (".run_attribute($)", template(span, arguments, [root.clone(), judge(root, span)]))
     };
     // The place that a `#[track_caller]` method reports must be a span of the user's: one of ours
     // would stand for the whole attribute.

@@ -6,12 +6,12 @@ use std::path::Path;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::buffer::Buffer;
 use super::file::TraceFile;
 use super::json::Json;
-use crate::clock::{self, Tick};
+use crate::clock::{self, Instant, Tick};
 use crate::runtime::Core;
 use crate::runtime::observe::{Event, Observer, Site, Span, TaskId, TaskInfo};
 use crate::util::Map;
@@ -50,7 +50,7 @@ impl Chrome {
             buffer: Buffer::new(path, file)?,
             track: format!(r#","pid":{process},"tid":{number}"#),
             process,
-            created: (Instant::now(), age, core.clock.now()),
+            created: (Instant::real_now(), age, core.clock.now()),
             latest: Cell::new(0),
             turns: Cell::new(0),
             depth: Cell::new(0),
@@ -69,7 +69,7 @@ impl Chrome {
 
     /// `fields` adds any further fields, each after a comma.
     fn write(&self, kind: &str, fields: &dyn Fn(&mut Json<'_>)) {
-        let nanos = (self.created.0.elapsed() + self.created.1).as_nanos() as u64;
+        let nanos = (Instant::real_now() - self.created.0 + self.created.1).as_nanos() as u64;
         let nanos = nanos.max(self.latest.get() + 1);
         self.latest.set(nanos);
         self.buffer.push(|json| {

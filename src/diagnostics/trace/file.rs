@@ -33,7 +33,9 @@ impl Header {
         // nextest gives each test a process group of its own.
         let run = std::env::var("NEXTEST_RUN_ID")
             .unwrap_or_else(|_| group_of(process).unwrap_or(process).to_string());
-        let start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        let now = crate::sys::overrides::suspended(SystemTime::now);
+        let start =
+            now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros() as u64;
         let mut json = String::new();
         Json(&mut json).string(&run);
         Self { process, start, run: json }

@@ -2,7 +2,6 @@
 
 mod registry;
 
-use std::collections::HashSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -14,6 +13,7 @@ use crate::runtime::losses::{LossKind, Losses};
 use crate::runtime::task::{Freed, TaskKey};
 use crate::runtime::{Core, WaitId, WaitKey};
 use crate::sys::Poller;
+use crate::util::Map;
 use crate::util::shim::{self, AtomicBool, Condvar, Mutex, MutexGuard, lock};
 
 /// Something for a loop to do. From another thread, each is a callback of the poll phase.
@@ -70,9 +70,10 @@ impl Inbox {
     /// memory nor the number of polls must grow with that.
     #[inline(never)]
     fn compact(&mut self) {
-        let mut seen = HashSet::new();
-        self.messages
-            .retain(|message| !matches!(message, Message::Wake(task) if !seen.insert(*task)));
+        let mut seen = Map::default();
+        self.messages.retain(
+            |message| !matches!(message, Message::Wake(task) if seen.insert(*task, ()).is_some()),
+        );
         self.compact_at = FIRST_COMPACTION.max(self.messages.len() * 4);
     }
 }

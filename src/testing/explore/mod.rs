@@ -11,7 +11,8 @@ mod tree;
 
 pub(super) use replay::is_asked_to_replay;
 use replay::{Replay, Request};
-use session::{Body, Plan, Session};
+pub(super) use session::{Body, RunBody};
+use session::{Plan, Session};
 use shrink::ATTEMPTS;
 use strategy::{Pct, Random, Strategy};
 use tree::Tree;
@@ -26,9 +27,9 @@ use super::{Outcome, Search};
 const FEWEST_RUNS: usize = 64;
 
 /// `name` is that of the body's type, which tells one test's replay values from another's.
-pub(super) fn explore(test: &Test, name: &str, body: Body<'_>) -> Outcome<()> {
+pub(super) fn explore<'a>(test: &'a Test, name: &str, body: Body<'a>) -> Outcome<()> {
     let identity = replay::identify(name);
-    let mut session = Session::new(test, body);
+    let mut session = Session::new(test, body, identity);
     match Request::find(test, identity) {
         Request::Explore => search(&mut session, identity),
         Request::Replay(replay) => repeat(&mut session, replay),
@@ -77,6 +78,10 @@ fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
             if known_timers > 0 {
                 let delay = options.delay;
                 report += &format!(". Races wider than `delay_ms` ({delay:?}) are not reversed");
+            }
+            if session.history.has_drawn {
+                let seed = options.seed;
+                report += &format!(". `HashMap` order and `getrandom` were those of seed {seed}");
             }
             return Outcome::new(Verdict::Passed, report, number).covered();
         }

@@ -7,14 +7,23 @@ use super::tree::Branch;
 use crate::diagnostics::Excerpt;
 use crate::runtime::Core;
 use crate::testing::failure::Failures;
-use crate::testing::panic_capture;
+use crate::testing::random::mix;
 use crate::testing::trial::{Purpose, Test, Trial};
+use crate::testing::{hermetic, panic_capture};
 
 /// The lines of a timeline that a report shows from its start and from its end.
 const TIMELINE_LINES: (usize, usize) = (40, 60);
 
-/// Runs the body in a trial, and calls the function before the loop is dropped.
-pub(in crate::testing) type Body<'a> = &'a mut dyn FnMut(Trial<'_>, &dyn Fn(&Core)) -> Failures;
+pub(in crate::testing) trait RunBody {
+    /// Runs the body in `trial`, and calls `finish` before the loop is dropped.
+    fn run(&mut self, trial: Trial<'_>, finish: &dyn Fn(&Core)) -> Failures;
+}
+
+pub(in crate::testing) enum Body<'a> {
+    Here(&'a mut dyn RunBody),
+    /// Each run has a new thread. So plans, runs and the history must be `Send`.
+    Apart(&'a mut (dyn RunBody + Send)),
+}
 
 /// What to do in a run.
 pub(super) struct Plan {
@@ -36,7 +45,7 @@ impl Plan {
 }
 
 /// A departure in words. Few runs are reported, so the words are made only when needed.
-pub(super) type Words = Vec<Box<dyn Fn() -> String>>;
+pub(super) type Words = Vec<Box<dyn Fn() -> String + Send>>;
 
 /// What happened in a run.
 #[derive(Default)]
@@ -61,29 +70,50 @@ pub(super) struct Session<'a> {
     pub(super) test: &'a Test,
     pub(super) history: Box<RunHistory>,
     body: Body<'a>,
+    /// Mixed into the seed of a hermetic run. Tests that were not written for exploration run
+    /// side by side, and count on their random names for files and the like to differ.
+    salt: u64,
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(test: &'a Test, body: Body<'a>) -> Self {
-        Self { test, history: Box::new(RunHistory::new(test.options.seed)), body }
+    pub(super) fn new(test: &'a Test, body: Body<'a>, identity: u32) -> Self {
+        let salt = if test.options.is_imposed() { identity.into() } else { 0 };
+        Self { test, history: Box::new(RunHistory::new(test.options.seed)), body, salt }
     }
 
     pub(super) fn run(&mut self, plan: Plan) -> Run {
-        // A replay prints its panic as usual, for the sake of a backtrace.
-        let _quiet = panic_capture::set(!self.history.is_replay);
-        let is_shown = plan.with_timeline || self.history.usual_polls.is_none();
-        let trial = Trial::new(self.test, if is_shown { Purpose::Show } else { Purpose::Search });
-        let (first, last) = TIMELINE_LINES;
-        let timeline = plan.with_timeline.then(|| Excerpt::attach(trial.core(), first, last));
-        let shown = std::cell::OnceCell::new();
-        let director =
-            Controller::attach(&trial, self.test, plan, std::mem::take(&mut self.history));
-        let failures = (self.body)(trial, &|core| {
-            director.finish(core);
-            shown.get_or_init(|| timeline.as_ref().map(|lines| lines.borrow().to_string()));
-        });
-        let mut run = director.take_results(&mut self.history);
-        (run.failures, run.timeline) = (failures, shown.into_inner().flatten().unwrap_or_default());
-        run
+        let Self { test, history, salt, .. } = self;
+        let run = |body: &mut dyn RunBody| run_here(test, history, *salt, plan, body);
+        match &mut self.body {
+            Body::Here(body) => run(*body),
+            Body::Apart(body) => hermetic::on_new_thread(|| run(*body)),
+        }
     }
+}
+
+fn run_here(
+    test: &Test,
+    history: &mut Box<RunHistory>,
+    salt: u64,
+    plan: Plan,
+    body: &mut dyn RunBody,
+) -> Run {
+    // A replay prints its panic as usual, for the sake of a backtrace.
+    let _quiet = panic_capture::set(!history.is_replay);
+    let is_shown = plan.with_timeline || history.usual_polls.is_none();
+    let trial = Trial::new(test, if is_shown { Purpose::Show } else { Purpose::Search });
+    let (first, last) = TIMELINE_LINES;
+    let timeline = plan.with_timeline.then(|| Excerpt::attach(trial.core(), first, last));
+    let shown = std::cell::OnceCell::new();
+    let hermetic = hermetic::Run::new(trial.core(), mix(history.seed, salt));
+    let director = Controller::attach(&trial, test, plan, std::mem::take(history));
+    let finish = |core: &Core| {
+        director.finish(core);
+        shown.get_or_init(|| timeline.as_ref().map(|lines| lines.borrow().to_string()));
+    };
+    let failures = hermetic.enter(|| body.run(trial, &finish));
+    let mut run = director.take_results(history);
+    history.has_drawn |= hermetic.has_drawn();
+    (run.failures, run.timeline) = (failures, shown.into_inner().flatten().unwrap_or_default());
+    run
 }

@@ -55,7 +55,7 @@ struct Arrival {
 }
 
 impl Arrival {
-    fn describe(&self) -> impl Fn() -> String + 'static {
+    fn describe(&self) -> impl Fn() -> String + Send + 'static {
         let (source, site) = (self.source, self.site);
         move || match source {
             Source::Event(cause) => format!("{} ({site})", cause.noun()),

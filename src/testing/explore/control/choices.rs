@@ -45,7 +45,7 @@ impl Choices {
     }
 
     /// Puts the last departure in words.
-    pub(super) fn tell(&mut self, words: impl Fn() -> String + 'static) {
+    pub(super) fn tell(&mut self, words: impl Fn() -> String + Send + 'static) {
         self.add_words(self.last(), words);
     }
 
@@ -54,7 +54,11 @@ impl Choices {
         self.run.departures.len() - 1
     }
 
-    pub(super) fn add_words(&mut self, departure: usize, words: impl Fn() -> String + 'static) {
+    pub(super) fn add_words(
+        &mut self,
+        departure: usize,
+        words: impl Fn() -> String + Send + 'static,
+    ) {
         if let Some(all) = self.run.words.get_mut(departure) {
             all.push(Box::new(words));
         }

@@ -24,6 +24,8 @@ pub(in crate::testing::explore) struct RunHistory {
     /// Whether a failure has been found, so that runs like it need no benefit of the doubt.
     pub(in crate::testing::explore) is_shrinking: bool,
     pub(in crate::testing::explore) is_replay: bool,
+    /// Whether a hermetic run has drawn on randomness that follows the seed.
+    pub(in crate::testing::explore) has_drawn: bool,
     /// The durations of the timers that each task has set in each of its polls.
     durations: BTreeMap<(Tag, u32), Vec<Tick>>,
     /// The default run's deadlines, counted from its start, and the task that set each.

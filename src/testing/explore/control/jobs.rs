@@ -8,8 +8,9 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use crate::runtime::pool::Job;
+use crate::sys::overrides;
 use crate::testing::watchdog::ActiveInstant;
-use crate::testing::{panic_capture, random};
+use crate::testing::{hermetic, panic_capture, random};
 use crate::util::Defer;
 use crate::util::shim::unpoison;
 
@@ -46,11 +47,14 @@ impl Gate {
         let gate = Arc::new(Self { stage: Mutex::new(Stage::Waiting), changed: Condvar::new() });
         let (own, progress) = (gate.clone(), progress.0.get_or_insert_default().clone());
         let (work, is_quiet) = (job.run, panic_capture::is_on());
+        let hermetic = hermetic::Job::new(seed);
         let run = Box::new(move || {
             own.pass(&progress);
             let _done = Defer(|| _ = own.advance_to(Stage::Done));
-            let _settings = (panic_capture::set(is_quiet), random::seed_this_thread(seed));
-            work();
+            hermetic.run(|| {
+                let _settings = (panic_capture::set(is_quiet), random::seed_this_thread(seed));
+                work();
+            });
         });
         (gate, Job { run, ..job })
     }
@@ -93,6 +97,6 @@ impl Gate {
 
     /// Runs the job to its end. Returns false if it cannot do without the loop.
     pub(super) fn run(&self) -> bool {
-        self.open() && self.wait_while(Stage::Running)
+        self.open() && overrides::suspended(|| self.wait_while(Stage::Running))
     }
 }

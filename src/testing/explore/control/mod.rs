@@ -23,6 +23,7 @@ use crate::runtime::observe::{Event, HaltCheck, Observer, Site, Span, TaskId};
 use crate::runtime::pool::Job;
 use crate::runtime::task::TaskKey;
 use crate::runtime::{self, Core};
+use crate::sys::overrides;
 use crate::testing::Order;
 use crate::testing::monitor::Monitor;
 use crate::testing::random::{Rng, mix};
@@ -132,7 +133,8 @@ impl runtime::ScheduleHook for Controller {
     }
 
     fn poll_events(&self, core: &Core) -> bool {
-        self.active().is_some_and(|mut state| state.poll_events(core))
+        // The explorer's own waits take no time on a hermetic run's clocks.
+        overrides::suspended(|| self.active().is_some_and(|mut state| state.poll_events(core)))
     }
 
     fn before_timers(&self, core: &Core) {

@@ -126,7 +126,7 @@ impl State {
         core: &Core,
         task: Next,
         source: Option<(Cause, Site)>,
-        words: impl Fn(&Actor) -> String + 'static,
+        words: impl Fn(&Actor) -> String + Send + 'static,
     ) {
         if self.choices.wants_words()
             && let Some(task) = core.tasks.info(task.address)

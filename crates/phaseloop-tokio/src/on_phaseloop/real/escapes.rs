@@ -73,7 +73,8 @@ pub(super) fn lease() -> Option<&'static Runtime> {
         let idle = free.iter().position(|watched| !watched.has_tasks());
         let used = idle.or((free.len() >= MOST_SET_ASIDE).then_some(0)).map(|at| free.remove(at));
         drop(free);
-        let watched = used.unwrap_or_else(Watched::start);
+        let watched =
+            used.unwrap_or_else(|| phaseloop::facade_support::outside_the_run(Watched::start));
         watched.take_stirred();
         phaseloop::facade_support::watch_for_escapes(|| {
             LEASE.try_with(|it| it.get().is_some_and(|lease| lease.0.take_stirred())) == Ok(true)

@@ -6,6 +6,7 @@
 
 use std::sync::LazyLock;
 
+use phaseloop::facade_support::outside_the_run;
 use real_tokio::runtime::{EnterGuard, Handle, Runtime};
 
 const NO_RUNTIME: &str = "phaseloop-tokio could not start its real tokio runtime";
@@ -17,7 +18,7 @@ pub(super) struct Real(&'static Runtime);
 impl Real {
     /// The one for all code outside async tests.
     pub(super) fn shared() -> Self {
-        static SHARED: LazyLock<Runtime> = LazyLock::new(start);
+        static SHARED: LazyLock<Runtime> = LazyLock::new(|| outside_the_run(start));
         Self(&SHARED)
     }
 
