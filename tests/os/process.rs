@@ -243,6 +243,8 @@ fn the_loop_sleeps_while_a_tracer_holds_back_the_end_of_a_child() {
             ours.read_exact(&mut is_traced).unwrap();
             let mut polls = 0;
             let status = run(async {
+                // Closing the input would not do, since the tracer has a copy.
+                child.stdin.as_mut().unwrap().write_all(b"\n").await?;
                 let mut end = std::pin::pin!(child.wait());
                 let counted = std::future::poll_fn(|cx| {
                     polls += 1;

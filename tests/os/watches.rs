@@ -355,7 +355,9 @@ fn a_change_wakes_only_the_watch_that_it_concerns() {
         for (number, task) in tasks.iter_mut().enumerate() {
             polls.set(0);
             disk::remove_file(at(number))?;
-            assert_eq!((task.await??.kind, polls.get()), (Removed, 1));
+            assert_eq!(task.await??.kind, Removed);
+            phaseloop::yield_now().await;
+            assert_eq!(polls.get(), 1);
         }
         Ok(())
     });
