@@ -16,7 +16,7 @@ use super::hold::Hold;
 use crate::io::shared_fd_wait::SharedFdWait;
 use crate::runtime::observe::{Cause, Site};
 use crate::runtime::{Core, Mailbox, Registered, current};
-use crate::sys::{PerProcess, probe};
+use crate::sys::{PerProcess, Process, probe};
 
 /// Dropped children for which no thread could be started. Each later drop looks at them.
 static UNATTENDED: PerProcess<Mutex<Vec<process::Child>>> = PerProcess::new();
@@ -25,6 +25,7 @@ static UNATTENDED: PerProcess<Mutex<Vec<process::Child>>> = PerProcess::new();
 pub(super) struct Running {
     /// Only the destructor takes it.
     std: Option<process::Child>,
+    parent: Process,
     kill_on_drop: bool,
     /// Whether it was started inside `unref`, so that waiting for it does not hold the loop either.
     is_unref: bool,
@@ -56,7 +57,7 @@ impl Lookout {
         mailbox: &Arc<Mailbox<bool>>,
         hold: Option<(&Core, Hold)>,
     ) -> io::Result<Self> {
-        // A pidfd can be had for any process, such as a child of the parent that forked this one.
+        // If somebody else has reaped the child, a pidfd could be a stranger's.
         has_ended(child, WaitIdOptions::NOHANG)?;
         let Some(pidfd) = open_pidfd(child) else {
             return Self::thread(child, mailbox.clone(), hold.map(|(_, hold)| hold));
@@ -99,7 +100,14 @@ impl Running {
             let lookout = core.filter(|_| !is_unref).and_then(|core| {
                 Lookout::new(child, &has_ended, Some((core, Hold::new(core, site)))).ok()
             });
-            Self { std: Some(std), kill_on_drop, is_unref, has_ended, lookout }
+            Self {
+                std: Some(std),
+                parent: Process::current(),
+                kill_on_drop,
+                is_unref,
+                has_ended,
+                lookout,
+            }
         })
     }
 
@@ -125,6 +133,10 @@ impl Running {
         cx: &Context<'_>,
         site: Site,
     ) -> Poll<io::Result<ExitStatus>> {
+        if !self.parent.is_current() {
+            // A pidfd that came through `fork` would keep this process waiting for another's child.
+            return Poll::Ready(Err(rustix::io::Errno::CHILD.into()));
+        }
         let child = Pid::from_child(self.std());
         if self.lookout.is_none() {
             self.lookout = Some(Lookout::new(child, &self.has_ended, None)?);

@@ -29,6 +29,11 @@ fn succeeds(wait: impl FnOnce() -> WaitStatus) {
     assert_eq!(wait().exit_status(), Some(0));
 }
 
+#[track_caller]
+pub(crate) fn in_fork(body: impl FnOnce()) {
+    succeeds(fork(body));
+}
+
 #[test]
 fn a_child_writes_its_own_bytes_and_none_of_its_parents() {
     let said = isolated(|| {

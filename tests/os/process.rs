@@ -7,6 +7,7 @@ use phaseloop::prelude::*;
 use phaseloop::process::{Child, Command};
 use phaseloop::time::timeout;
 
+use crate::forks::in_fork;
 use crate::support::*;
 
 fn shell(script: &str) -> Command {
@@ -206,7 +207,8 @@ fn output_collects_only_the_streams_that_were_not_set() {
 #[test]
 fn a_forked_process_has_children_of_its_own_and_leaves_its_parents_alone() {
     isolated(|| {
-        let mut ours = Some(shell("read line; exit 3").kill_on_drop(true).spawn().unwrap());
+        let start = async { shell("read line; exit 3").kill_on_drop(true).spawn().unwrap() };
+        let mut ours = Some(phaseloop::block_on(start));
         in_fork(|| {
             let error = phaseloop::block_on(ours.take().unwrap().wait()).unwrap_err();
             assert_eq!(error.raw_os_error(), Some(libc::ECHILD));

@@ -158,22 +158,6 @@ pub(crate) fn raise(signal: i32) {
     assert_eq!(unsafe { libc::raise(signal) }, 0);
 }
 
-/// Runs `scenario` in a forked copy of this process, and checks that it does not panic.
-#[track_caller]
-pub(crate) fn in_fork(scenario: impl FnOnce()) {
-    // SAFETY: callers are `isolated`, so no other thread is holding a lock. The one pointer is to
-    // a live value.
-    unsafe {
-        let (child, mut status) = (libc::fork(), 0);
-        if child == 0 {
-            libc::alarm(PATIENCE.as_secs() as u32);
-            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(scenario));
-            libc::_exit(outcome.is_err().into());
-        }
-        assert_eq!((libc::waitpid(child, &raw mut status, 0), status), (child, 0));
-    }
-}
-
 /// Makes descriptor 1 or 2 of this process lead to `place`.
 pub(crate) fn redirect(place: impl std::os::fd::AsFd, stream: i32) {
     use std::os::fd::AsRawFd;

@@ -388,7 +388,7 @@ fn a_forked_process_has_watches_of_its_own_and_takes_nothing_from_its_parent() {
         let new = folder.path().join("new");
         let [mut ours, mut inherited] = [(); 2].map(|()| fs::watch(&folder).unwrap());
         let mut dropped = Some(fs::watch(&folder).unwrap());
-        in_fork(|| {
+        crate::forks::in_fork(|| {
             dropped = None;
             run(async {
                 let mut fresh = fs::watch(&folder)?;
