@@ -63,6 +63,21 @@ pub fn outside_the_loop<R>(f: impl FnOnce() -> R) -> R {
     current::leave(f)
 }
 
+/// How many operations on locks and channels an exploration allows the running task's poll, or
+/// `None` if it has no interest. Otherwise the caller calls [`end_budgeted_poll`], unless it panics.
+#[inline]
+pub fn begin_budgeted_poll() -> Option<u32> {
+    current::with(|core| core.and_then(|core| core.schedule_hook()?.begin_budgeted_poll(core)))
+}
+
+/// Tells the exploration how many operations the poll made, if that is known.
+pub fn end_budgeted_poll(used: Option<u32>, is_pending: bool) {
+    current::with(|core| {
+        core.and_then(|core| Some((core, core.schedule_hook()?)))
+            .map(|(core, hook)| hook.end_budgeted_poll(core, used, is_pending))
+    });
+}
+
 /// Has the next poll succeed if the deadline has passed, without waiting for the timers phase.
 pub fn expire_if_due(sleep: &mut Sleep) {
     sleep.expire_if_due(false);

@@ -24,8 +24,15 @@ pub(crate) use paths::At;
 pub(crate) use polled_task::PolledTask;
 #[cfg(feature = "tracing")]
 pub(crate) use spans::SpanSwitch;
-pub(crate) use trace::{Excerpt, Trace};
+pub(crate) use trace::Trace;
 pub use watchdog::{Blocked, Watchdog};
+#[cfg(feature = "testing")]
+pub(crate) use {
+    paths::shorten,
+    stack::Stack,
+    trace::Excerpt,
+    words::{Named, Quoted},
+};
 
 /// Prints a line as `eprint!` does, so that a test's output is captured with the test, but
 /// lets no closed pipe unwind through the loop.

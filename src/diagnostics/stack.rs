@@ -9,11 +9,10 @@ use std::sync::Arc;
 use super::paths::within_library;
 use crate::runtime::observe::Site;
 
-/// The file and the function in which the loop calls a task's future, and the folder of their
-/// callers.
+/// The file and the function in which the loop calls a task's future, and the files of their callers.
 const POLL_FILE: &str = "src/runtime/task/cell.rs";
 const POLL_FUNCTION: &str = "runtime::task::cell::poll";
-const SCHEDULER: &str = "src/runtime/task/scheduler/";
+const POLL_CALLERS: [&str; 2] = ["task/scheduler/run.rs", "task/scheduler/probe.rs"];
 /// Without debug information, only a function's name can tell that it is not the user's.
 const KNOWN_LIBRARIES: [&str; 8] =
     ["core", "std", "alloc", "phaseloop", "tokio", "futures", "event_listener", "async_"];
@@ -48,6 +47,10 @@ impl Frame {
         self.label().split(|c: char| !c.is_alphanumeric() && c != '_').any(|name| name == module)
     }
 
+    pub(super) fn package(&self) -> Option<&str> {
+        self.label().split(['/', ':']).next()
+    }
+
     fn owner_by_name(&self) -> Owner {
         let is_known = |name: &str| KNOWN_LIBRARIES.iter().any(|known| name.starts_with(known));
         match self.function.trim_start_matches(['<', '&']).split_once("::") {
@@ -77,7 +80,7 @@ impl Stack {
         let own_root = calls.iter().find_map(|(_, line)| root_of(line.as_ref()?, POLL_FILE));
         let is_poll = |(function, line): &(String, Option<String>)| {
             function.contains(POLL_FUNCTION)
-                || line.as_ref().is_some_and(|it| it.contains(SCHEDULER))
+                || line.as_ref().is_some_and(|it| POLL_CALLERS.iter().any(|file| it.contains(file)))
         };
         let user_root = (calls.iter().filter_map(|(_, line)| line.as_ref()))
             .filter(|line| within_library(line).is_none())
@@ -95,7 +98,7 @@ impl Stack {
             let own = below(&own_root).filter(|path| is_own_source(path));
             (frame.owner, frame.line) = match (own, within_library(&line)) {
                 (Some(path), _) => (Owner::Phaseloop, Some(format!("phaseloop/{path}"))),
-                (_, Some(path)) if path.starts_with("library/") => (Owner::Std, Some(path.into())),
+                (_, Some(path)) if is_std(path) => (Owner::Std, Some(path.into())),
                 (_, Some(path)) => (Owner::Library, Some(path.into())),
                 _ => (Owner::User, Some(below(&user_root).unwrap_or(&line).into())),
             };
@@ -109,6 +112,10 @@ impl Stack {
 fn is_own_source(path: &str) -> bool {
     let parts = Vec::from_iter(path.split('/'));
     matches!(parts[..], ["src", ..] | ["crates", _, "src", ..])
+}
+
+fn is_std(path: &str) -> bool {
+    ["library/core/", "library/std/", "library/alloc/"].iter().any(|it| path.starts_with(it))
 }
 
 /// What comes before `file` in `line`.

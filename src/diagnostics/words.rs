@@ -23,7 +23,7 @@ impl Phase {
 }
 
 /// A user's text in quotes: on one line, of bounded length, and with no terminal escapes.
-pub(super) struct Quoted<'a>(pub(super) &'a str);
+pub(crate) struct Quoted<'a>(pub(crate) &'a str);
 
 impl fmt::Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -35,7 +35,7 @@ impl fmt::Display for Quoted<'_> {
 }
 
 /// `task 3`, or `task 3 "flush"`.
-pub(super) struct Named<'a>(pub(super) TaskId, pub(super) Option<&'a str>);
+pub(crate) struct Named<'a>(pub(crate) TaskId, pub(crate) Option<&'a str>);
 
 impl fmt::Display for Named<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -36,7 +36,7 @@ pub(crate) use in_place::LastPoll;
 pub(crate) use in_place::Repeats;
 pub(crate) use mailbox::{HasPending, Mailbox};
 pub(crate) use readiness::{Direction, Outcome, Peer, Registered, with_loop};
-pub(crate) use schedule_hook::{Ready, ScheduleHook};
+pub(crate) use schedule_hook::{Choice, Ready, ScheduleHook};
 pub(crate) use timers::Timers;
 pub(crate) use virtual_idle::{IdleStep, RealWork, VirtualIdle};
 pub(crate) use wait::{Wait, WaitId};

@@ -1,8 +1,10 @@
 //! The one seam through which an exploration steers a loop.
 
 use std::rc::Rc;
+use std::task::Waker;
 
 use super::{Core, WaitKey};
+use crate::clock::Tick;
 use crate::runtime::observe::{Site, TaskId};
 use crate::runtime::pool::Job;
 use crate::runtime::remote::Message;
@@ -28,9 +30,46 @@ pub(crate) trait ScheduleHook {
     /// A number from 0 to `most`.
     fn draw(&self, core: &Core, most: u64, site: Site) -> u64;
 
+    /// See [`Core::choose`].
+    fn choose(&self, core: &Core, choice: &Choice<'_>) -> u64;
+
+    /// Whether the running task is to stop at this operation. See [`Core::preempt`].
+    fn should_preempt(&self, core: &Core, site: Site) -> bool;
+
+    /// For locks and channels that cannot ask at each operation, but yield once a budget is spent.
+    /// Returns how many operations this poll may make, or `None` to have it left alone and uncounted.
+    fn begin_budgeted_poll(&self, core: &Core) -> Option<u32>;
+
+    /// The poll has returned, having made `used` operations, if that can be told.
+    fn end_budgeted_poll(&self, core: &Core, used: Option<u32>, is_pending: bool);
+
+    fn note_timer(&self, core: &Core, deadline: Tick, key: WaitKey);
+
+    /// The run uses something that can vary in ways that the hook does not try, such as a socket.
+    fn note_unexplored(&self);
+
+    /// Has `listen` try a port for a listener that may have any, and then port 0 if that fails.
+    /// `listen` returns the port that it got.
+    #[cfg(feature = "net")]
+    fn choose_port(&self, listen: &mut dyn FnMut(u16) -> Option<u16>);
+
     /// Stops keeping back tasks and events that are ready, and returns whether there were any.
     /// The running task will next be polled in its own turn.
     fn settle(&self, core: &Core) -> bool;
+}
+
+/// A point at which something may go wrong, such as a fault of a simulated link.
+pub(crate) struct Choice<'a> {
+    /// A random run departs only at some kinds of choice.
+    pub(crate) kind: &'static str,
+    /// What the choice is about, or `None` for the running task. The kind, this, and how many such
+    /// choices came before name the choice, so the name survives when others are shrunk away.
+    pub(crate) subject: Option<&'a str>,
+    /// How many outcomes there are, the default included. Shrinking prefers lower numbers.
+    pub(crate) count: u64,
+    pub(crate) site: Site,
+    /// Tells an outcome other than zero, for a report.
+    pub(crate) words: &'a dyn Fn(u64) -> String,
 }
 
 /// A callback that is waiting for its turn.
@@ -48,6 +87,23 @@ impl Core {
     #[inline(always)]
     pub(crate) fn schedule_hook(&self) -> Option<&dyn ScheduleHook> {
         self.schedule_hook.get().filter(|_| self.tasks.observers.any()).map(|hook| &**hook)
+    }
+
+    /// Zero, unless an exploration departs here. Then it is some other number below the count.
+    pub(crate) fn choose(&self, choice: &Choice<'_>) -> u64 {
+        self.schedule_hook().map_or(0, |hook| hook.choose(self, choice))
+    }
+
+    /// For a lock or channel, before an operation that need not wait. If this returns true, the
+    /// task has been woken and the operation must return `Pending`, having done nothing.
+    #[inline]
+    #[cfg_attr(not(test), allow(dead_code, reason = "tokio's locks go by a budget instead"))]
+    pub(crate) fn preempt(&self, site: Site, waker: &Waker) -> bool {
+        let is_preempted = self.schedule_hook().is_some_and(|hook| hook.should_preempt(self, site));
+        if is_preempted {
+            waker.wake_by_ref();
+        }
+        is_preempted
     }
 
     /// Shows `visit` the callbacks that are ready, most urgent first, each with the unfinished task

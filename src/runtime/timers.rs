@@ -112,8 +112,9 @@ impl Timers {
 
     #[inline(always)]
     fn arm(&self, core: &Core, mut key: WaitKey, from: Tick, deadline: Tick) {
-        if core.settings.batches | (self.era.get() != core.waits.era()) {
-            key = self.prepare_to_arm(core, key, deadline.saturating_sub(from));
+        if core.settings.batches | core.tasks.observers.any() | (self.era.get() != core.waits.era())
+        {
+            key = self.prepare_to_arm(core, key, from, deadline);
         }
         if deadline != NEVER {
             self.armed.borrow_mut().push(Armed::new(deadline, key));
@@ -121,9 +122,12 @@ impl Timers {
     }
 
     #[cold]
-    fn prepare_to_arm(&self, core: &Core, key: WaitKey, duration: Tick) -> WaitKey {
+    fn prepare_to_arm(&self, core: &Core, key: WaitKey, from: Tick, deadline: Tick) -> WaitKey {
         if core.settings.batches {
-            self.durations.borrow_mut().insert(key.slot(), duration);
+            self.durations.borrow_mut().insert(key.slot(), deadline.saturating_sub(from));
+        }
+        if let Some(hook) = core.schedule_hook().filter(|_| deadline != NEVER) {
+            hook.note_timer(core, deadline, key);
         }
         if self.era.replace(core.waits.era()) == core.waits.era() {
             return key;

@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use super::Core;
 use crate::clock::{self, Tick};
-use crate::util::shim::Stopwatch;
+use crate::util::shim::{MODEL, Stopwatch};
+
+/// The longest single wait before a deadline. One that takes far longer was spent at a breakpoint,
+/// or stopped by a signal, and counts as no more than this.
+const SLICE: Duration = Duration::from_millis(100);
 
 /// How a paused clock treats awaited work that takes real time, such as a pool job.
 #[derive(Clone, Copy)]
@@ -61,8 +65,10 @@ impl VirtualIdle {
             }
         }
         let began = Stopwatch::now();
-        core.poll_queue.poll_blocking(core, limit);
-        let elapsed = began.elapsed();
+        core.poll_queue.poll_blocking(core, limit.map(|it| if MODEL { it } else { it.min(SLICE) }));
+        let elapsed = Some(began.elapsed())
+            .filter(|it| MODEL || limit.is_none() || *it < 3 * SLICE)
+            .unwrap_or(SLICE);
         self.waited += elapsed;
         if let RealWork::TakesItsTime = work {
             core.clock.jump_to(clock::after(now, elapsed).min(deadline.unwrap_or(Tick::MAX)));

@@ -25,6 +25,7 @@ mod explore;
 mod failure;
 pub(crate) mod hermetic;
 mod monitor;
+mod notes;
 mod options;
 mod outcome;
 mod panic_capture;
@@ -40,7 +41,8 @@ mod watchdog;
 pub use carrier::{Carrier, Carry, OutputOf};
 #[doc(hidden)]
 pub use environment::TestAttribute;
+pub use notes::sometimes;
 pub use options::{Leaks, Order, Runner, Search};
 pub use outcome::Outcome;
-pub use random::{below, random, random_range};
+pub use random::{below, buggify, random, random_range};
 pub use stalled::run_until_stalled;

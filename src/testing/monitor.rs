@@ -10,10 +10,10 @@ use std::sync::atomic::{Ordering, fence};
 use std::time::Duration;
 
 use super::failure::{Failures, Kind};
-use super::panic_capture;
+use super::panic_capture::{self, PanicPlace};
 use super::trial::Test;
 use super::watchdog::{Alarm, Watched};
-use crate::diagnostics::Dump;
+use crate::diagnostics::{At, Dump};
 use crate::runtime::observe::{Event, HaltCheck, Observer, PanicReport, Phase, Span, TaskId};
 use crate::runtime::{Core, current};
 use crate::util::Defer;
@@ -47,7 +47,7 @@ pub(super) struct Monitor {
     timeout: Duration,
     allows_task_panics: bool,
     /// The panics that have not been taken from a `JoinHandle`, and where each was raised.
-    panics: RefCell<Vec<(PanicReport, String)>>,
+    panics: RefCell<Vec<(PanicReport, PanicPlace)>>,
     failures: RefCell<Failures>,
     polls_in_turn: Cell<u64>,
     is_stopped: Cell<bool>,
@@ -83,7 +83,7 @@ impl Monitor {
         let dump = Dump::after_failure(core, next);
         // The loop contains a panic in a spawn from another thread, so this may be a second try.
         self.failures.take();
-        self.failures.borrow_mut().add(kind, format!("{why}\n{dump}"));
+        self.failures.borrow_mut().add_with_dump(kind, why.to_owned(), dump);
         std::panic::resume_unwind(Box::new(Halt))
     }
 
@@ -124,12 +124,12 @@ impl Monitor {
             let culprit = match task {
                 // Pool jobs are numbered across the process, which would make reports differ.
                 Some(task) if task.id.loop_index == 0 => {
-                    format!("the work started at {}", task.site)
+                    format!("the work started at {}", At(task.site))
                 }
                 Some(task) => task.to_string(),
                 None => "a destructor or waker".to_owned(),
             };
-            failures.add(Kind::Panic, format!("{culprit} panicked{place}:\n{message}"));
+            failures.add_panic(&culprit, message, place.clone());
         }
         if panics.len() > MOST_PANICS_SHOWN {
             failures
@@ -200,7 +200,7 @@ impl Monitor {
             return;
         }
         if self.is_stopped.get() || self.failures.borrow().first().is_none() {
-            self.panics.borrow_mut().push((panic.clone(), panic_capture::last_place()));
+            self.panics.borrow_mut().push((panic.clone(), panic_capture::place_of(&panic.message)));
         }
     }
 

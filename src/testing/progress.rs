@@ -17,7 +17,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 /// Prints a line now and then during a long search. Whole lines, since tests run side by side.
 pub(super) struct Progress {
-    began: ActiveInstant,
+    /// `None` if nobody is watching.
+    began: Option<ActiveInstant>,
     next_line: Duration,
     runs: usize,
     most: usize,
@@ -26,19 +27,16 @@ pub(super) struct Progress {
 
 impl Progress {
     pub(super) fn new(most: usize) -> Self {
-        let began = ActiveInstant::now();
+        let began = io::stderr().is_terminal().then(ActiveInstant::now);
         Self { began, next_line: FIRST_PAUSE, runs: 0, most, has_failed: false }
     }
 
     pub(super) fn count_run(&mut self, has_failed: bool) {
         self.runs += usize::from(!self.has_failed);
         self.has_failed |= has_failed;
-        let elapsed = self.began.elapsed();
-        if elapsed < self.next_line {
-            return;
-        }
-        self.next_line = elapsed + elapsed.min(LONGEST_PAUSE);
-        if io::stderr().is_terminal() {
+        let Some(elapsed) = self.began.map(ActiveInstant::elapsed) else { return };
+        if elapsed >= self.next_line {
+            self.next_line = elapsed + elapsed.min(LONGEST_PAUSE);
             let Self { runs, most, .. } = self;
             let state = match self.has_failed {
                 true => format!("shrinking the failure of run {runs}"),

@@ -3,12 +3,14 @@
 use std::cell::Cell;
 use std::ops::{Bound, RangeBounds};
 use std::panic::Location;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::runtime::current;
+use super::notes;
+use crate::runtime::{Choice, current};
 use crate::util::Defer;
 
 /// SplitMix64. It is ours so that a seed means the same in every build.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Rng(pub(super) u64);
 
 impl Rng {
@@ -47,6 +49,11 @@ pub(super) fn mix(a: u64, b: u64) -> u64 {
     Rng(Rng(a).next() ^ b).next()
 }
 
+/// Hashes text, alike in every build.
+pub(super) fn hash(text: &str) -> u64 {
+    text.bytes().fold(0, |hash, byte| mix(hash, byte.into()))
+}
+
 thread_local!(static SOURCE: Cell<Rng> = const { Cell::new(Rng(0)) });
 
 /// Restarts this thread's source, until the guard is dropped.
@@ -61,6 +68,7 @@ fn draw(most: u64) -> u64 {
     let site = Location::caller();
     current::with(|core| core.and_then(|core| Some(core.schedule_hook()?.draw(core, most, site))))
         .unwrap_or_else(|| {
+            notes::current().inspect(|notes| notes.has_unsteered_draw.store(true, Relaxed));
             let mut source = SOURCE.get();
             let number = source.up_to(most);
             SOURCE.set(source);
@@ -126,4 +134,26 @@ pub fn random_range(range: impl RangeBounds<u64>) -> u64 {
         Some((least, most)) if least <= most => least + draw(most - least),
         _ => panic!("`random_range` needs a range with a number in it"),
     }
+}
+
+/// Whether to take a rare path here, such as failing a request or making a buffer tiny.
+///
+/// It is false unless an exploration departs to make it true, so always outside one and in its
+/// default run. Shrinking turns off each that the failure does not need.
+///
+/// ```
+/// use phaseloop::testing::{Runner, buggify};
+///
+/// assert!(!buggify());
+/// let outcome = Runner::new().explore(100).check(|| async {
+///     let is_sent = (0..2).any(|_attempt| !buggify());
+///     assert!(is_sent);
+/// });
+/// assert_eq!(outcome.departures().len(), 2);
+/// ```
+#[track_caller]
+pub fn buggify() -> bool {
+    let (site, words) = (Location::caller(), &|_| "`buggify` gave true".to_owned());
+    let choice = Choice { kind: "buggify", subject: None, count: 2, site, words };
+    current::with(|core| core.is_some_and(|core| core.choose(&choice) == 1))
 }

@@ -21,6 +21,7 @@ use super::{Leaks, Outcome, Runner, progress};
 use crate::diagnostics::Dump;
 use crate::runtime::current;
 use crate::runtime::observe::{Event, Observer, PanicReport, Site, Span};
+use crate::runtime::remote::Message;
 use crate::util::Defer;
 use crate::util::shim::unpoison;
 use crate::{EventLoop, Handle};
@@ -195,11 +196,11 @@ impl RuntimeChecks {
                 if is_stalled && is_test_thread() { Poll::Ready(()) } else { Poll::Pending }
             })
             .await;
-            let dump = || current::expect("a dump", |core| Dump::of(core).to_string());
-            let tasks = match worker {
-                Some(worker) => worker.spawn(async move { dump() }).await.unwrap_or_default(),
-                None => dump(),
-            };
+            let mut tasks = dump_stalled_loop(false).await;
+            if let Some(worker) = worker {
+                tasks =
+                    tasks + "\n" + &worker.spawn(dump_stalled_loop(true)).await.unwrap_or_default();
+            }
             let panics = String::from_iter(self.take_panics(|_| true).map(|text| text + "\n\n"));
             panic!(
                 "{panics}the test stalled: for {stall:?} nothing held the `Runtime` built at {}, and \
@@ -278,4 +279,20 @@ impl Observer for LoopObserver {
             _ => {}
         }
     }
+}
+
+/// The running loop's dump with its awaits, which can be found only while no task is running.
+/// `is_helper` says that the calling task has no await of the user's.
+async fn dump_stalled_loop(is_helper: bool) -> String {
+    let (text, waker) =
+        (Arc::new(OnceLock::new()), poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
+    let result = text.clone();
+    current::expect("a dump", |core| {
+        let helper = core.tasks.running_id().filter(|_| is_helper);
+        core.remote.post(Message::Call(Box::new(move |core| {
+            result.get_or_init(|| Dump::after_failure(core, helper).to_string());
+            waker.wake();
+        })));
+    });
+    poll_fn(|_| text.get().cloned().map_or(Poll::Pending, Poll::Ready)).await
 }

@@ -72,7 +72,7 @@ impl<'a> Trial<'a> {
             builder.build().unwrap_or_else(|error| resume_unwind(Box::new(NoLoop(error))));
         event_loop.core.clock.imposed.set(is_explored.then_some(test.options.start_paused));
         let monitor = Monitor::new(&event_loop.core, test, is_explored);
-        // In an explored run the director passes events on to it.
+        // In an explored run the controller passes events on to it.
         if !is_explored {
             event_loop.core.tasks.observers.add(monitor.clone());
         }
@@ -118,10 +118,7 @@ impl<'a> Trial<'a> {
         let mut own = self.monitor.stop();
         if let Some(payload) = payload {
             let message = message_of(payload).unwrap_or("a value that is not text");
-            own.add(
-                Kind::Panic,
-                format!("the body panicked{}:\n{message}", panic_capture::last_place()),
-            );
+            own.add_panic("the body", message, panic_capture::place_of(message));
         }
         if has_failed == Some(true) {
             own.add(Kind::Output, "the body returned a failure".to_owned());
@@ -166,14 +163,14 @@ fn report_leaks(core: &Core, failures: &mut Failures) {
     let dump = Dump::after_failure(core, None);
     let mut text = format!(
         "the test leaked: {} task(s) and {} timer(s) outlived its body. Await or abort each task, \
-         and drop or cancel each timer.\n{dump}",
+         and drop or cancel each timer.",
         dump.tasks(),
         timers.len()
     );
     for timer in orphans {
         text += &format!("\nNo task waits for {} ({}).", timer.cause.noun(), At(timer.site));
     }
-    failures.add(Kind::Leak, text);
+    failures.add_with_dump(Kind::Leak, text, dump);
 }
 
 /// A loop's drop waits for its jobs, and a job that hangs may be the very failure to report.

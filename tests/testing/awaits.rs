@@ -140,7 +140,7 @@ fn a_read_is_named_by_its_own_line_and_not_only_by_its_sockets() {
         let _peer = listener.accept().await.unwrap();
         stream.read_exact(&mut [0]).await.unwrap(); // read
     });
-    assert_awaits(&outcome, &[("I/O", "read")]);
+    assert_awaits(&outcome, &[("a socket", "read")]);
 }
 
 #[test]

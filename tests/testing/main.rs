@@ -2,11 +2,14 @@
 
 mod awaits;
 mod bugs;
+mod choices;
 mod exploration;
 mod failures;
 mod harness;
+mod long_runs;
 mod real_work;
 mod released;
+mod reports;
 #[cfg(unix)]
 mod rules;
 mod virtual_time;

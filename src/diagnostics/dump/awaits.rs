@@ -115,6 +115,13 @@ impl From<Vec<Frame>> for Await {
 
         let owner = if frames.iter().any(is_users) { Owner::User } else { Owner::Library };
         frames.retain(|frame| frame.owner == owner);
+        if owner == Owner::Library {
+            // The inside of the lock or channel says less than the library that uses it.
+            let is_caller = |frame: &Frame| frame.package() != frames[0].package();
+            frames.drain(
+                ..frames.iter().position(is_caller).unwrap_or(frames.len().saturating_sub(1)),
+            );
+        }
         let has_lines = has_frames && frames.iter().all(|frame| frame.line.is_some());
         let mut frames = Vec::from_iter(frames.iter().map(|frame| frame.label().to_owned()));
         frames.dedup();

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::ptr;
 use std::time::Duration;
 
-use awaits::Probe;
+use awaits::{Await, Probe};
 
 use crate::clock;
 use crate::runtime::Core;
@@ -48,6 +48,12 @@ struct Task {
     /// The tasks whose handles it awaits.
     joins: Vec<TaskId>,
     probe: Option<Probe>,
+}
+
+impl Task {
+    fn awaits(&self, sites: &[Site]) -> Vec<Await> {
+        self.probe.as_ref().map_or(Vec::new(), |probe| probe.awaits(sites))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -94,8 +100,7 @@ impl Dump {
         dump.with_awaits(core, None)
     }
 
-    fn with_awaits(self, core: &Core, next: Option<TaskId>) -> Self {
-        let mut dump = self;
+    fn with_awaits(mut self, core: &Core, next: Option<TaskId>) -> Self {
         // Tasks of each spawn site take turns, so that a crowd leaves probes for the others.
         let (mut keys, mut seen) = (Vec::new(), HashMap::<_, usize>::new());
         for key in core.tasks.idle_tasks().into_iter().filter(|_| !MODEL) {
@@ -108,11 +113,11 @@ impl Dump {
         }
         keys.sort_unstable_by_key(|(rank, id, _)| (*rank, *id));
         for (_, id, key) in keys.into_iter().take(MOST_PROBES) {
-            dump.task_mut(Some(id))
-                .into_iter()
-                .for_each(|it| it.probe = Some(Probe::of(core, key)));
+            if let Some(task) = self.task_mut(Some(id)) {
+                task.probe = Some(Probe::of(core, key));
+            }
         }
-        dump
+        self
     }
 
     fn while_running(core: &Core, running: Option<TaskId>) -> Self {
@@ -182,6 +187,20 @@ impl Dump {
             .chain(waits.filter(|(_, it)| it.holds_loop).map(|(task, it)| Holder::Wait(task, it)))
             .chain(queued)
             .chain(self.has_events.then_some(Holder::Events))
+    }
+
+    /// Where the tasks, or only the main future, are stuck. This tells one hang from another.
+    #[cfg(feature = "testing")]
+    pub(crate) fn places(&self, only_main: bool) -> std::collections::BTreeSet<String> {
+        let (sites, mut places) = (self.sample_sites(), std::collections::BTreeSet::new());
+        for task in self.tasks.iter().filter(|task| task.is_main || !only_main) {
+            let awaits = task.awaits(&sites);
+            places.extend(awaits.iter().map(Await::to_string));
+            if awaits.is_empty() && !only_main {
+                places.insert(task.info.site.to_string());
+            }
+        }
+        places
     }
 
     /// A spawn site in each file that has one, from which a stack learns where the user's paths start.

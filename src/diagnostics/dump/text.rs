@@ -59,8 +59,7 @@ impl Dump {
             count => write!(f, "{count} tasks are unfinished:")?,
         }
         let sites = self.sample_sites();
-        let awaits = |task: &Task| task.probe.as_ref().map_or(Vec::new(), |it| it.awaits(&sites));
-        let tasks = Vec::from_iter(self.tasks.iter().map(|task| (task, awaits(task))));
+        let tasks = Vec::from_iter(self.tasks.iter().map(|task| (task, task.awaits(&sites))));
         let kind = |(task, awaits): &(&Task, Vec<Await>)| {
             let wait = task.waits.first().map(|wait| (wait.cause, ptr::from_ref(wait.site)));
             (ptr::from_ref(task.info.site), task.state, wait, task.joins.is_empty(), awaits.clone())

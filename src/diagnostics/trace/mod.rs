@@ -2,6 +2,8 @@
 
 mod buffer;
 mod chrome;
+#[cfg(feature = "testing")]
+mod excerpt;
 mod file;
 mod json;
 mod timeline;
@@ -12,7 +14,8 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub(crate) use timeline::Excerpt;
+#[cfg(feature = "testing")]
+pub(crate) use excerpt::Excerpt;
 use timeline::Timeline;
 
 use super::print_line;

@@ -1,7 +1,6 @@
 //! A loop's events as lines of text, indented as they nest.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::fmt::{self, Write};
 use std::rc::{Rc, Weak};
 
@@ -111,76 +110,5 @@ impl Observer for Timeline {
             }
             Event::Panic(panic) => write(format_args!("panic: {}", Quoted(&panic.message))),
         }
-    }
-}
-
-/// The first and the last lines of a timeline of any length.
-pub(crate) struct Excerpt {
-    lines: VecDeque<String>,
-    first: usize,
-    last: usize,
-    left_out: u64,
-}
-
-impl Excerpt {
-    /// Keeps the `first` and the `last` so many lines of the loop's timeline.
-    pub(crate) fn attach(core: &Rc<Core>, first: usize, last: usize) -> Rc<RefCell<Self>> {
-        let excerpt = Rc::new(RefCell::new(Self { lines: [].into(), first, last, left_out: 0 }));
-        let shared = excerpt.clone();
-        Timeline::attach(core, move |line| {
-            // The drop of a main future that has panicked would look like one more poll.
-            if !std::thread::panicking() {
-                shared.borrow_mut().push(line);
-            }
-        });
-        excerpt
-    }
-
-    /// Adds a line, which ends with a newline.
-    pub(crate) fn push(&mut self, line: &str) {
-        self.lines.push_back(line.to_owned());
-        if self.lines.len() > self.first + self.last {
-            self.lines.remove(self.first);
-            self.left_out += 1;
-        }
-    }
-}
-
-impl fmt::Display for Excerpt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lines.iter().take(self.first).try_for_each(|line| f.write_str(line))?;
-        if self.left_out > 0 {
-            writeln!(f, "{:15}({} lines left out)", "...", self.left_out)?;
-        }
-        self.lines.iter().skip(self.first).try_for_each(|line| f.write_str(line))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_excerpt_keeps_both_ends_of_a_long_run() {
-        let event_loop = crate::Builder::new().start_paused(true).build().unwrap();
-        let excerpt = Excerpt::attach(&event_loop.core, 3, 4);
-        event_loop.run(async {
-            for _ in 0..100 {
-                crate::time::sleep(std::time::Duration::from_secs(1)).await;
-            }
-        });
-        let text = excerpt.borrow().to_string();
-        let lines: Vec<_> = text.lines().map(|line| line.split(" (src").next().unwrap()).collect();
-        let expected = [
-            "     0.000 ms  spawn task 0 \"main\"",
-            "     0.000 ms  run task 0 \"main\"",
-            "  1000.000 ms  turn 1",
-            "...            (396 lines left out)",
-            "100000.000 ms    timers phase",
-            "100000.000 ms      ready: a timer",
-            "100000.000 ms      run task 0 \"main\"",
-            "100000.000 ms        task 0 ends",
-        ];
-        assert_eq!(lines, expected);
     }
 }

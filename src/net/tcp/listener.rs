@@ -2,6 +2,8 @@ use std::net::SocketAddr;
 
 use crate::net::methods::*;
 use crate::net::{TcpStream, ToSocketAddrs};
+use crate::runtime::current;
+use crate::runtime::observe::Site;
 
 /// Accepts TCP connections. The [module](crate::net) has an example.
 pub struct TcpListener(pub(in crate::net) Listener);
@@ -15,12 +17,30 @@ impl TcpListener {
     pub fn bind<A: ToSocketAddrs>(addr: A) -> impl Future<Output = io::Result<Self>> {
         let site = Location::caller();
         addr.target().try_each(site, move |address| {
-            let handle = Handle::open(Domain::for_address(address), Type::STREAM)?;
-            // On Windows this would let two listeners share the port.
-            #[cfg(unix)]
-            handle.os().set_reuse_address(true)?;
-            handle.bind(&address.into())?;
-            Listener::listen(handle, u32::MAX, Peer::TcpListener, site).map(Self)
+            Self::listen_in_exploration(address, site)
+                .unwrap_or_else(|| Self::listen(address, site))
+        })
+    }
+
+    fn listen(address: SocketAddr, site: Site) -> io::Result<Self> {
+        let handle = Handle::open(Domain::for_address(address), Type::STREAM)?;
+        // On Windows this would let two listeners share the port.
+        #[cfg(unix)]
+        handle.os().set_reuse_address(true)?;
+        handle.bind(&address.into())?;
+        Listener::listen(handle, u32::MAX, Peer::TcpListener, site).map(Self)
+    }
+
+    /// Where any port will do, an exploration chooses it, so that its runs do not use them all up.
+    fn listen_in_exploration(mut address: SocketAddr, site: Site) -> Option<io::Result<Self>> {
+        let mut result = None;
+        current::with(|core| {
+            core?.schedule_hook().filter(|_| address.port() == 0)?.choose_port(&mut |port| {
+                address.set_port(port);
+                let listener = result.insert(Self::listen(address, site)).as_ref().ok()?;
+                Some(listener.local_addr().ok()?.port())
+            });
+            result
         })
     }
 

@@ -64,6 +64,7 @@ impl<T: AsSource> Registered<T> {
     /// `object` must own its descriptor. A borrowed one could be closed while a leaked handle is
     /// still in a poller, where its number would stand for the next socket.
     pub(crate) fn new(object: T, peer: Peer) -> Self {
+        crate::runtime::current::with(|core| core?.schedule_hook().map(|it| it.note_unexplored()));
         let watched = Watched::new(object);
         Self {
             watched,

@@ -1,5 +1,6 @@
 //! Looks for a schedule under which a test fails.
 
+mod census;
 mod control;
 mod replay;
 mod report;
@@ -20,7 +21,7 @@ use tree::Tree;
 use super::outcome::Verdict;
 use super::random::{Rng, mix};
 use super::trial::Test;
-use super::{Outcome, Search};
+use super::{Order, Outcome, Search, notes};
 
 /// The code may toss coins of its own, as tokio's `select!` does. So a tiny case is covered again
 /// and again until it has had this many runs, or a quarter of those asked for.
@@ -30,6 +31,7 @@ const FEWEST_RUNS: usize = 64;
 pub(super) fn explore<'a>(test: &'a Test, name: &str, body: Body<'a>) -> Outcome<()> {
     let identity = replay::identify(name);
     let mut session = Session::new(test, body, identity);
+    let _notes = notes::set(Some(session.notes.clone()));
     match Request::find(test, identity) {
         Request::Explore => search(&mut session, identity),
         Request::Replay(replay) => repeat(&mut session, replay),
@@ -72,22 +74,50 @@ fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
         if number < fewest || known_timers < session.history.known_timers() {
             (tree, known_timers) = (Tree::whole(most), session.history.known_timers());
         } else {
-            let count = tree.walked();
-            let mut report =
-                format!("exhaustive search covered all {count} schedule(s); none failed");
-            if known_timers > 0 {
-                let delay = options.delay;
-                report += &format!(". Races wider than `delay_ms` ({delay:?}) are not reversed");
-            }
-            if session.history.has_drawn {
-                let seed = options.seed;
-                report += &format!(". `HashMap` order and `getrandom` were those of seed {seed}");
-            }
-            return Outcome::new(Verdict::Passed, report, number).covered();
+            return conclude(session, exhausted(session, tree.walked(), number));
         }
     }
     let report = format!("explored {most} schedule(s), which need not be all; none failed");
-    Outcome::new(Verdict::Passed, report, most)
+    conclude(session, Outcome::new(Verdict::Passed, report, most))
+}
+
+/// The outcome of a search that passed, and has no schedule left after `count` of them.
+fn exhausted(session: &Session<'_>, count: usize, runs: usize) -> Outcome<()> {
+    let (options, history) = (&session.test.options, &session.history);
+    if history.has_operations() {
+        // Some versions take a lock first and then yield, so no task stops just before one.
+        let report = format!(
+            "explored the {count} schedule(s) that tokio's budget can bring about, which need not \
+             be all; none failed"
+        );
+        return Outcome::new(Verdict::Passed, report, runs);
+    }
+    let mut report = format!("exhaustive search covered all {count} schedule(s); none failed");
+    if history.known_timers() > 0 {
+        report += &format!(". Races wider than `delay_ms` ({:?}) are not reversed", options.delay);
+    }
+    if history.has_drawn {
+        report += &format!(". `HashMap` order and `getrandom` were those of seed {}", options.seed);
+    }
+    if options.order == Order::Any && !history.has_preemption {
+        report += ". A task is preempted at tokio's locks and channels only under the facade";
+    }
+    Outcome::new(Verdict::Passed, report, runs).covered()
+}
+
+/// Fails a search whose runs all `passed`, if one of its `sometimes` was never true.
+fn conclude(session: &Session<'_>, passed: Outcome<()>) -> Outcome<()> {
+    let never_seen = session.notes.never_seen();
+    if never_seen.is_empty() {
+        return passed;
+    }
+    let report = format!(
+        "no run of {} failed, but `sometimes` was never true for:\n  {}\nExplore more \
+         schedules, or have the test bring the case about.",
+        passed.runs,
+        never_seen.join("\n  ")
+    );
+    Outcome::new(Verdict::Failed, report, passed.runs)
 }
 
 /// The search for one run of a test that names none. The exhaustive one has a share only while it
@@ -110,7 +140,7 @@ fn repeat(session: &mut Session<'_>, replay: Replay) -> Outcome<()> {
     // A failure may also need a coin that the schedule does not toss.
     loop {
         runs += 1;
-        let run = session.run(Plan { with_timeline: true, ..Plan::script(&replay.departures) });
+        let run = session.run(Plan { is_reported: true, ..Plan::script(&replay.departures) });
         if run.failures.first().is_some() || runs == ATTEMPTS {
             return report::replayed(&replay, run, runs);
         }

@@ -7,7 +7,7 @@ use std::fmt;
 use std::sync::Once;
 
 use super::schedule::{Action, Departure, Tag};
-use crate::testing::random::mix;
+use crate::testing::random::{hash, mix};
 use crate::testing::trial::Test;
 use crate::testing::watchdog::say;
 
@@ -29,10 +29,6 @@ pub(super) enum Request {
     Explore,
     Replay(Replay),
     Malformed(String),
-}
-
-fn hash(text: &str) -> u64 {
-    text.bytes().fold(0, |hash, byte| mix(hash, byte.into()))
 }
 
 /// Tells tests apart by names that edits to their code leave alone. The harness names the thread.
@@ -136,6 +132,8 @@ fn parse_departure(field: &str) -> Option<Departure> {
         "l" => Action::Late(number),
         "s" => Action::Start(Tag(number as u32)),
         "r" => Action::Draw(number),
+        "k" => Action::Choose(number),
+        "p" => Action::Preempt(number),
         _ => return None,
     };
     Some(Departure { point: Tag(u32::from_str_radix(point, 16).ok()?), action })
@@ -153,6 +151,8 @@ impl fmt::Display for Replay {
                 Action::Late(micros) => ('l', micros),
                 Action::Start(tag) => ('s', tag.0.into()),
                 Action::Draw(number) => ('r', number),
+                Action::Choose(number) => ('k', number),
+                Action::Preempt(count) => ('p', count),
             };
             fields += &format!("-{:x}{letter}{number:x}", point.0);
         }
@@ -166,8 +166,17 @@ mod tests {
 
     #[test]
     fn every_action_survives_as_text_and_no_part_of_a_value_passes_for_one() {
-        use Action::{Delay, Draw, Hold, Late, Overtake, Start};
-        let actions = [Delay(1), Overtake(Tag(!0)), Hold, Late(30), Start(Tag(0)), Draw(!0)];
+        use Action::{Choose, Delay, Draw, Hold, Late, Overtake, Preempt, Start};
+        let actions = [
+            Delay(1),
+            Overtake(Tag(!0)),
+            Hold,
+            Late(30),
+            Start(Tag(0)),
+            Draw(!0),
+            Choose(2),
+            Preempt(0),
+        ];
         let departures = actions.map(|action| Departure { point: Tag(0xabc), action }).to_vec();
         let replay = Replay { identity: 1, seed: !0, usual_polls: 9, fit: 7, departures };
         let text = replay.to_string();

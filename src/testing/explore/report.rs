@@ -10,6 +10,7 @@ use crate::testing::Outcome;
 use crate::testing::failure::Kind;
 use crate::testing::outcome::Verdict;
 
+const REPORTED_OUTPUT: &str = "phaseloop: ---- the output of the reported run begins here ----";
 const MOST_DEPARTURES_SHOWN: usize = 20;
 const UNSTEADY: &str = "\nThe same schedule also passed, so the test depends on something else as \
     well: a thread, state that outlives a run, a `HashMap`'s order or another random source, such \
@@ -30,9 +31,14 @@ pub(super) fn failure(
     let mut is_steady = true;
     // A run that reached a limit on real time is too dear to repeat.
     let attempts = if shrunk.failures.has(Kind::Overdue) { 0 } else { ATTEMPTS };
+    let failure = shrunk.failures.identity();
     let again = (0..attempts).find_map(|_| {
-        let run = session.run(Plan { with_timeline: true, ..Plan::script(&shrunk.departures) });
-        let has_failed = run.failures.first() == shrunk.failures.first();
+        // The harness keeps all that a test prints, and offers no way to take any of it back.
+        if session.test.options.attribute.is_some() {
+            eprintln!("\n{REPORTED_OUTPUT}");
+        }
+        let run = session.run(Plan { is_reported: true, ..Plan::script(&shrunk.departures) });
+        let has_failed = failure.matches(&run.failures);
         is_steady &= has_failed;
         has_failed.then_some(run)
     });

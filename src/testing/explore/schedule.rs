@@ -5,7 +5,7 @@ use crate::testing::random::Rng;
 
 /// Names a task, an arrival or a point of choice by its own history: a task by who spawned it, a
 /// point by a task's count of polls. So it keeps its name when earlier departures are taken out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Tag(pub(super) u32);
 
 impl Tag {
@@ -31,12 +31,20 @@ pub(super) enum Action {
     /// This pool job does its work now, and lands later.
     Start(Tag),
     Draw(u64),
+    /// A choice has this outcome, and not zero.
+    Choose(u64),
+    /// The running task is stopped after so many more operations on locks and channels.
+    Preempt(u64),
 }
 
 impl Action {
     pub(super) fn amount(self) -> Option<u64> {
         match self {
-            Self::Delay(amount) | Self::Late(amount) | Self::Draw(amount) => Some(amount),
+            Self::Delay(amount)
+            | Self::Late(amount)
+            | Self::Draw(amount)
+            | Self::Choose(amount)
+            | Self::Preempt(amount) => Some(amount),
             _ => None,
         }
     }
@@ -46,6 +54,8 @@ impl Action {
             Self::Delay(_) => Self::Delay(amount),
             Self::Late(_) => Self::Late(amount),
             Self::Draw(_) => Self::Draw(amount),
+            Self::Choose(_) => Self::Choose(amount),
+            Self::Preempt(_) => Self::Preempt(amount),
             other => other,
         }
     }
@@ -67,10 +77,14 @@ pub(super) enum Question {
     /// What does the poll phase deliver?
     Arrival,
     Draw,
+    /// Does something go wrong?
+    Choice,
+    /// Is the running task stopped at a lock or channel?
+    Preemption,
 }
 
 impl Question {
-    pub(super) const COUNT: usize = 4;
+    pub(super) const COUNT: usize = 6;
 }
 
 /// A moment at which a run may depart from the default.
@@ -78,7 +92,7 @@ pub(super) struct Point<'a> {
     pub(super) question: Question,
     /// The source line that it is about.
     pub(super) site: Site,
-    /// What goes next by default.
+    /// What goes next by default. For a choice, the group that a random run turns on or off.
     pub(super) subject: Tag,
     pub(super) menu: &'a Menu,
 }
@@ -91,6 +105,10 @@ pub(super) struct Menu {
     pub(super) extras: usize,
     /// Whether there are too many actions to list.
     pub(super) is_sample: bool,
+    /// Whether some aimed delays were left out, as there were too many.
+    pub(super) is_cut: bool,
+    /// Whether the next task ended with this poll in the default run.
+    pub(super) is_last_step: bool,
     /// An action that allows its like with any amount up to its own.
     pub(super) most: Option<Action>,
 }
@@ -98,7 +116,7 @@ pub(super) struct Menu {
 impl Menu {
     pub(super) fn clear(&mut self) {
         self.actions.clear();
-        (self.extras, self.is_sample, self.most) = (0, false, None);
+        (self.extras, self.is_sample, self.is_cut, self.most) = (0, false, false, None);
     }
 
     pub(super) fn offer(&mut self, action: Action) {

@@ -1,18 +1,18 @@
 //! Runs a test's body under one schedule after another.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::control::{Controller, RunHistory};
 use super::schedule::{Departure, Tag};
 use super::strategy::Strategy;
 use super::tree::Branch;
-use crate::diagnostics::Excerpt;
 use crate::runtime::Core;
 use crate::testing::failure::Failures;
+use crate::testing::notes::{self, Notes};
 use crate::testing::random::mix;
 use crate::testing::trial::{Purpose, Test, Trial};
 use crate::testing::{hermetic, panic_capture};
-
-/// The lines of a timeline that a report shows from its start and from its end.
-const TIMELINE_LINES: (usize, usize) = (40, 60);
 
 pub(in crate::testing) trait RunBody {
     /// Runs the body in `trial`, and calls `finish` before the loop is dropped.
@@ -31,12 +31,13 @@ pub(super) struct Plan {
     /// How many [`Branch`]es to note at most.
     pub(super) branches: usize,
     pub(super) with_extras: bool,
-    pub(super) with_timeline: bool,
+    /// Whether a report will show the run, with its timeline.
+    pub(super) is_reported: bool,
 }
 
 impl Plan {
     pub(super) fn new(strategy: Strategy) -> Self {
-        Self { strategy, branches: 0, with_extras: false, with_timeline: false }
+        Self { strategy, branches: 0, with_extras: false, is_reported: false }
     }
 
     pub(super) fn script(departures: &[Departure]) -> Self {
@@ -58,10 +59,12 @@ pub(super) struct Run {
     pub(super) branches: Vec<Branch>,
     /// The points at which a `Hold` would stand for a step's being passed over, and how often it was.
     pub(super) passed_over: Vec<(u32, Tag)>,
-    /// Whether it depended on something that `branches` cannot list, such as a thread.
+    /// Whether the run depended on something that `branches` cannot list, such as a thread.
     pub(super) has_unlisted_choices: bool,
+    /// The polls whose budget was cut, and perhaps noticed, though the task was not preempted.
+    pub(super) doubtful_limits: u32,
     pub(super) polls: u64,
-    /// How often it waited for something that takes real time.
+    /// How often the run waited for something that takes real time.
     pub(super) real_waits: u64,
     pub(super) timeline: String,
 }
@@ -69,6 +72,7 @@ pub(super) struct Run {
 pub(super) struct Session<'a> {
     pub(super) test: &'a Test,
     pub(super) history: Box<RunHistory>,
+    pub(super) notes: Arc<Notes>,
     body: Body<'a>,
     /// Mixed into the seed of a hermetic run. Tests that were not written for exploration run
     /// side by side, and count on their random names for files and the like to differ.
@@ -78,16 +82,39 @@ pub(super) struct Session<'a> {
 impl<'a> Session<'a> {
     pub(super) fn new(test: &'a Test, body: Body<'a>, identity: u32) -> Self {
         let salt = if test.options.is_imposed() { identity.into() } else { 0 };
-        Self { test, history: Box::new(RunHistory::new(test.options.seed)), body, salt }
+        Self {
+            test,
+            history: Box::new(RunHistory::new(test.options.seed)),
+            notes: Arc::default(),
+            body,
+            salt,
+        }
     }
 
     pub(super) fn run(&mut self, plan: Plan) -> Run {
-        let Self { test, history, salt, .. } = self;
-        let run = |body: &mut dyn RunBody| run_here(test, history, *salt, plan, body);
-        match &mut self.body {
-            Body::Here(body) => run(*body),
-            Body::Apart(body) => hermetic::on_new_thread(|| run(*body)),
+        let is_reported = plan.is_reported;
+        let mut run = self.run_once(plan);
+        // A failure counts only if the departures that were recorded bring it about.
+        while run.doubtful_limits > 0 && run.failures.first().is_some() {
+            run = self.run_once(Plan { is_reported, ..Plan::script(&run.departures) });
+            run.has_unlisted_choices = true;
         }
+        run
+    }
+
+    fn run_once(&mut self, plan: Plan) -> Run {
+        self.notes.panics.clear();
+        let Self { test, history, salt, notes, .. } = self;
+        let run = |body: &mut dyn RunBody| run_here(test, history, *salt, plan, body);
+        let mut run = match &mut self.body {
+            Body::Here(body) => run(*body),
+            Body::Apart(body) => hermetic::on_new_thread(|| {
+                let _notes = notes::set(Some(notes.clone()));
+                run(*body)
+            }),
+        };
+        run.has_unlisted_choices |= self.notes.has_unsteered_draw.load(Relaxed);
+        run
     }
 }
 
@@ -100,20 +127,13 @@ fn run_here(
 ) -> Run {
     // A replay prints its panic as usual, for the sake of a backtrace.
     let _quiet = panic_capture::set(!history.is_replay);
-    let is_shown = plan.with_timeline || history.usual_polls.is_none();
+    let is_shown = plan.is_reported || history.usual_polls.is_none();
     let trial = Trial::new(test, if is_shown { Purpose::Show } else { Purpose::Search });
-    let (first, last) = TIMELINE_LINES;
-    let timeline = plan.with_timeline.then(|| Excerpt::attach(trial.core(), first, last));
-    let shown = std::cell::OnceCell::new();
     let hermetic = hermetic::Run::new(trial.core(), mix(history.seed, salt));
-    let director = Controller::attach(&trial, test, plan, std::mem::take(history));
-    let finish = |core: &Core| {
-        director.finish(core);
-        shown.get_or_init(|| timeline.as_ref().map(|lines| lines.borrow().to_string()));
-    };
-    let failures = hermetic.enter(|| body.run(trial, &finish));
-    let mut run = director.take_results(history);
+    let controller = Controller::attach(&trial, test, plan, std::mem::take(history));
+    let failures = hermetic.enter(|| body.run(trial, &|core| controller.finish(core)));
+    let mut run = controller.take_results(history);
     history.has_drawn |= hermetic.has_drawn();
-    (run.failures, run.timeline) = (failures, shown.into_inner().flatten().unwrap_or_default());
+    run.failures = failures;
     run
 }

@@ -4,7 +4,7 @@ use super::schedule::{Action, Departure};
 use super::session::{Plan, Run, Session};
 use super::strategy::{Random, Strategy};
 use super::tree::Tree;
-use crate::testing::failure::Kind;
+use crate::testing::failure::{Identity, Kind};
 use crate::testing::random::Rng;
 
 /// How often a failure is tried again before it is taken to depend on more than the schedule.
@@ -12,34 +12,39 @@ pub(super) const ATTEMPTS: usize = 20;
 /// The effort for each stage, in short runs. Counting it, not timing it, keeps the result the same
 /// on every machine.
 const BUDGET: u64 = 4000;
+/// The stages that work by halves get this many runs, however long each is.
+const HALVING_RUNS: u64 = 50;
 /// How many of the steps that were passed over are tried for holding back: alone, in pairs, and
 /// in threes.
 const SUSPECTS: [usize; 3] = [60, 45, 16];
 /// With more departures than this left, it is worth looking for another failure altogether.
 const FEW: usize = 3;
 
-/// Returns the simplest run found that fails in the same kind of way.
+/// Returns the simplest run found that has the same failure.
 pub(super) fn shrink(session: &mut Session<'_>, failed: Run) -> Run {
     session.history.is_shrinking = true;
     if failed.failures.has(Kind::Overdue) {
         return failed;
     }
-    let mut shrinker = Shrinker { session, best: failed, budget: BUDGET };
+    let identity = failed.failures.identity();
+    let mut shrinker =
+        Shrinker { session, best: failed, identity, budget: BUDGET, most_cost: BUDGET };
     let departures = shrinker.best.departures.clone();
     if !(0..ATTEMPTS).any(|_| shrinker.attempt(&departures, departures.len())) {
         return shrinker.best;
     }
-    for stage in [
-        Shrinker::hold_the_passed_over,
-        Shrinker::remove_departures,
-        Shrinker::hold_the_passed_over,
-        Shrinker::hold_instead,
-        Shrinker::search_afresh,
-        Shrinker::search_for_fewer,
-        Shrinker::remove_departures,
-        Shrinker::lower_amounts,
-    ] {
-        shrinker.budget = BUDGET;
+    let stages: [(fn(&mut _), u64); 8] = [
+        (Shrinker::hold_the_passed_over, 1),
+        (Shrinker::remove_departures, HALVING_RUNS),
+        (Shrinker::hold_the_passed_over, 1),
+        (Shrinker::hold_instead, 1),
+        (Shrinker::search_afresh, 1),
+        (Shrinker::search_for_fewer, 1),
+        (Shrinker::remove_departures, HALVING_RUNS),
+        (Shrinker::lower_amounts, HALVING_RUNS),
+    ];
+    for (stage, fewest_runs) in stages {
+        (shrinker.budget, shrinker.most_cost) = (BUDGET, BUDGET / fewest_runs);
         stage(&mut shrinker);
     }
     shrinker.best
@@ -58,7 +63,10 @@ fn subsets(size: u32, count: usize) -> impl Iterator<Item = u64> {
 struct Shrinker<'a, 'b> {
     session: &'a mut Session<'b>,
     best: Run,
+    identity: Identity,
     budget: u64,
+    /// The most that one run takes from the budget in this stage.
+    most_cost: u64,
 }
 
 impl Shrinker<'_, '_> {
@@ -70,11 +78,13 @@ impl Shrinker<'_, '_> {
     fn consider(&mut self, run: Run, most: usize) -> bool {
         let cost = match run.failures.has(Kind::Overdue) {
             true => BUDGET,
-            false => 1 + run.polls / 200 + 10 * run.real_waits,
+            false => {
+                let dumped = run.failures.dumped_tasks() as u64;
+                (1 + run.polls / 200 + 10 * run.real_waits + dumped / 4).min(self.most_cost)
+            }
         };
         self.budget = self.budget.saturating_sub(cost);
-        let is_better =
-            run.failures.first() == self.best.failures.first() && run.departures.len() <= most;
+        let is_better = run.departures.len() <= most && self.identity.matches(&run.failures);
         if is_better {
             self.best = run;
         }

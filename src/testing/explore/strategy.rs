@@ -1,10 +1,9 @@
 //! How a run decides where to depart from the default order.
 
 use std::mem::discriminant;
-use std::ptr;
 
+use super::census::{Census, Share};
 use super::schedule::{Action, Departure, Point, Question, Tag};
-use crate::runtime::observe::Site;
 use crate::testing::random::{Rng, mix};
 
 pub(super) enum Strategy {
@@ -35,68 +34,8 @@ impl Strategy {
                 Some(departures[at].action).filter(|action| point.menu.allows(*action))
             }
             Self::Random(random) => random.choose(point, share),
-            Self::Pct(pct) => share.and_then(|_| pct.choose(point)),
+            Self::Pct(pct) => share.and_then(|share| pct.choose(point, share)),
         }
-    }
-}
-
-/// About how many points of choice a run has, so that a few departures can be spread over it.
-#[derive(Default)]
-pub(super) struct Census {
-    questions: [Tally; Question::COUNT],
-    /// For each question, the points of each source line.
-    sites: [Vec<(Site, Tally)>; Question::COUNT],
-}
-
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    usual: f64,
-    in_this_run: u32,
-}
-
-impl Tally {
-    fn end_run(&mut self) {
-        let count = f64::from(std::mem::take(&mut self.in_this_run));
-        if self.usual == 0.0 {
-            self.usual = count;
-        } else if count > 0.0 {
-            // One run that spins must not drown the others.
-            self.usual += (count.min(self.usual * 2.0) - self.usual) / 8.0;
-        }
-    }
-}
-
-/// Among how many points a run's departures are shared, by two ways of dividing them.
-#[derive(Clone, Copy)]
-struct Share {
-    by_point: f64,
-    /// Each source line gets as many, so that a busy heartbeat does not hide a rare step.
-    by_site: f64,
-}
-
-impl Census {
-    #[inline(always)]
-    fn count(&mut self, point: &Point<'_>) -> Share {
-        let (all, sites) = (
-            &mut self.questions[point.question as usize],
-            &mut self.sites[point.question as usize],
-        );
-        let at = sites
-            .iter()
-            .position(|(site, _)| ptr::eq(*site, point.site) || *site == point.site)
-            .unwrap_or_else(|| {
-                sites.push((point.site, Tally::default()));
-                sites.len() - 1
-            });
-        all.in_this_run += 1;
-        sites[at].1.in_this_run += 1;
-        let by_site = sites[at].1.usual.max(1.0) * sites.len() as f64;
-        Share { by_point: all.usual.max(1.0), by_site }
-    }
-
-    pub(super) fn end_run(&mut self) {
-        let sites = self.sites.iter_mut().flatten().map(|(_, tally)| tally);
-        self.questions.iter_mut().chain(sites).for_each(Tally::end_run);
     }
 }
 
@@ -140,11 +79,16 @@ fn let_go_first(winner: Tag, point: &Point<'_>) -> Option<Action> {
 enum Temper {
     /// About so many departures in all.
     Few(f64),
+    /// A departure at this share of the points.
+    Rate(f64),
     /// An even choice at every point.
     Even,
     /// Each step of a task draws a ticket, keeps it until it has run, and the highest goes next.
     /// So a step is often left far behind, however many other tasks are busy.
     Tickets,
+    /// Half the tasks are held back before their last step, which mostly undoes or completes what
+    /// they began. So many are in the middle of their work at once.
+    LastSteps,
 }
 
 /// Each run has its own temper for each question. Most bugs need a few departures and are hidden by
@@ -152,13 +96,14 @@ enum Temper {
 pub(super) struct Random {
     rng: Rng,
     tempers: [Temper; Question::COUNT],
-    by_site: bool,
+    /// Decides how departures are shared out, and which groups of choices are turned on.
+    salt: u64,
     tickets: Vec<(Tag, u64)>,
 }
 
 impl Random {
     pub(super) fn new(mut rng: Rng) -> Self {
-        use Temper::{Even, Few, Tickets};
+        use Temper::{Even, Few, LastSteps, Rate, Tickets};
         let tempers = [
             Few(rng.pick(&[0.0, 1.0, 1.0, 1.5, 2.0, 3.0, 6.0])),
             rng.pick(&[
@@ -167,6 +112,7 @@ impl Random {
                 Few(3.0),
                 Few(5.0),
                 Even,
+                LastSteps,
                 Tickets,
                 Tickets,
                 Tickets,
@@ -174,8 +120,10 @@ impl Random {
             ]),
             rng.pick(&[Few(0.0), Few(1.0), Few(2.0), Few(4.0), Even, Even]),
             rng.pick(&[Few(1.0), Few(2.0), Even, Even]),
+            rng.pick(&[Few(0.0), Few(1.0), Few(2.0), Few(4.0), Rate(0.25), Rate(0.6)]),
+            rng.pick(&[Few(0.0), Few(1.0), Few(1.0), Few(2.0), Few(4.0), Rate(0.3)]),
         ];
-        Self { tempers, by_site: rng.chance(0.5), rng, tickets: Vec::new() }
+        Self { tempers, salt: rng.next(), rng, tickets: Vec::new() }
     }
 
     /// For a run with few departures, whatever its temper.
@@ -189,12 +137,27 @@ impl Random {
 
     /// A point without a share has nothing on offer.
     fn choose(&mut self, point: &Point<'_>, share: Option<Share>) -> Option<Action> {
+        // One kind of fault can hide another, so a run leaves a third of the groups alone.
+        if point.question == Question::Choice
+            && mix(self.salt, point.subject.0.into()).is_multiple_of(3)
+        {
+            return None;
+        }
         let (expected, share) = match self.tempers[point.question as usize] {
+            Temper::Few(expected) => (expected, share?),
+            _ if share.is_some_and(|share| !share.may_be_dense) => (2.0, share?),
+            Temper::Rate(rate) => {
+                let departs = share.is_some() && self.rng.chance(rate);
+                return departs.then(|| any_action(&mut self.rng, point));
+            }
+            Temper::LastSteps if point.menu.is_last_step && point.menu.allows(Action::Hold) => {
+                return self.rng.chance(0.5).then_some(Action::Hold);
+            }
+            Temper::LastSteps => (0.5, share?),
             Temper::Tickets => return self.choose_by_ticket(point, share),
             Temper::Even => return share.and_then(|_| any_action_or_none(&mut self.rng, point)),
-            Temper::Few(expected) => (expected, share?),
         };
-        let share = 1.0 / if self.by_site { share.by_site } else { share.by_point };
+        let share = 1.0 / if self.salt & 1 == 1 { share.by_site } else { share.by_point };
         self.rng.chance((expected * share).min(0.6)).then(|| any_action(&mut self.rng, point))
     }
 
@@ -236,9 +199,10 @@ pub(super) struct Pct {
 impl Pct {
     pub(super) fn new(mut rng: Rng, census: &Census) -> Self {
         let mut steps = [(0, [u64::MAX; MOST_CHANGES]); Question::COUNT];
-        for ((_, changes), tally) in steps.iter_mut().zip(&census.questions) {
+        let counts = steps.iter_mut().zip(census.usual_counts());
+        for ((_, changes), usual) in counts.filter(|(_, usual)| *usual > 0.0) {
             let count = rng.pick(&[0, 1, 1, 2, 2, MOST_CHANGES]);
-            changes[..count].iter_mut().for_each(|step| *step = rng.up_to(tally.usual as u64));
+            changes[..count].iter_mut().for_each(|step| *step = rng.up_to(usual as u64));
         }
         Self { salt: rng.next(), rng, steps, dropped: Vec::new() }
     }
@@ -255,13 +219,17 @@ impl Pct {
         highest.1
     }
 
-    fn choose(&mut self, point: &Point<'_>) -> Option<Action> {
+    fn choose(&mut self, point: &Point<'_>, share: Share) -> Option<Action> {
         let (step, changes) = &mut self.steps[point.question as usize];
         let is_change = changes.contains(step);
         *step += 1;
         match point.question {
-            Question::Draw => return any_action_or_none(&mut self.rng, point),
-            Question::Delay => return is_change.then(|| any_action(&mut self.rng, point)),
+            Question::Draw if share.may_be_dense => {
+                return any_action_or_none(&mut self.rng, point);
+            }
+            Question::Delay | Question::Draw | Question::Choice | Question::Preemption => {
+                return is_change.then(|| any_action(&mut self.rng, point));
+            }
             Question::Task | Question::Arrival => {}
         }
         if is_change {
@@ -273,6 +241,9 @@ impl Pct {
                 action => return Some(action),
             }
         }
-        rivals(point).next().and_then(|_| let_go_first(self.highest(point), point))
+        rivals(point)
+            .next()
+            .filter(|_| share.may_be_dense)
+            .and_then(|_| let_go_first(self.highest(point), point))
     }
 }

@@ -38,6 +38,27 @@ fn each_bug_hides_in_the_default_order_and_is_found_shrunk_and_replayed() {
 }
 
 #[test]
+fn each_bug_is_found_within_a_thousand_runs_at_twenty_seeds_of_twenty_one() {
+    for (Program { name, start }, runner) in collection() {
+        let runs_to_find = |seed| {
+            // Once a run has not ended well, the others do nothing, which cuts shrinking short.
+            let is_unfinished = std::cell::Cell::new(false);
+            let outcome = runner.clone().seed(seed).check(|| async {
+                if !is_unfinished.replace(true) {
+                    start(false).await;
+                    is_unfinished.set(false);
+                }
+            });
+            (!outcome.passed()).then(|| outcome.runs())
+        };
+        let mut runs = Vec::from_iter((0..21).filter_map(runs_to_find));
+        runs.sort_unstable();
+        println!("{name}: {runs:?}");
+        assert!(runs.len() >= 20, "{name} was found at {} seeds", runs.len());
+    }
+}
+
+#[test]
 fn no_corrected_twin_fails() {
     for (Program { name, start }, runner) in collection() {
         for order in [Order::Node, Order::Any] {

@@ -10,6 +10,8 @@ mod runtimes;
 mod on_phaseloop;
 #[cfg(not(feature = "phaseloop"))]
 mod on_tokio;
+#[cfg(feature = "phaseloop")]
+mod preemption;
 
 use std::time::Duration;
 

@@ -53,6 +53,11 @@ impl Scheduler {
         }
     }
 
+    /// Whether the running task has been woken during this poll.
+    pub(crate) fn is_running_task_queued(&self) -> bool {
+        self.running.get().is_some_and(|task| task.header().place.get() != Place::Idle)
+    }
+
     /// Shows `visit` what is queued, most urgent first, and returns false as soon as it does.
     #[inline]
     pub(crate) fn visit_queued(&self, mut visit: impl FnMut(Queued) -> bool) -> bool {

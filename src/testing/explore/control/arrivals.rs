@@ -8,10 +8,11 @@ use std::sync::Arc;
 use super::State;
 use super::delays::ticks;
 use super::jobs::Gate;
+use super::origins::Located;
 use super::turns::{MOST_OVERTAKINGS, Next};
 use crate::clock::Tick;
 use crate::runtime::Core;
-use crate::runtime::observe::{Cause, Site};
+use crate::runtime::observe::{Cause, Site, TaskId};
 use crate::runtime::pool::Job;
 use crate::runtime::remote::Message;
 use crate::runtime::task::TaskKey;
@@ -39,6 +40,8 @@ struct Arrival {
     tag: Tag,
     source: Source,
     site: Site,
+    /// The task that waits for it or started it.
+    owner: Option<TaskId>,
     messages: Vec<Message>,
     /// That of a job that has yet to run.
     gate: Option<Arc<Gate>>,
@@ -55,17 +58,6 @@ struct Arrival {
 }
 
 impl Arrival {
-    fn describe(&self) -> impl Fn() -> String + Send + 'static {
-        let (source, site) = (self.source, self.site);
-        move || match source {
-            Source::Event(cause) => format!("{} ({site})", cause.noun()),
-            Source::Job => format!("the pool job at {site}"),
-            Source::Wake => format!("another thread's wake of the task at {site}"),
-            Source::Mail => "a call from another thread".to_owned(),
-            Source::Task(_) => format!("the task at {site}"),
-        }
-    }
-
     fn keep(&mut self, now: Tick, action: Action) {
         (self.is_prompt, self.is_kept) = (false, true);
         self.time = now.saturating_add(ticks(action.amount().unwrap_or(0)));
@@ -126,7 +118,13 @@ impl Arrivals {
 }
 
 impl State {
-    fn arrive(&mut self, core: &Core, tag: Tag, source: Source, site: Site) -> &mut Arrival {
+    fn arrive(
+        &mut self,
+        core: &Core,
+        tag: Tag,
+        source: Source,
+        (site, owner): (Site, Option<TaskId>),
+    ) -> &mut Arrival {
         let list = &mut self.arrivals.list;
         // A task may wait for several things.
         let is_taken =
@@ -137,6 +135,7 @@ impl State {
             tag: tag.unwrap_or_default(),
             source,
             site,
+            owner,
             messages: Vec::new(),
             gate: None,
             is_prompt: source != Source::Job,
@@ -150,14 +149,16 @@ impl State {
     }
 
     pub(super) fn wrap_job(&mut self, core: &Core, job: Job) -> Job {
-        let (tag, site) = (self.task_table.next_child(core.tasks.running_id()), job.site);
+        let (owner, site) = (core.tasks.running_id(), job.site);
+        let tag = self.task_table.next_child(owner);
+        self.note_origin(site, owner, owner);
         let (gate, job) =
             Gate::guard(job, mix(self.history.seed, tag.0.into()), &mut self.progress);
         self.choices.run.real_waits += 1;
         if !core.clock.is_paused() || self.history.free_jobs.contains(&site) {
             gate.open();
         } else {
-            self.arrive(core, tag, Source::Job, site).gate = Some(gate);
+            self.arrive(core, tag, Source::Job, (site, owner)).gate = Some(gate);
         }
         job
     }
@@ -165,8 +166,8 @@ impl State {
     pub(super) fn hold_task(&mut self, core: &Core, task: Next, action: Action) {
         let member = self.task_table.get(Some(task.id));
         let (tag, site) = (member.tag, member.site);
-        let arrival = self.arrive(core, tag, Source::Task(task.address), site);
-        arrival.messages.push(Message::Wake(task.address));
+        let arrival = self.arrive(core, tag, Source::Task(task.key), (site, Some(task.id)));
+        arrival.messages.push(Message::Wake(task.key));
         arrival.keep(core.clock.latest(), action);
     }
 
@@ -176,6 +177,7 @@ impl State {
         self.arrivals.list.retain(|arrival| match arrival.source {
             Source::Task(task) if all || polls - arrival.polls > MOST_OVERTAKINGS.into() => {
                 core.tasks.promote(task);
+                self.choices.run.has_unlisted_choices |= !all;
                 false
             }
             _ => true,
@@ -205,11 +207,13 @@ impl State {
             if has_waited || !matches!(source, Source::Event(_)) {
                 self.arrivals.from_outside += 1;
                 self.choices.run.real_waits += 1;
-                self.choices.run.has_unlisted_choices = true;
             }
-            let waiter = self.task_table.get(core.tasks.id_at(task));
+            // How long the outside takes, and how it splits its data, is never varied.
+            self.choices.run.has_unlisted_choices = true;
+            let owner = core.tasks.id_at(task);
+            let waiter = self.task_table.get(owner);
             let (tag, site) = (waiter.arrival(), site.unwrap_or(waiter.site));
-            self.arrive(core, tag, source, site).messages.push(message);
+            self.arrive(core, tag, source, (site, owner)).messages.push(message);
         }
         found > 0
     }
@@ -227,16 +231,28 @@ impl State {
         waiting.take(MOST_RIVALS).for_each(|job| self.choices.menu.offer(Action::Start(job.tag)));
     }
 
+    fn describe(&mut self, at: usize) -> impl Fn() -> String + use<> {
+        let Arrival { source, site, owner, .. } = self.arrivals.list[at];
+        let site = self.locate(site, owner);
+        move || match source {
+            Source::Event(cause) => format!("{} ({site})", cause.noun()),
+            Source::Job => format!("the pool job at {site}"),
+            Source::Wake => format!("another thread's wake of the task at {site}"),
+            Source::Mail => "a call from another thread".to_owned(),
+            Source::Task(_) => format!("the task at {site}"),
+        }
+    }
+
     fn position(&self, tag: Tag) -> usize {
         let position = self.arrivals.list.iter().position(|arrival| arrival.tag == tag);
         position.expect("the menu has only arrivals that are waiting")
     }
 
     /// Returns where the job was started.
-    pub(super) fn start_job(&mut self, core: &Core, tag: Tag) -> Site {
+    pub(super) fn start_job(&mut self, core: &Core, tag: Tag) -> Located {
         let at = self.position(tag);
         self.run_job(core, at);
-        self.arrivals.list[at].site
+        self.locate(self.arrivals.list[at].site, self.arrivals.list[at].owner)
     }
 
     fn run_job(&mut self, core: &Core, at: usize) {
@@ -283,7 +299,6 @@ impl State {
             let next = self.offer_landings(core);
             let subject = next.map(|at| &self.arrivals.list[at]);
             let (tag, site) = subject.map_or((Tag::default(), loop_site), |it| (it.tag, it.site));
-            let usual = subject.map(Arrival::describe);
             match (self.ask(|| point, Question::Arrival, site, tag), next) {
                 (None, None) => return,
                 (None, Some(at)) => self.land(core, at),
@@ -293,7 +308,7 @@ impl State {
                 }
                 (Some(Action::Overtake(rival)), _) => {
                     let at = self.position(rival);
-                    let first = self.arrivals.list[at].describe();
+                    let (first, usual) = (self.describe(at), next.map(|at| self.describe(at)));
                     self.choices.tell(move || match &usual {
                         Some(usual) => format!("{} overtook {}", first(), usual()),
                         None => {
@@ -304,10 +319,11 @@ impl State {
                 }
                 (Some(action), next) => {
                     let at = next.expect("only what is next can be kept back");
+                    let what = self.describe(at);
                     let mut arrival = self.arrivals.list.remove(at);
                     arrival.keep(core.clock.latest(), action);
                     arrival.lingers = action == Action::Hold && self.expects_more_from_outside();
-                    let (what, lingers) = (arrival.describe(), arrival.lingers);
+                    let lingers = arrival.lingers;
                     self.arrivals.list.push(arrival);
                     self.choices.tell(move || format!("{} was held back", what()));
                     self.tell_lateness(core, action);

@@ -1,14 +1,19 @@
 //! Puts a point to the strategy, and keeps the record of the run.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use super::State;
 use super::buffer_pool::{BufferPool, reuse};
+use crate::diagnostics::Excerpt;
+use crate::runtime::Core;
 use crate::runtime::observe::Site;
 use crate::testing::explore::schedule::{Action, Departure, Menu, Point, Question, Tag};
 use crate::testing::explore::session::{Plan, Run};
 use crate::testing::explore::strategy::Strategy;
 use crate::testing::explore::tree::Branch;
 
-/// After so many a run keeps to the default order, which bounds its memory.
+/// After so many departures a run keeps to the default order, which bounds its memory.
 const MOST_DEPARTURES: usize = 10_000;
 
 pub(super) struct Choices {
@@ -17,15 +22,17 @@ pub(super) struct Choices {
     /// A hash of the order of polls so far.
     pub(super) course: Tag,
     pub(super) run: Run,
+    pub(super) timeline: Option<Rc<RefCell<Excerpt>>>,
 }
 
 impl Choices {
     #[inline]
-    pub(super) fn new(plan: Plan, buffer_pool: &mut BufferPool) -> Self {
+    pub(super) fn new(core: &Rc<Core>, plan: Plan, buffer_pool: &mut BufferPool) -> Self {
         let menu = Menu { actions: reuse(&mut buffer_pool.actions), ..Menu::default() };
         let (departures, passed_over) =
             (reuse(&mut buffer_pool.departures), reuse(&mut buffer_pool.passed_over));
         Self {
+            timeline: plan.is_reported.then(|| Excerpt::attach(core)),
             plan,
             menu,
             course: Tag::default(),
@@ -42,6 +49,28 @@ impl Choices {
     #[inline]
     pub(super) fn wants_words(&self) -> bool {
         matches!(self.plan.strategy, Strategy::Script(_))
+    }
+
+    /// Whether this is the run that a report shows, which is worth any detail.
+    #[inline]
+    pub(super) fn is_reported(&self) -> bool {
+        self.timeline.is_some()
+    }
+
+    #[inline(always)]
+    pub(super) fn record(&mut self, point: Tag, action: Action) {
+        self.run.departures.push(Departure { point, action });
+        self.run.fit = self.course.0;
+        if self.wants_words() {
+            self.begin_words();
+        }
+    }
+
+    fn begin_words(&mut self) {
+        self.run.words.push(Vec::new());
+        if let Some(timeline) = &self.timeline {
+            timeline.borrow_mut().mark(format_args!("departure {}", self.run.departures.len()));
+        }
     }
 
     /// Puts the last departure in words.
@@ -64,12 +93,23 @@ impl Choices {
         }
     }
 
-    fn note_branches(&mut self, point: Tag) {
-        let is_past_script = matches!(&self.plan.strategy,
-            Strategy::Script(script) if script.len() == self.run.departures.len());
-        if !is_past_script {
-            return;
+    #[inline]
+    pub(super) fn wants_branches(&self) -> bool {
+        self.run.branches.len() < self.plan.branches
+    }
+
+    /// Notes the menu's actions as the departures that the run could have made at `point`.
+    #[inline]
+    pub(super) fn note_branches(&mut self, point: impl Fn() -> Tag) {
+        if self.wants_branches()
+            && matches!(&self.plan.strategy,
+                Strategy::Script(script) if script.len() == self.run.departures.len())
+        {
+            self.add_branches(point());
         }
+    }
+
+    fn add_branches(&mut self, point: Tag) {
         let essential = self.menu.actions.len() - self.menu.extras;
         let count = if self.plan.with_extras { self.menu.actions.len() } else { essential };
         let room = self.plan.branches - self.run.branches.len();
@@ -91,26 +131,32 @@ impl State {
         site: Site,
         subject: Tag,
     ) -> Option<Action> {
-        let choices = &mut self.choices;
-        let is_full = choices.run.departures.len() == MOST_DEPARTURES;
-        choices.run.has_unlisted_choices |= is_full || choices.menu.is_sample;
+        let action = self.consult(&tag, question, site, subject);
+        match action {
+            Some(action) => self.choices.record(tag(), action),
+            None => self.choices.note_branches(tag),
+        }
+        action
+    }
+
+    /// Like [`Self::ask`], but leaves the run's record to the caller.
+    #[inline(always)]
+    pub(super) fn consult(
+        &mut self,
+        tag: impl Fn() -> Tag,
+        question: Question,
+        site: Site,
+        subject: Tag,
+    ) -> Option<Action> {
+        let Choices { run, menu, plan, .. } = &mut self.choices;
+        let is_full = run.departures.len() >= MOST_DEPARTURES;
+        run.has_unlisted_choices |= is_full | menu.is_sample | menu.is_cut;
         if is_full {
             return None;
         }
-        let point = Point { question, site, subject, menu: &choices.menu };
-        let action = choices.plan.strategy.choose(&point, &tag, &mut self.history.census);
-        let Some(action) = action.filter(|it| !matches!(it, Action::Delay(0) | Action::Late(0)))
-        else {
-            if choices.plan.branches > 0 {
-                choices.note_branches(tag());
-            }
-            return None;
-        };
-        choices.run.departures.push(Departure { point: tag(), action });
-        if choices.wants_words() {
-            choices.run.words.push(Vec::new());
-        }
-        choices.run.fit = choices.course.0;
-        Some(action)
+        let point = Point { question, site, subject, menu };
+        let action = plan.strategy.choose(&point, tag, &mut self.history.census)?;
+        (!matches!(action, Action::Delay(0) | Action::Late(0) | Action::Choose(0)))
+            .then_some(action)
     }
 }

@@ -8,186 +8,92 @@
 use std::time::Duration;
 
 use super::State;
+use super::origins::Located;
+use super::timers::MOST_AIMS;
 use super::turns::Next;
-use crate::clock::{self, Tick};
-use crate::runtime::observe::{Cause, Site};
+use crate::clock::{self, MICROSECOND, Tick};
 use crate::runtime::{Core, WaitKey};
 use crate::testing::explore::schedule::{Action, Micros, Question};
 
-const MICROSECOND: Tick = 1_000;
-/// A long timer allows a tenth of its duration, up to this.
-const LONGEST_SLACK: Tick = 1_000_000_000;
-/// How many times the usual delay a job may take.
-const JOB_FACTOR: Tick = 10;
-/// The deadlines that one point aims at.
-const MOST_AIMS: usize = 8;
-/// Keeping track costs a step for each timer at each point. After so many, no more time is lost.
-const MOST_EFFORT: usize = 4_000_000;
-
-struct Pending {
-    key: WaitKey,
-    deadline: Tick,
-    cause: Cause,
-    site: Site,
-    /// What `Timers::lost` may reach while this is pending.
-    allowance: Tick,
-}
-
-pub(super) struct Timers {
-    origin: Tick,
-    slack: Tick,
-    /// By deadline.
-    pending: Vec<Pending>,
-    newest: Option<WaitKey>,
-    /// All the time lost in this run.
-    lost: Tick,
-    /// The count of polls when `pending` was last brought up to date.
+#[derive(Default)]
+pub(super) struct Delays {
+    /// The count of polls when new timers were last taken note of.
     polls: u64,
-    /// The departure that delayed the last poll, and by how much.
-    last_delay: Option<(usize, Tick)>,
-    effort: usize,
-}
-
-fn micros_to_reach(gap: Tick) -> Micros {
-    (gap as u64).div_ceil(MICROSECOND as u64)
+    /// The departure that delayed the last poll, and by how much, if it is to be put in words.
+    last: Option<(usize, Tick)>,
 }
 
 pub(super) fn ticks(micros: Micros) -> Tick {
     clock::after(0, Duration::from_micros(micros))
 }
 
-impl Timers {
-    pub(super) fn new(origin: Tick, slack: Duration) -> Self {
-        let (slack, pending) = (clock::after(0, slack).min(Tick::MAX >> 8), Vec::new());
-        Self {
-            origin,
-            slack,
-            pending,
-            newest: None,
-            lost: 0,
-            polls: 0,
-            last_delay: None,
-            effort: 0,
-        }
-    }
-
-    fn room_with(&self, extra: Tick) -> Micros {
-        if self.slack == 0 || self.effort > MOST_EFFORT {
-            return 0;
-        }
-        let allowance = self.pending.iter().map(|timer| timer.allowance - self.lost).min();
-        // One more, to get past a deadline that is just within reach.
-        ((allowance.unwrap_or(self.slack) + extra + MICROSECOND).max(0) / MICROSECOND) as Micros
-    }
-
-    /// How much more time may be lost now.
-    pub(super) fn room(&self) -> Micros {
-        self.room_with(0)
-    }
-
-    /// How long a job or a thread may take from now.
-    pub(super) fn room_for_work(&self) -> Micros {
-        self.room_with(self.slack * (JOB_FACTOR - 1))
-    }
-
-    pub(super) fn lose(&mut self, time: Tick) {
-        self.lost = self.lost.saturating_add(time);
-    }
-
-    pub(super) fn is_any_pending(&self) -> bool {
-        !self.pending.is_empty()
-    }
-
-    /// The deadline of the first `timeout`.
-    pub(super) fn first_timeout(&self) -> Option<Tick> {
-        if self.effort > MOST_EFFORT {
-            return Some(Tick::MIN);
-        }
-        self.pending.iter().find(|timer| timer.cause == Cause::Timeout).map(|timer| timer.deadline)
-    }
-
-    /// The pending deadlines from `from` on.
-    fn deadlines(&self, from: Tick) -> impl Iterator<Item = Tick> {
-        let start = self.pending.partition_point(|timer| timer.deadline < from);
-        self.pending[start..].iter().map(|timer| timer.deadline)
-    }
-
-    /// The delays of up to `room` that each just reach a deadline.
-    fn aims(&self, now: Tick, room: Micros) -> impl Iterator<Item = Micros> {
-        let mut last = 0;
-        (self.deadlines(now + 1).map(move |deadline| micros_to_reach(deadline - now)))
-            .take_while(move |delay| *delay <= room)
-            .filter(move |delay| std::mem::replace(&mut last, *delay) != *delay)
-            .take(MOST_AIMS)
-    }
-
-    /// The last timer that falls due after `from`, up to `to`.
-    fn last_between(&self, from: Tick, to: Tick) -> Option<(&'static str, Site)> {
-        let timer =
-            self.pending.iter().rfind(|timer| from < timer.deadline && timer.deadline <= to)?;
-        Some((timer.cause.noun(), timer.site))
-    }
-}
-
 impl State {
     /// Takes note of the timers that the last task set or dropped.
     #[inline]
     pub(super) fn refresh_timers(&mut self, core: &Core) {
-        if core.timers.len() > 0 || self.timers.is_any_pending() {
+        if !self.timers.armed.is_empty() || self.timers.is_any_pending() {
             self.read_timers(core);
         } else {
-            self.timers.last_delay = None;
+            self.delays.last = None;
         }
     }
 
     #[inline(never)]
     fn read_timers(&mut self, core: &Core) {
-        let timers = &mut self.timers;
-        timers.effort += timers.pending.len();
-        if timers.effort > MOST_EFFORT {
-            self.choices.run.has_unlisted_choices = true;
-            return timers.pending.clear();
+        let polls = self.task_table.polls;
+        if std::mem::replace(&mut self.delays.polls, polls) != polls {
+            let mut armed = std::mem::take(&mut self.timers.armed);
+            armed.retain(|(_, key)| core.waits.is_live(*key));
+            armed.sort_unstable();
+            if let Some((departure, delay)) = self.delays.last.take() {
+                self.tell_of_late_timer(core, &armed, departure, delay);
+            }
+            let task = self.task_table.get(self.task_table.last);
+            for (deadline, key) in armed.drain(..) {
+                let duration = deadline.saturating_sub(core.clock.latest()).max(0);
+                let since_start = deadline.saturating_sub(self.timers.origin);
+                self.history.note_timer((task.tag, task.polls), duration, since_start);
+                self.timers.add(core, key, deadline, duration);
+            }
+            self.timers.armed = armed;
         }
-        timers.pending.retain(|timer| core.waits.is_live(timer.key));
-        if std::mem::replace(&mut timers.polls, self.task_table.polls) == self.task_table.polls {
-            return;
-        }
-        let (now, delay, known) = (core.clock.latest(), timers.last_delay.take(), timers.newest);
-        let task = self.task_table.get(self.task_table.last);
-        let mut new = core.timers.deadlines(core);
-        new.retain(|(_, key)| Some(*key) > known);
-        new.sort_unstable();
-        if let Some((departure, delay)) = delay
-            && let Some((own, (noun, site))) = new.iter().find_map(|&(deadline, key)| {
-                Some((core.waits.info(key)?, timers.last_between(deadline - delay - 1, deadline)?))
-            })
-        {
+        self.timers.update(core);
+    }
+
+    /// Says which timer overtook one of those that a delayed task has `armed`.
+    fn tell_of_late_timer(
+        &mut self,
+        core: &Core,
+        armed: &[(Tick, WaitKey)],
+        departure: usize,
+        delay: Tick,
+    ) {
+        let pair = armed.iter().find_map(|&(deadline, own)| {
+            let other = self.timer_between(core, deadline - delay - 1, deadline)?;
+            Some((self.describe_wait(core, own)?, other))
+        });
+        if let Some(((own, own_site), (other, site))) = pair {
             self.choices.add_words(departure, move || {
-                format!(
-                    ", so {noun} ({site}) overtook {} that it set ({})",
-                    own.cause.noun(),
-                    own.site
-                )
+                format!(", so {other} ({site}) overtook {own} that it set ({own_site})")
             });
         }
-        for &(deadline, key) in &new {
-            let Some(wait) = core.waits.info(key) else { continue };
-            let duration = deadline.saturating_sub(now).max(0);
-            let since_start = deadline.saturating_sub(timers.origin);
-            self.history.note_timer((task.tag, task.polls), duration, since_start);
-            let allowance = timers.lost + timers.slack.max((duration / 10).min(LONGEST_SLACK));
-            timers.pending.push(Pending {
-                key,
-                deadline,
-                cause: wait.cause,
-                site: wait.site,
-                allowance,
-            });
-            timers.newest = timers.newest.max(Some(key));
-        }
-        if !new.is_empty() {
-            timers.pending.sort_by_key(|timer| timer.deadline);
-        }
+    }
+
+    fn describe_wait(&mut self, core: &Core, key: WaitKey) -> Option<(&'static str, Located)> {
+        let wait = core.waits.info(key)?;
+        Some((wait.cause.noun(), self.locate(wait.site, core.tasks.id_at(wait.task))))
+    }
+
+    /// For the words of a departure, the last timer that falls due after `from`, up to `to`.
+    fn timer_between(
+        &mut self,
+        core: &Core,
+        from: Tick,
+        to: Tick,
+    ) -> Option<(&'static str, Located)> {
+        let key =
+            self.choices.wants_words().then(|| self.timers.last_between(core, from, to))??;
+        self.describe_wait(core, key)
     }
 
     fn start_delay_menu(&mut self, core: &Core) -> Option<Micros> {
@@ -201,6 +107,12 @@ impl State {
         self.timers.lose(ticks(delay));
     }
 
+    /// Offers each delay of up to `room` that just reaches a deadline.
+    fn offer_aims(&mut self, core: &Core, room: Micros, action: fn(Micros) -> Action) {
+        let from = core.clock.latest() + 1;
+        self.timers.aim_past(core, (from, room), action, &mut self.choices.menu);
+    }
+
     /// A task that runs late sets its timers late, behind deadlines that they would have beaten.
     pub(super) fn delay_poll(&mut self, core: &Core, task: Next) {
         let Some(room) = self.start_delay_menu(core) else { return };
@@ -208,28 +120,28 @@ impl State {
         let (now, origin) = (core.clock.latest(), self.timers.origin);
         for duration in self.history.durations(member.tag, member.polls.wrapping_add(1)) {
             let own = now.saturating_add(*duration);
+            self.timers.aim_past(core, (own, room), Action::Delay, menu);
             // Those of the default run stand for the timers that other tasks have yet to set.
             let usual = self.history.deadlines.range(own - origin..).take(MOST_AIMS);
-            let usual = usual.filter(|(_, setter)| **setter != member.tag);
-            let usual = usual.map(|(deadline, _)| deadline.saturating_add(origin));
-            for deadline in self.timers.deadlines(own).take(MOST_AIMS).chain(usual) {
-                let delay = ((deadline - own) / MICROSECOND) as Micros + 1;
-                if delay <= room {
-                    menu.offer(Action::Delay(delay));
+            for (deadline, _) in usual.filter(|(_, setter)| **setter != member.tag) {
+                let delay = ((deadline.saturating_add(origin) - own) / MICROSECOND) as Micros + 1;
+                if delay > room {
+                    break;
                 }
+                menu.offer(Action::Delay(delay));
             }
         }
         // For code that reads the clock and compares it with a time that is no timer's.
-        if self.history.has_timers() && self.timers.lost == 0 && self.task_table.polls > 0 {
+        if self.history.has_timers() && !self.timers.has_lost_time() && self.task_table.polls > 0 {
             menu.offer_extra(Action::Delay(room));
         }
         let member = self.task_table.get(Some(task.id));
         let (point, site, subject) = (member.point(0), member.site, member.tag);
         if let Some(Action::Delay(delay)) = self.ask(|| point, Question::Delay, site, subject) {
             self.lose(core, delay);
-            self.timers.last_delay = Some((self.choices.last(), ticks(delay)));
+            self.delays.last = Some((self.choices.last(), ticks(delay)));
             let delay = Duration::from_micros(delay);
-            self.tell_of(core, task, None, move |task| format!("{task} was {delay:?} late"));
+            self.tell_of(core, task.key, None, move |task| format!("{task} was {delay:?} late"));
         }
     }
 
@@ -239,37 +151,36 @@ impl State {
         let (point, site) = self.task_table.next_point();
         let Some(room) = self.start_delay_menu(core) else { return };
         let now = core.clock.latest();
-        // With nothing to get ahead of, it would only do what the loop's sleep does.
-        if core.has_work() || self.may_yet_be_woken(core) {
-            self.timers
-                .aims(now, room)
-                .for_each(|delay| self.choices.menu.offer(Action::Delay(delay)));
+        // With nothing to get ahead of, a delay would only do what the loop's sleep does.
+        if self.timers.is_any_pending() && (core.has_work() || self.may_yet_be_woken(core)) {
+            self.offer_aims(core, room, Action::Delay);
         }
         if let Some(Action::Delay(delay)) = self.ask(|| point, Question::Delay, site, point) {
             self.lose(core, delay);
-            let passed = self.timers.last_between(now, core.clock.latest());
+            let passed = self.timer_between(core, now, core.clock.latest());
             let task = self.task_table.last.map_or(0, |task| task.serial);
+            let (site, delay) =
+                (self.locate_task(self.task_table.last), Duration::from_micros(delay));
             self.choices.tell(move || {
-                let delay = Duration::from_micros(delay);
-                let text = format!("the loop lost {delay:?} after running task {task} ({site})");
-                passed.map_or(text.clone(), |(noun, site)| {
-                    format!("{text}, so {noun} ({site}) fell due and overtook what was waiting")
-                })
+                format!("the loop lost {delay:?} after running task {task} ({site})")
             });
+            if let Some((noun, site)) = passed {
+                self.choices.tell(move || {
+                    format!(", so {noun} ({site}) fell due and overtook what was waiting")
+                });
+            }
         }
     }
 
     /// Offers to keep what is next waiting past each deadline within `room` and before `limit`.
     pub(super) fn offer_lateness(&mut self, core: &Core, mut room: Micros, limit: Option<Tick>) {
-        let now = core.clock.latest();
         if let Some(limit) = limit {
-            room = room.min((limit.saturating_sub(now + 1).max(0) / MICROSECOND) as Micros);
+            let left = limit.saturating_sub(core.clock.latest() + 1).max(0);
+            room = room.min((left / MICROSECOND) as Micros);
         }
         if core.clock.is_paused() {
             self.choices.menu.most = Some(Action::Late(room));
-            self.timers
-                .aims(now, room)
-                .for_each(|delay| self.choices.menu.offer(Action::Late(delay)));
+            self.offer_aims(core, room, Action::Late);
         }
     }
 
@@ -277,11 +188,10 @@ impl State {
     pub(super) fn tell_lateness(&mut self, core: &Core, action: Action) {
         let Action::Late(delay) = action else { return };
         let now = core.clock.latest();
-        let passed = self.timers.last_between(now, now.saturating_add(ticks(delay)));
-        self.choices.tell(move || {
-            let text = format!(" for {:?}", Duration::from_micros(delay));
-            passed
-                .map_or(text.clone(), |(noun, site)| format!("{text}, until after {noun} ({site})"))
-        });
+        self.choices.tell(move || format!(" for {:?}", Duration::from_micros(delay)));
+        if let Some((noun, site)) = self.timer_between(core, now, now.saturating_add(ticks(delay)))
+        {
+            self.choices.tell(move || format!(", until after {noun} ({site})"));
+        }
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::buffer_pool::BufferPool;
+use super::ports::Ports;
 use crate::clock::Tick;
 use crate::runtime::observe::Site;
+use crate::testing::explore::census::Census;
 use crate::testing::explore::schedule::Tag;
-use crate::testing::explore::strategy::Census;
 
 const MOST_DURATIONS: usize = 6;
 const MOST_DEADLINES: usize = 4096;
@@ -26,6 +27,13 @@ pub(in crate::testing::explore) struct RunHistory {
     pub(in crate::testing::explore) is_replay: bool,
     /// Whether a hermetic run has drawn on randomness that follows the seed.
     pub(in crate::testing::explore) has_drawn: bool,
+    /// Whether the code has asked if it is to be preempted.
+    pub(in crate::testing::explore) has_preemption: bool,
+    /// The most operations on locks and channels that each task has made in each of its polls.
+    operations: BTreeMap<(Tag, u32), u32>,
+    pub(super) ports: Ports,
+    /// How often each task was polled in the default run, sorted by tag.
+    pub(super) lifetimes: Vec<(Tag, u32)>,
     /// The durations of the timers that each task has set in each of its polls.
     durations: BTreeMap<(Tag, u32), Vec<Tick>>,
     /// The default run's deadlines, counted from its start, and the task that set each.
@@ -42,7 +50,7 @@ pub(in crate::testing::explore) struct RunHistory {
 
 impl RunHistory {
     pub(in crate::testing::explore) fn new(seed: u64) -> Self {
-        Self { seed, ..Self::default() }
+        Self { seed, census: Census::new(seed), ..Self::default() }
     }
 
     pub(in crate::testing::explore) fn prepare_replay(&mut self, seed: u64, usual_polls: u64) {
@@ -52,6 +60,7 @@ impl RunHistory {
 
     pub(super) fn end_run(&mut self, polls: u64, from_outside: u64) {
         self.census.end_run();
+        self.ports.end_run();
         self.usual_polls.get_or_insert(polls);
         self.from_outside = self.from_outside.max(from_outside);
     }
@@ -66,6 +75,20 @@ impl RunHistory {
 
     pub(super) fn durations(&self, task: Tag, poll: u32) -> &[Tick] {
         self.durations.get(&(task, poll.min(MOST_POLLS))).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether a task has used one of tokio's locks or channels.
+    pub(in crate::testing::explore) fn has_operations(&self) -> bool {
+        self.operations.values().any(|count| *count > 0)
+    }
+
+    pub(super) fn operations(&self, task: Tag, poll: u32) -> Option<u32> {
+        self.operations.get(&(task, poll.min(MOST_POLLS))).copied()
+    }
+
+    pub(super) fn note_operations(&mut self, task: Tag, poll: u32, count: u32) {
+        let most = self.operations.entry((task, poll.min(MOST_POLLS))).or_default();
+        *most = count.max(*most);
     }
 
     pub(super) fn note_timer(&mut self, (task, poll): (Tag, u32), duration: Tick, deadline: Tick) {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::runtime::pool::Job;
 use crate::sys::overrides;
 use crate::testing::watchdog::ActiveInstant;
-use crate::testing::{hermetic, panic_capture, random};
+use crate::testing::{hermetic, notes, panic_capture, random};
 use crate::util::Defer;
 use crate::util::shim::unpoison;
 
@@ -46,13 +46,17 @@ impl Gate {
     pub(super) fn guard(job: Job, seed: u64, progress: &mut Progress) -> (Arc<Self>, Job) {
         let gate = Arc::new(Self { stage: Mutex::new(Stage::Waiting), changed: Condvar::new() });
         let (own, progress) = (gate.clone(), progress.0.get_or_insert_default().clone());
-        let (work, is_quiet) = (job.run, panic_capture::is_on());
+        let (work, is_quiet, notes) = (job.run, panic_capture::is_on(), notes::current());
         let hermetic = hermetic::Job::new(seed);
         let run = Box::new(move || {
             own.pass(&progress);
             let _done = Defer(|| _ = own.advance_to(Stage::Done));
             hermetic.run(|| {
-                let _settings = (panic_capture::set(is_quiet), random::seed_this_thread(seed));
+                let _settings = (
+                    notes::set(notes),
+                    panic_capture::set(is_quiet),
+                    random::seed_this_thread(seed),
+                );
                 work();
             });
         });

@@ -5,10 +5,15 @@ mod arrivals;
 mod buffer_pool;
 mod choices;
 mod delays;
+mod draws;
 mod history;
 mod idle;
 mod jobs;
+mod origins;
+mod ports;
+mod preemption;
 mod task_table;
+mod timers;
 mod turns;
 
 use std::cell::{RefCell, RefMut};
@@ -17,28 +22,26 @@ use std::time::Duration;
 
 pub(super) use history::RunHistory;
 
-use super::schedule::{Action, Question};
+use super::schedule::Tag;
 use super::session::{Plan, Run};
+use crate::clock::Tick;
 use crate::runtime::observe::{Event, HaltCheck, Observer, Site, Span, TaskId};
 use crate::runtime::pool::Job;
 use crate::runtime::task::TaskKey;
-use crate::runtime::{self, Core};
+use crate::runtime::{self, Choice, Core, WaitKey};
 use crate::sys::overrides;
 use crate::testing::Order;
 use crate::testing::monitor::Monitor;
-use crate::testing::random::{Rng, mix};
 use crate::testing::trial::{Test, Trial};
-
-/// A draw with at most this many outcomes has each of them on its menu.
-const LISTED_DRAWS: u64 = 16;
+use crate::util::Map;
 
 pub(super) struct Controller {
-    /// It hears of events through this, so that the loop has only one observer to tell.
+    /// The controller passes events on to the monitor, so that the loop has only one observer to tell.
     monitor: Rc<Monitor>,
     state: RefCell<State>,
 }
 
-/// It is never borrowed while the code under test runs.
+/// The state is never borrowed while the code under test runs.
 struct State {
     order: Order,
     stall: Duration,
@@ -46,7 +49,12 @@ struct State {
     history: Box<RunHistory>,
     choices: choices::Choices,
     task_table: task_table::TaskTable,
-    timers: delays::Timers,
+    timers: timers::Timers,
+    delays: delays::Delays,
+    preemption: preemption::Preemption,
+    origins: origins::Origins,
+    /// How many choices of each name there have been.
+    choice_counts: Map<Tag, u32>,
     arrivals: arrivals::Arrivals,
     idle: idle::Idle,
     turns: turns::Turns,
@@ -69,9 +77,13 @@ impl Controller {
                 order: test.options.order,
                 stall: test.options.stall,
                 monitor: trial.monitor.clone(),
-                choices: choices::Choices::new(plan, buffer_pool),
+                choices: choices::Choices::new(core, plan, buffer_pool),
                 task_table: task_table::TaskTable::new(test.site, buffer_pool),
-                timers: delays::Timers::new(core.clock.now(), test.options.delay),
+                delays: Default::default(),
+                preemption: Default::default(),
+                origins: Default::default(),
+                choice_counts: Map::default(),
+                timers: timers::Timers::new(core.clock.now(), test.options.delay),
                 arrivals: Default::default(),
                 idle: Default::default(),
                 turns: turns::Turns::new(buffer_pool),
@@ -85,20 +97,28 @@ impl Controller {
         controller
     }
 
-    /// Hands back to the loop all that is being kept from it.
+    /// Hands back to the loop all that is being kept back.
     pub(super) fn finish(&self, core: &Core) {
         let mut state = self.state.borrow_mut();
         state.is_over = true;
         state.let_go(core);
+        if let Some(timeline) = state.choices.timeline.take() {
+            state.choices.run.timeline = timeline.borrow().to_string();
+        }
     }
 
-    /// Gives back what was learnt, in exchange for whatever stood in for it.
+    /// Returns the record of the run, and puts the history back in place of its stand-in.
     pub(super) fn take_results(&self, history: &mut Box<RunHistory>) -> Run {
         let state = &mut *self.state.borrow_mut();
         let mut run = std::mem::take(&mut state.choices.run);
         run.polls = state.task_table.polls;
         run.passed_over
             .extend(state.task_table.members.iter_mut().filter_map(|it| it.take_passed_over()));
+        if state.history.usual_polls.is_none() {
+            let lifetimes = &mut state.history.lifetimes;
+            lifetimes.extend(state.task_table.members.iter().map(|it| (it.tag, it.polls)));
+            lifetimes.sort_unstable();
+        }
         state.history.end_run(run.polls, state.arrivals.from_outside);
         std::mem::swap(&mut state.history, history);
         history.buffer_pool.actions = std::mem::take(&mut state.choices.menu.actions);
@@ -107,24 +127,25 @@ impl Controller {
         run
     }
 
+    /// `None` once the body has ended, and for what the loop does on the controller's behalf.
     fn active(&self) -> Option<RefMut<'_, State>> {
-        Some(self.state.borrow_mut()).filter(|state| !state.is_over)
+        self.state.try_borrow_mut().ok().filter(|state| !state.is_over)
     }
 }
 
 impl runtime::ScheduleHook for Controller {
-    fn before_task(&self, core: &Core, id: TaskId, address: TaskKey) -> bool {
+    fn before_task(&self, core: &Core, id: TaskId, key: TaskKey) -> bool {
         self.monitor.consider_halt(Some(id));
         loop {
             let Some(mut state) = self.active() else { return true };
-            match state.decide_turn(core, turns::Next { id, address }) {
+            match state.decide_turn(core, turns::Next { id, key }) {
                 turns::Decision::Run => return true,
                 turns::Decision::Wait => return false,
                 turns::Decision::After(other) => {
                     drop(state);
                     core.run_out_of_turn(other);
                     self.state.borrow_mut().turns.chosen = None;
-                    if core.tasks.id_at(address).is_none() {
+                    if core.tasks.id_at(key).is_none() {
                         return false;
                     }
                 }
@@ -151,25 +172,50 @@ impl runtime::ScheduleHook for Controller {
     }
 
     fn draw(&self, core: &Core, most: u64, site: Site) -> u64 {
-        let state = &mut *self.state.borrow_mut();
-        let tag = state.task_table.next_draw(core);
-        let usual = Rng(mix(state.history.seed, tag.0.into())).up_to(most);
-        if state.is_over {
-            return usual;
+        self.state.borrow_mut().draw(core, most, site)
+    }
+
+    fn choose(&self, core: &Core, choice: &Choice<'_>) -> u64 {
+        self.active().map_or(0, |mut state| state.choose(core, choice))
+    }
+
+    fn should_preempt(&self, core: &Core, site: Site) -> bool {
+        self.active().is_some_and(|mut state| state.should_preempt(core, site))
+    }
+
+    fn begin_budgeted_poll(&self, core: &Core) -> Option<u32> {
+        self.active()?.begin_budgeted_poll(core)
+    }
+
+    fn end_budgeted_poll(&self, core: &Core, used: Option<u32>, is_pending: bool) {
+        if let Some(mut state) = self.active() {
+            state.end_budgeted_poll(core, used, is_pending);
         }
-        let menu = state.choices.new_menu();
-        (menu.most, menu.is_sample) = (Some(Action::Draw(most)), most >= LISTED_DRAWS);
-        let listed = (0..=most).take(if menu.is_sample { 2 } else { usize::MAX });
-        for number in listed.chain([most / 2, most]).filter(|number| *number != usual) {
-            menu.offer(Action::Draw(number));
+    }
+
+    fn note_timer(&self, core: &Core, deadline: Tick, key: WaitKey) {
+        let Some(mut state) = self.active() else { return };
+        state.timers.armed.push((deadline, key));
+        if state.choices.is_reported()
+            && let Some(wait) = core.waits.info(key)
+        {
+            state.note_origin(wait.site, core.tasks.running_id(), core.tasks.running_id());
         }
-        let Some(Action::Draw(number)) = state.ask(|| tag, Question::Draw, site, tag) else {
-            return usual;
-        };
-        state.choices.tell(move || {
-            format!("the random draw at {site} gave {number} instead of {usual} (of 0 to {most})")
-        });
-        number
+    }
+
+    fn note_unexplored(&self) {
+        if let Some(mut state) = self.active() {
+            state.choices.run.has_unlisted_choices = true;
+        }
+    }
+
+    #[cfg(feature = "net")]
+    fn choose_port(&self, listen: &mut dyn FnMut(u16) -> Option<u16>) {
+        if let Some(mut state) = self.active() {
+            state.history.ports.choose(listen);
+            // The new socket could not say so itself, as the state was borrowed.
+            state.choices.run.has_unlisted_choices = true;
+        }
     }
 
     fn settle(&self, core: &Core) -> bool {
@@ -194,7 +240,7 @@ impl Observer for Controller {
             Event::Spawn(task) => state().note_spawn(task),
             Event::Enter(Span::Poll(task)) => state().note_poll(task),
             Event::Fire(cause, site) => state().task_table.firing = Some((cause, site)),
-            Event::Wake(task) => state().task_table.note_wake(task),
+            Event::Wake(task) => state().note_wake(task),
             Event::Finish(task) if task.serial == 0 => state().note_end_of_body(),
             _ => {}
         }

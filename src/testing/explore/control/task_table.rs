@@ -2,7 +2,10 @@
 
 use std::fmt;
 
+use super::State;
 use super::buffer_pool::{BufferPool, reuse};
+use super::origins::Located;
+use crate::diagnostics::Named;
 use crate::runtime::Core;
 use crate::runtime::observe::{Cause, Site, TaskId, TaskInfo};
 use crate::testing::explore::schedule::Tag;
@@ -15,29 +18,36 @@ enum Use {
     BeforePoll,
     AfterPoll,
     Arrival,
+    Preemption,
 }
 
 fn derive(owner: Tag, purpose: Use, number: u32) -> Tag {
     owner.with(number << 3 | purpose as u32)
 }
 
+/// What the explorer knows of one task.
 pub(super) struct Member {
     pub(super) tag: Tag,
     pub(super) site: Site,
     pub(super) polls: u32,
+    /// Its polls in the default run, or zero.
+    pub(super) usual_polls: u32,
     children: u32,
     draws: u32,
-    /// The source that has woken it since its last poll.
-    source: Option<(Cause, Site)>,
-    /// How often it has been overtaken since its last poll, and whether it has been held back.
+    /// The source that has woken the task since its last poll.
+    pub(super) source: Option<(Cause, Site)>,
+    /// How often the task has been overtaken since its last poll, and whether it has been held back.
     pub(super) overtaken: u32,
     pub(super) was_held: bool,
-    /// The last list of rivals that has it, since it may be ready for several reasons.
+    /// The last list of rivals that has the task, which may be ready for several reasons.
     pub(super) listed_in: u64,
-    /// How often since its last poll it was ready while a departure had another task go first.
+    /// How often since its last poll the task was ready while a departure had another task go first.
     pub(super) passed_over: u32,
-    /// Whether its next poll must neither overtake nor be held back.
+    /// Whether the task's next poll must neither overtake nor be held back.
     pub(super) keeps_its_turn: bool,
+    /// Whether the task's last poll was cut short, and whether this one goes on from such a poll.
+    pub(super) is_preempted: bool,
+    pub(super) is_resuming: bool,
 }
 
 impl Member {
@@ -47,6 +57,7 @@ impl Member {
             tag,
             site,
             polls,
+            usual_polls: 0,
             children,
             draws,
             source: None,
@@ -55,15 +66,17 @@ impl Member {
             listed_in: 0,
             passed_over: 0,
             keeps_its_turn: false,
+            is_preempted: false,
+            is_resuming: false,
         }
     }
 
-    /// Names a point before its next poll.
+    /// Names a point before the task's next poll.
     pub(super) fn point(&self, number: u32) -> Tag {
         derive(self.tag, Use::BeforePoll, self.polls).with(number)
     }
 
-    /// Names the point at which it is next and might wait for another task. Few need their name.
+    /// Names the point at which the task is next and might wait for another task. Few need their name.
     pub(super) fn turn(&self) -> impl Fn() -> Tag + use<> {
         let (tag, polls, number) =
             (self.tag, self.polls, 2 * self.overtaken + u32::from(self.was_held) + 1);
@@ -75,7 +88,12 @@ impl Member {
         (self.passed_over > 0).then(|| (std::mem::take(&mut self.passed_over), self.point(1)))
     }
 
-    /// Names what it is waiting for.
+    /// Names a point within the current poll.
+    pub(super) fn preemption_point(&self, number: u32) -> Tag {
+        derive(self.tag, Use::Preemption, self.polls).with(number)
+    }
+
+    /// Names what the task is waiting for.
     pub(super) fn arrival(&self) -> Tag {
         derive(self.tag, Use::Arrival, self.polls)
     }
@@ -112,9 +130,16 @@ impl TaskTable {
         derive(parent.tag, Use::Child, parent.children)
     }
 
-    pub(super) fn add(&mut self, task: &TaskInfo, parent: Option<TaskId>) {
+    pub(super) fn add(
+        &mut self,
+        task: &TaskInfo,
+        parent: Option<TaskId>,
+        lifetimes: &[(Tag, u32)],
+    ) {
         let tag = self.next_child(parent);
-        self.members.push(Member::new(tag, task.site));
+        let known = lifetimes.binary_search_by_key(&tag, |(tag, _)| *tag);
+        let usual_polls = known.map_or(0, |at| lifetimes[at].1);
+        self.members.push(Member { usual_polls, ..Member::new(tag, task.site) });
     }
 
     pub(super) fn next_draw(&mut self, core: &Core) -> Tag {
@@ -145,32 +170,43 @@ impl TaskTable {
         let member = self.get(Some(task));
         member.polls = member.polls.wrapping_add(1);
         (member.source, member.overtaken) = (None, 0);
+        member.is_resuming = std::mem::take(&mut member.is_preempted);
         (member.was_held, member.keeps_its_turn) = (false, false);
     }
+}
 
+impl State {
     /// `source` is what the task is about to be woken by, if it has not been yet.
     pub(super) fn actor(&mut self, task: TaskInfo, source: Option<(Cause, Site)>) -> Actor {
-        let member = self.get(Some(task.id));
-        Actor { source: source.or(member.source), is_new: member.polls == 0, task }
+        let id = Some(task.id);
+        let member = self.task_table.get(id);
+        let (source, is_new) = (source.or(member.source), member.polls == 0);
+        let source = source.map(|(cause, site)| (cause, self.locate(site, id)));
+        Actor { site: self.locate_task(id), source, is_new, task }
     }
 }
 
 /// A task that is ready to run, as a report names it.
-#[derive(Clone)]
 pub(super) struct Actor {
     task: TaskInfo,
-    source: Option<(Cause, Site)>,
+    site: Located,
+    source: Option<(Cause, Located)>,
     is_new: bool,
+}
+
+impl Actor {
+    pub(super) fn without_source(&self) -> String {
+        format!("{} ({})", Named(self.task.id, self.task.name.as_deref()), self.site)
+    }
 }
 
 impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.source {
-            Some((cause, site)) => {
-                write!(f, "{} resuming from {} ({site})", self.task, cause.noun())
-            }
-            None if self.is_new => write!(f, "the start of {}", self.task),
-            None => self.task.fmt(f),
+        let task = self.without_source();
+        match &self.source {
+            Some((cause, site)) => write!(f, "{task} resuming from {} ({site})", cause.noun()),
+            None if self.is_new => write!(f, "the start of {task}"),
+            None => f.write_str(&task),
         }
     }
 }

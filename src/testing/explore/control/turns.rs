@@ -25,7 +25,7 @@ pub(super) enum Decision {
 #[derive(Clone, Copy)]
 pub(super) struct Next {
     pub(super) id: TaskId,
-    pub(super) address: TaskKey,
+    pub(super) key: TaskKey,
 }
 
 #[derive(Clone, Copy)]
@@ -57,16 +57,16 @@ impl Turns {
 
 impl State {
     pub(super) fn decide_turn(&mut self, core: &Core, task: Next) -> Decision {
-        let Next { id, address } = task;
+        let Next { id, key } = task;
         self.check_length(core, id);
         self.refresh_timers(core);
-        let is_chosen = self.turns.chosen.take() == Some(address);
+        let is_chosen = self.turns.chosen.take() == Some(key);
         if !self.arrivals.is_empty() {
             self.release_starved(core, false);
-            if !is_chosen && self.arrivals.holds(address) {
+            if !is_chosen && self.arrivals.holds(key) {
                 return Decision::Wait;
             }
-            self.arrivals.forget_task(address);
+            self.arrivals.forget_task(key);
         }
         if !is_chosen && let Some(decision) = self.consider_others(core, task) {
             return decision;
@@ -88,9 +88,13 @@ impl State {
                 self.choices.run.has_unlisted_choices = true;
                 return None;
             }
-            self.choices.new_menu();
+            self.choices.new_menu().is_last_step =
+                member.polls.wrapping_add(1) == member.usual_polls;
             if self.order == Order::Any {
-                self.offer_rivals(core, task.address);
+                if member.is_preempted && may_wait {
+                    return Some(self.hold(core, task, Action::Hold));
+                }
+                self.offer_rivals(core, task.key);
                 if may_wait {
                     self.offer_waiting(core);
                 }
@@ -101,37 +105,41 @@ impl State {
             match action {
                 Action::Start(job) => {
                     let site = self.start_job(core, job);
-                    self.tell_of(core, task, None, move |next| {
+                    self.tell_of(core, task.key, None, move |next| {
                         format!("the pool job at {site} did its work before {next}")
                     });
                 }
                 Action::Overtake(rival) => return self.overtake(core, rival, task),
                 action => {
-                    self.task_table.get(Some(task.id)).was_held = true;
-                    self.turns.wasted_polls += u64::from(MOST_OVERTAKINGS);
-                    self.hold_task(core, task, action);
-                    self.tell_of(core, task, None, |next| format!("{next} was held back"));
+                    self.tell_of(core, task.key, None, |next| format!("{next} was held back"));
                     self.tell_lateness(core, action);
                     self.name_who_gains(Some(task.id));
-                    return Some(Decision::Wait);
+                    return Some(self.hold(core, task, action));
                 }
             }
         }
     }
 
-    /// Adds words about a task to those for the last departure. For `source` see `TaskTable::actor`.
+    fn hold(&mut self, core: &Core, task: Next, action: Action) -> Decision {
+        self.task_table.get(Some(task.id)).was_held = true;
+        self.turns.wasted_polls += u64::from(MOST_OVERTAKINGS);
+        self.hold_task(core, task, action);
+        Decision::Wait
+    }
+
+    /// Adds words about a task to those for the last departure. For `source` see [`Self::actor`].
     #[inline]
     pub(super) fn tell_of(
         &mut self,
         core: &Core,
-        task: Next,
+        task: TaskKey,
         source: Option<(Cause, Site)>,
         words: impl Fn(&Actor) -> String + Send + 'static,
     ) {
         if self.choices.wants_words()
-            && let Some(task) = core.tasks.info(task.address)
+            && let Some(task) = core.tasks.info(task)
         {
-            let actor = self.task_table.actor(task, source);
+            let actor = self.actor(task, source);
             self.choices.tell(move || words(&actor));
         }
     }
@@ -142,13 +150,13 @@ impl State {
         let (rivals, task_table, menu) =
             (&mut self.turns.rivals, &mut self.task_table, &mut self.choices.menu);
         rivals.clear();
-        let mut add = |ready, id, address| {
-            if address != next
+        let mut add = |ready, id, key| {
+            if key != next
                 && let member = task_table.get(Some(id))
                 && !member.keeps_its_turn
                 && std::mem::replace(&mut member.listed_in, listing) != listing
             {
-                rivals.push(Rival { tag: member.tag, task: Next { id, address }, ready });
+                rivals.push(Rival { tag: member.tag, task: Next { id, key }, ready });
                 menu.actions.push(Action::Overtake(member.tag));
             }
             rivals.len() < MOST_RIVALS
@@ -182,9 +190,9 @@ impl State {
             Ready::Task(_) => None,
             Ready::Wait(key) => core.waits.info(key).map(|wait| (wait.cause, wait.site)),
         };
-        self.tell_of(core, rival.task, source, |first| format!("{first} overtook "));
-        self.tell_of(core, next, None, Actor::to_string);
-        self.turns.chosen = Some(rival.task.address);
+        self.tell_of(core, rival.task.key, source, |first| format!("{first} overtook "));
+        self.tell_of(core, next.key, None, Actor::to_string);
+        self.turns.chosen = Some(rival.task.key);
         self.turns.wasted_polls += 1;
         Some(Decision::After(rival.ready))
     }
@@ -199,17 +207,26 @@ impl State {
     /// Completes the words that [`Self::name_who_gains`] left open.
     #[cold]
     fn name_as_gainer(&mut self, task: &TaskInfo) {
-        for (departure, _) in
-            self.turns.unanswered.drain(..).filter(|(_, held)| *held != Some(task.id))
-        {
-            let first = self.task_table.actor(task.clone(), None);
+        let unanswered = std::mem::take(&mut self.turns.unanswered).into_iter();
+        for (departure, _) in unanswered.filter(|(_, held)| *held != Some(task.id)) {
+            let first = self.actor(task.clone(), None);
             self.choices.add_words(departure, move || format!(", so {first} overtook it"));
         }
     }
 
     #[inline(never)]
     pub(super) fn note_spawn(&mut self, task: &TaskInfo) {
-        self.task_table.add(task, current::with(|core| core?.tasks.running_id()));
+        let parent = current::with(|core| core?.tasks.running_id());
+        self.task_table.add(task, parent, &self.history.lifetimes);
+        self.note_origin(task.site, parent, Some(task.id));
+    }
+
+    #[inline(never)]
+    pub(super) fn note_wake(&mut self, task: TaskId) {
+        self.task_table.note_wake(task);
+        if self.choices.is_reported() {
+            current::with(|core| core.map(|core| self.note_wake_in_poll(core, task)));
+        }
     }
 
     /// The tasks that are held back get the body's last checkpoint, as they would have.

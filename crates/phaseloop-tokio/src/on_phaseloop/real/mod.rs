@@ -5,6 +5,7 @@
 //! work *escapes* to its thread. Under `cargo phaseloop` there are none, and it has no thread.
 
 use std::sync::LazyLock;
+use std::task::Poll;
 
 use phaseloop::facade_support::outside_the_run;
 use real_tokio::runtime::{EnterGuard, Handle, Runtime};
@@ -32,8 +33,8 @@ impl Real {
     }
 
     /// Runs `poll` on this thread as real tokio would run one poll of a task.
-    pub(super) fn as_one_poll<R>(self, poll: impl FnOnce() -> R) -> R {
-        self.0.handle().block_on(async { poll() })
+    pub(super) fn as_one_poll<T>(self, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
+        self.0.handle().block_on(async { super::budget::preemptibly(poll) })
     }
 
     /// The context alone, for destructors and blocking jobs. `None` where nobody can use it.
