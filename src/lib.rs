@@ -42,6 +42,8 @@ pub mod process;
 mod schedule;
 #[cfg(all(unix, feature = "signal"))]
 pub mod signal;
+#[cfg(feature = "sim")]
+pub mod sim;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod time;

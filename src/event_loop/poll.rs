@@ -159,9 +159,10 @@ impl EventLoop {
     /// Jumps to the deadline, unless real work is awaited: then time passes as it really does.
     fn sleep_on_virtual_time(&self, deadline: Option<Tick>) {
         let (core, queue) = (&self.core, &self.core.poll_queue);
+        let mut idle = VirtualIdle::default();
         queue.poll_nonblocking(core);
         while queue.is_empty() && deadline.is_none_or(|deadline| core.clock.latest() < deadline) {
-            match VirtualIdle::default().step(core, deadline, RealWork::TakesItsTime) {
+            match idle.step(core, deadline, RealWork::usual(core)) {
                 IdleStep::Waited if queue.is_empty() => queue.poll_nonblocking(core),
                 IdleStep::Stuck => queue.poll_blocking(core, None),
                 _ => {}

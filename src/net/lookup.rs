@@ -129,6 +129,14 @@ impl Target {
 }
 
 async fn look_up(host: String, port: u16, site: Site) -> io::Result<Vec<SocketAddr>> {
+    #[cfg(feature = "sim")]
+    if let Some(found) = crate::sim::look_up(&host) {
+        // A real lookup resumes in the poll phase too.
+        let mut wait = crate::runtime::Wait::IDLE;
+        future::poll_fn(|cx| with_loop(|core| wait.poll_next_phase(core, cx, site).map(Ok)))
+            .await?;
+        return Ok(vec![SocketAddr::new(found?, port)]);
+    }
     let mut work = Some(move || match std::net::ToSocketAddrs::to_socket_addrs(&(&*host, port)) {
         Ok(found) => Ok(found.collect()),
         Err(error) => Err(io::Error::new(error.kind(), format!("{error} (for {host:?})"))),

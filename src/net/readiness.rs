@@ -3,13 +3,12 @@
 use std::future::poll_fn;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use crate::io::evented::{ByteIo, Evented};
 use crate::io::{Interest, Ready};
 use crate::runtime::observe::Site;
-use crate::runtime::{Direction, Outcome, Peer, Wait, scope};
-use crate::sys::{self, AsSource, Conditions, UninitBuf};
+use crate::runtime::{Direction, Outcome, Peer, Wait, refuse_in_simulation, scope};
+use crate::sys::{AsSource, Conditions, UninitBuf};
 
 /// Errors are reported in either direction, and urgent data in that of reading.
 fn directions(interest: Interest) -> impl Iterator<Item = Direction> {
@@ -49,20 +48,26 @@ impl<T: AsSource> Evented<T> {
     /// From now on the object belongs to the running loop, if there is one.
     #[track_caller]
     pub(super) fn adopt(object: T, peer: Peer, site: Site) -> io::Result<Self> {
+        refuse_in_simulation("a pipe, a Unix socket or any other real descriptor")?;
+        Self::of(object, peer, site).join_running_loop()
+    }
+
+    #[track_caller]
+    pub(super) fn join_running_loop(self) -> io::Result<Self> {
+        let site = self.site;
         assert!(
             scope::context::<SocketsRefused>().is_none(),
             "IO is disabled on this runtime, but {site} needs it: call `enable_io` or \
              `enable_all` on its builder"
         );
         crate::util::shim::allow_real_io()?;
-        let io = Self::of(object, peer, site);
-        io.registered.adopt();
-        Ok(io)
+        self.registered.adopt();
+        Ok(self)
     }
 
     /// What the system says now.
     pub(super) fn probe(&self) -> Ready {
-        readiness(sys::probe(self.get().source(), [true; 2], Duration::ZERO))
+        readiness(self.registered.descriptor().conditions([true; 2]))
     }
 
     /// Calls `operation` once, and remembers a `WouldBlock`.

@@ -95,22 +95,22 @@ impl UdpSocket {
 
     /// Joins a multicast group on the interface with this address, or on any if it is unspecified.
     pub fn join_multicast_v4(&self, group: Ipv4Addr, interface: Ipv4Addr) -> io::Result<()> {
-        self.handle().os().join_multicast_v4(&group, &interface)
+        self.handle().real("multicast")?.join_multicast_v4(&group, &interface)
     }
 
     /// Undoes [`Self::join_multicast_v4`].
     pub fn leave_multicast_v4(&self, group: Ipv4Addr, interface: Ipv4Addr) -> io::Result<()> {
-        self.handle().os().leave_multicast_v4(&group, &interface)
+        self.handle().real("multicast")?.leave_multicast_v4(&group, &interface)
     }
 
     /// Joins a multicast group on the interface with this index, or on any if it is 0.
     pub fn join_multicast_v6(&self, group: &Ipv6Addr, interface: u32) -> io::Result<()> {
-        self.handle().os().join_multicast_v6(group, interface)
+        self.handle().real("multicast")?.join_multicast_v6(group, interface)
     }
 
     /// Undoes [`Self::join_multicast_v6`].
     pub fn leave_multicast_v6(&self, group: &Ipv6Addr, interface: u32) -> io::Result<()> {
-        self.handle().os().leave_multicast_v6(group, interface)
+        self.handle().real("multicast")?.leave_multicast_v6(group, interface)
     }
 
     options! {

@@ -145,6 +145,7 @@ impl Command {
         start: impl FnOnce(&mut process::Command) -> io::Result<process::Child>,
     ) -> io::Result<Child> {
         crate::util::shim::allow_real_io()?;
+        crate::runtime::refuse_in_simulation("a child process")?;
         Child::new(start(&mut self.std)?, self.kill_on_drop)
     }
 

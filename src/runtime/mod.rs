@@ -19,6 +19,8 @@ mod readiness;
 pub(crate) mod remote;
 mod schedule_hook;
 pub(crate) mod scope;
+#[cfg_attr(not(feature = "sim"), allow(dead_code, reason = "only a simulation uses all of it"))]
+mod simulation;
 pub(crate) mod task;
 mod timers;
 mod virtual_idle;
@@ -37,6 +39,10 @@ pub(crate) use in_place::Repeats;
 pub(crate) use mailbox::{HasPending, Mailbox};
 pub(crate) use readiness::{Direction, Outcome, Peer, Registered, with_loop};
 pub(crate) use schedule_hook::{Choice, Ready, ScheduleHook};
+#[allow(unused_imports, reason = "which are used depends on the features")]
+pub(crate) use simulation::{FaultPoint, refuse_in_simulation};
+#[cfg(feature = "sim")]
+pub(crate) use simulation::{Simulation, not_simulated};
 pub(crate) use timers::Timers;
 pub(crate) use virtual_idle::{IdleStep, RealWork, VirtualIdle};
 pub(crate) use wait::{Wait, WaitId};
@@ -88,6 +94,8 @@ pub(crate) struct Core {
     pub(crate) in_place: in_place::InPlace,
     checkpoint_hook: OnceCell<Box<dyn Fn() -> bool>>,
     schedule_hook: OnceCell<Rc<dyn ScheduleHook>>,
+    #[cfg(feature = "sim")]
+    simulation: OnceCell<Rc<dyn Simulation>>,
     pub(crate) remote: Arc<Remote>,
     pub(crate) embedder: embedder::Embedder,
     pool: OnceCell<Arc<Pool>>,
@@ -114,6 +122,8 @@ impl Core {
             in_place: in_place::InPlace::default(),
             checkpoint_hook: OnceCell::new(),
             schedule_hook: OnceCell::new(),
+            #[cfg(feature = "sim")]
+            simulation: OnceCell::new(),
             embedder: embedder::Embedder::default(),
             pool: OnceCell::new(),
             tasks: Scheduler::new(remote.id, settings.fairness),

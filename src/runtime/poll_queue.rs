@@ -125,6 +125,7 @@ impl PollQueue {
     #[inline]
     pub(crate) fn jump_clock(&self, core: &Core, time: Tick) {
         core.clock.jump_to(time);
+        core.simulation().inspect(|simulation| simulation.poll(core));
         self.polled_at.set(core.clock.latest());
     }
 
@@ -143,6 +144,7 @@ impl PollQueue {
         if core.readiness.prepare_to_poll(core) || core.embedder.is_attached() {
             core.readiness.poll(core, Some(Duration::ZERO));
         }
+        core.simulation().inspect(|simulation| simulation.poll(core));
         if core.remote.has_mail() {
             core.remote.collect(|message| self.push(message));
         }

@@ -33,6 +33,14 @@ pub(crate) trait ScheduleHook {
     /// See [`Core::choose`].
     fn choose(&self, core: &Core, choice: &Choice<'_>) -> u64;
 
+    /// The kind of fault to inflict at a point of a simulation, if any, and a number for its details.
+    #[cfg(feature = "sim")]
+    fn choose_fault(&self, point: super::FaultPoint) -> Option<(usize, u32)>;
+
+    /// Puts the fault that was just chosen in words, if anybody will read them.
+    #[cfg(feature = "sim")]
+    fn describe_fault(&self, words: &dyn Fn() -> String);
+
     /// Whether the running task is to stop at this operation. See [`Core::preempt`].
     fn should_preempt(&self, core: &Core, site: Site) -> bool;
 

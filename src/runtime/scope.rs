@@ -308,9 +308,13 @@ impl Scopes {
         (member.key == key).then(|| f(member))
     }
 
+    pub(crate) fn of(&self, key: TaskKey) -> Option<Scope> {
+        self.with_member(key, |member| member.scope.clone())
+    }
+
     /// Runs `f` with the task's scope, if any, as the current one.
     pub(super) fn around<R>(&self, key: TaskKey, f: impl FnOnce() -> R) -> R {
-        self.with_current(self.with_member(key, |member| member.scope.clone()), f)
+        self.with_current(self.of(key), f)
     }
 
     /// If the task's scope is suspended, has the task woken when that ends, and returns true.

@@ -40,10 +40,24 @@ pub(crate) struct VirtualIdle {
     waited: Duration,
 }
 
+impl RealWork {
+    /// How a loop that is not being explored treats real work.
+    #[inline]
+    pub(crate) fn usual(core: &Core) -> Self {
+        match core.simulation() {
+            Some(_) => Self::TakesNoTime { patience: Duration::from_secs(1) },
+            None => Self::TakesItsTime,
+        }
+    }
+}
+
 impl VirtualIdle {
-    /// Waits for real work or jumps to `deadline`. The loop must have polled and found nothing.
+    /// Waits for real work or jumps to `deadline`, or to a simulation's next event if that is
+    /// sooner. The loop must have polled and found nothing.
     #[inline]
     pub(crate) fn step(&mut self, core: &Core, deadline: Option<Tick>, work: RealWork) -> IdleStep {
+        let event = core.simulation().and_then(|simulation| simulation.next_event());
+        let deadline = event.map_or(deadline, |event| Some(event.min(deadline.unwrap_or(event))));
         let awaits_work = !matches!(work, RealWork::Ignored) && awaits_real_work(core);
         if awaits_work && self.wait(core, deadline, work) {
             return IdleStep::Waited;

@@ -2,7 +2,7 @@
 
 use std::task::{Context, Poll};
 
-use super::{Core, WaitKey, current};
+use super::{Core, PhaseQueue, WaitKey, current};
 use crate::clock::Tick;
 use crate::runtime::observe::{Cause, Site};
 use crate::runtime::remote::{LoopId, Message};
@@ -181,6 +181,18 @@ impl Wait {
     #[allow(dead_code, reason = "only watches and children have callbacks")]
     pub(crate) fn set_callback(&self, core: &Core, callback: &std::task::Waker) {
         core.waits.poll(self.slot(core), callback, TaskKey::NONE, false);
+    }
+
+    /// Completes in the next poll phase, whatever the system says.
+    pub(crate) fn poll_next_phase(
+        &mut self,
+        core: &Core,
+        cx: &Context<'_>,
+        site: Site,
+    ) -> Poll<()> {
+        self.poll_or_start(core, cx, (Cause::Budget, site), |key| {
+            core.enqueue(PhaseQueue::Poll, key)
+        })
     }
 
     /// Withdraws the wait and wakes its waiter, which finds it `IDLE`.

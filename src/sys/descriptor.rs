@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex, Weak};
 pub(crate) use polling::AsSource;
 use polling::{Event, PollMode};
 
-use super::Poller;
+use super::{Poller, SimulatedDescriptor};
 use crate::util::shim::{allow_real_io, unpoison};
 
 /// Whether reading, and whether writing, is wanted or possible.
@@ -53,7 +53,10 @@ pub(crate) struct Watched<T> {
 struct Guard(Arc<Descriptor>);
 
 pub(crate) struct Descriptor {
+    /// Means nothing for a simulated socket.
     raw: Raw,
+    #[cfg(feature = "sim")]
+    simulated: Option<Box<dyn SimulatedDescriptor>>,
     state: Mutex<State>,
 }
 
@@ -68,12 +71,17 @@ impl<T: AsSource> Watched<T> {
         let raw = object.source().as_raw_fd();
         #[cfg(windows)]
         let raw = object.source().as_raw_socket();
-        let state = Mutex::new(State { open: true, pollers: Vec::new() });
-        Self { guard: Guard(Arc::new(Descriptor { raw, state })), object }
+        Self { guard: Guard(Arc::new(Descriptor::new(raw))), object }
     }
 }
 
 impl<T> Watched<T> {
+    #[cfg(feature = "sim")]
+    pub(crate) fn simulated(object: T, socket: Box<dyn SimulatedDescriptor>) -> Self {
+        let descriptor = Descriptor { simulated: Some(socket), ..Descriptor::new(Raw::MAX) };
+        Self { guard: Guard(Arc::new(descriptor)), object }
+    }
+
     #[inline]
     pub(crate) fn get(&self) -> &T {
         &self.object
@@ -91,6 +99,7 @@ impl<T> Watched<T> {
 
 impl Drop for Guard {
     fn drop(&mut self) {
+        self.0.simulated().map(|socket| socket.set_interest(0, [false; 2], Trigger::Level));
         let mut state = unpoison(self.0.state.lock());
         state.open = false;
         let pollers = state.pollers.drain(..).filter_map(|(poller, _)| poller.upgrade());
@@ -102,20 +111,39 @@ impl Drop for Guard {
 }
 
 impl Descriptor {
+    fn new(raw: Raw) -> Self {
+        Self {
+            raw,
+            #[cfg(feature = "sim")]
+            simulated: None,
+            state: Mutex::new(State { open: true, pollers: Vec::new() }),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn simulated(&self) -> Option<&dyn SimulatedDescriptor> {
+        #[cfg(feature = "sim")]
+        return self.simulated.as_deref();
+        #[cfg(not(feature = "sim"))]
+        None
+    }
+
     pub(crate) fn is_open(&self) -> bool {
         unpoison(self.state.lock()).open
     }
 
-    /// Lends `f` the descriptor, unless it has been closed. `f` must not borrow another.
+    /// Lends `f` the descriptor, unless it has been closed or is simulated. `f` must not borrow another.
     pub(crate) fn with_open<R>(&self, f: impl FnOnce(Borrowed<'_>) -> R) -> Option<R> {
         let state = unpoison(self.state.lock());
         // SAFETY: the descriptor stays open while we hold the lock.
-        state.open.then(|| f(unsafe { Borrowed::borrow_raw(self.raw) }))
+        (state.open && self.simulated().is_none())
+            .then(|| f(unsafe { Borrowed::borrow_raw(self.raw) }))
     }
 
     /// How many bytes have arrived and wait to be read.
     pub(crate) fn unread(&self) -> u64 {
-        self.with_open(|source| rustix::io::ioctl_fionread(source).ok()).flatten().unwrap_or(0)
+        let real = || self.with_open(|source| rustix::io::ioctl_fionread(source).ok()).flatten();
+        self.simulated().map(|socket| socket.unread() as u64).or_else(real).unwrap_or(0)
     }
 
     /// Has `poller` report this descriptor, under `key`, when it is ready for `interest`.
@@ -129,7 +157,7 @@ impl Descriptor {
     ) -> io::Result<()> {
         allow_real_io()?;
         let mut state = unpoison(self.state.lock());
-        if !state.open {
+        if !state.open || self.simulated().is_some() {
             return Ok(());
         }
         // SAFETY: the descriptor stays open while we hold the lock.

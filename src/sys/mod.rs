@@ -22,6 +22,7 @@ mod probe;
 pub(crate) mod sharing;
 #[cfg(all(unix, feature = "signal"))]
 pub(crate) mod signal;
+mod simulated;
 #[cfg(feature = "net")]
 pub(crate) mod socket;
 mod uninit_buf;
@@ -34,10 +35,10 @@ pub(crate) use exit::at_exit;
 pub(crate) use memory::{CACHED_ITEMS, LOOKAHEAD, prefault, prefetch, release_freed_memory};
 pub(crate) use per_process::{PerProcess, Process};
 pub(crate) use poller::{Events, Poller};
-#[cfg(feature = "net")]
 pub(crate) use probe::Conditions;
 #[cfg(all(unix, any(feature = "net", feature = "stdio")))]
 pub(crate) use probe::is_unreported;
 #[cfg(any(unix, feature = "net"))]
 pub(crate) use probe::probe;
+pub(crate) use simulated::SimulatedDescriptor;
 pub(crate) use uninit_buf::UninitBuf;

@@ -24,6 +24,12 @@ impl Conditions {
         !self.0.is_empty()
     }
 
+    /// A hang-up and an error are told whatever is asked for.
+    #[inline]
+    fn asked_for(self, interest: Interest) -> Self {
+        Self(self.0 & (flags_for(interest) | PollFlags::HUP | PollFlags::ERR))
+    }
+
     pub(crate) fn is_readable(self) -> bool {
         self.0.contains(PollFlags::IN)
     }
@@ -49,18 +55,57 @@ impl Conditions {
     }
 }
 
-/// Blocks for at most `patience`. If the call fails, nothing is ready.
-pub(crate) fn probe(source: Borrowed<'_>, interest: Interest, patience: Duration) -> Conditions {
+/// How a simulation says the same.
+#[cfg(feature = "sim")]
+impl Conditions {
+    pub(crate) const READABLE: Self = Self(PollFlags::IN);
+    pub(crate) const WRITABLE: Self = Self(PollFlags::OUT);
+    pub(crate) const READ_CLOSED: Self = Self(PEER_DONE);
+    pub(crate) const HUNG_UP: Self = Self(PollFlags::HUP);
+    pub(crate) const FAILED: Self = Self(PollFlags::ERR);
+
+    #[inline]
+    pub(crate) fn when(self, holds: bool) -> Self {
+        Self(if holds { self.0 } else { PollFlags::empty() })
+    }
+
+    /// The directions that a poller would report, of those in `interest`.
+    #[inline]
+    pub(crate) fn answers(self, interest: Interest) -> Interest {
+        [[interest[0], false], [false, interest[1]]]
+            .map(|it| it.contains(&true) && self.asked_for(it).is_any())
+    }
+}
+
+impl std::ops::BitOr for Conditions {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+#[inline]
+fn flags_for(interest: Interest) -> PollFlags {
     let mut wanted = PollFlags::empty();
     wanted.set(PollFlags::IN | URGENT | PEER_DONE, interest[0]);
     wanted.set(PollFlags::OUT, interest[1]);
-    let mut request = [PollFd::from_borrowed_fd(source, wanted)];
+    wanted
+}
+
+/// Blocks for at most `patience`. If the call fails, nothing is ready.
+pub(crate) fn probe(source: Borrowed<'_>, interest: Interest, patience: Duration) -> Conditions {
+    let mut request = [PollFd::from_borrowed_fd(source, flags_for(interest))];
     let _ = poll(&mut request, Some(&Timespec::try_from(patience).unwrap_or_default()));
     Conditions(request[0].revents())
 }
 
 impl Descriptor {
-    fn conditions(&self, interest: Interest) -> Conditions {
+    pub(crate) fn conditions(&self, interest: Interest) -> Conditions {
+        if let Some(socket) = self.simulated() {
+            return socket.conditions().asked_for(interest);
+        }
         let found = self.with_open(|source| probe(source, interest, Duration::ZERO));
         found.unwrap_or(Conditions(PollFlags::empty()))
     }

@@ -244,3 +244,22 @@ macro_rules! impl_from_raw {
     };
 }
 pub(crate) use impl_from_raw;
+
+/// Tells an open socket from every other, and is the same for its duplicates on Unix.
+#[cfg(feature = "sim")]
+pub(crate) fn identity(socket: &Socket) -> io::Result<u64> {
+    #[cfg(unix)]
+    return Ok(rustix::fs::fstat(socket)?.st_ino as _);
+    #[cfg(windows)]
+    Ok(std::os::windows::io::AsRawSocket::as_raw_socket(socket) as _)
+}
+
+/// Whether `SO_REUSEPORT` is set, where there is such an option.
+#[cfg(feature = "sim")]
+pub(crate) fn shares_port(_socket: &Socket) -> bool {
+    #[cfg(all(unix, not(any(target_os = "solaris", target_os = "illumos", target_os = "cygwin"))))]
+    if _socket.reuse_port().is_ok_and(|is_set| is_set) {
+        return true;
+    }
+    false
+}

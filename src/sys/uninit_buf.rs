@@ -35,9 +35,9 @@ impl<'a> UninitBuf<'a> {
     #[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
     pub(crate) fn put(&mut self, data: &[u8]) -> usize {
         let count = data.len().min(self.remaining());
-        for (slot, byte) in self.bytes[self.filled..].iter_mut().zip(data) {
-            slot.write(*byte);
-        }
+        let room = &mut self.bytes[self.filled..][..count];
+        // SAFETY: both have `count` bytes, and a unique borrow overlaps no other.
+        unsafe { room.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(data.as_ptr(), count) };
         self.filled += count;
         count
     }

@@ -67,6 +67,8 @@ pub enum Search {
 #[must_use]
 pub struct Runner {
     pub(super) start_paused: bool,
+    #[cfg(feature = "sim")]
+    pub(super) simulates: bool,
     pub(super) stall: Duration,
     pub(super) timeout: Duration,
     pub(super) leaks: Leaks,
@@ -93,6 +95,8 @@ impl Runner {
     pub fn new() -> Self {
         Self {
             start_paused: false,
+            #[cfg(feature = "sim")]
+            simulates: false,
             stall: Duration::from_secs(5),
             timeout: Duration::from_secs(120),
             leaks: Leaks::default(),
@@ -111,6 +115,13 @@ impl Runner {
     /// Runs on virtual time. An exploration always does.
     pub fn start_paused(self, paused: bool) -> Self {
         Self { start_paused: paused, ..self }
+    }
+
+    /// Runs on virtual time, with hosts, a network and disks in memory. The module
+    /// [`sim`](crate::sim) has an example.
+    #[cfg(feature = "sim")]
+    pub fn simulate(self, simulates: bool) -> Self {
+        Self { simulates, ..self }
     }
 
     /// Fails after this much real time in which only the body holds the loop. The default is 5 s.

@@ -71,6 +71,10 @@ impl<'a> Trial<'a> {
         let event_loop =
             builder.build().unwrap_or_else(|error| resume_unwind(Box::new(NoLoop(error))));
         event_loop.core.clock.imposed.set(is_explored.then_some(test.options.start_paused));
+        #[cfg(feature = "sim")]
+        if test.options.simulates {
+            crate::sim::World::install(&event_loop.core, test.options.delay);
+        }
         let monitor = Monitor::new(&event_loop.core, test, is_explored);
         // In an explored run the controller passes events on to it.
         if !is_explored {
@@ -123,6 +127,9 @@ impl<'a> Trial<'a> {
         if has_failed == Some(true) {
             own.add(Kind::Output, "the body returned a failure".to_owned());
         } else if has_failed.is_some() && self.test.options.leaks == Leaks::Deny {
+            if let Some(simulation) = self.core().simulation() {
+                self.event_loop.enter(|| simulation.shut_down());
+            }
             report_leaks(self.core(), &mut own);
         }
         // A task's panic may be why the body failed, and what the dropping brings cannot be.

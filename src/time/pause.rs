@@ -46,9 +46,11 @@ pub fn pause() {
 /// ```
 ///
 /// # Panics
-/// Outside a loop, if the clock is not paused, or in a loom model.
+/// Outside a loop, if the clock is not paused, or in a simulation or a loom model.
 #[track_caller]
 pub fn resume() {
+    let is_simulated = current::with(|core| core.is_some_and(|core| core.simulation().is_some()));
+    assert!(!is_simulated, "a simulation has no real clock to resume");
     if pretend_paused(false) {
         return;
     }

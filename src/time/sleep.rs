@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Instant;
 use crate::clock::{self, Tick};
 use crate::runtime::observe::{Cause, Site};
-use crate::runtime::{Core, PhaseQueue, Timers, Wait, current};
+use crate::runtime::{Core, Timers, Wait, current};
 
 /// Waits for `duration` from now, or from the first poll if this is outside a loop. It resumes in
 /// the timers phase, even if `duration` is zero.
@@ -176,8 +176,7 @@ impl Sleep {
     ) -> Poll<()> {
         let site = Location::caller();
         current::expect("a timer", |core| {
-            let next_poll = |key| core.enqueue(PhaseQueue::Poll, key);
-            ready!(self.wait.poll_or_start(core, cx, (Cause::Budget, site), next_poll));
+            ready!(self.wait.poll_next_phase(core, cx, site));
             self.wait = Self::start_until(core, self.deadline.tick(), cause, site);
             Poll::Ready(())
         })

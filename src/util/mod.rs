@@ -3,6 +3,7 @@
 mod deadlines;
 mod fifo;
 mod pages;
+mod rng;
 pub(crate) mod scoped;
 pub(crate) mod shim;
 pub(crate) mod verdict;
@@ -13,6 +14,7 @@ use std::hash::{BuildHasherDefault, DefaultHasher};
 pub(crate) use deadlines::Deadlines;
 pub(crate) use fifo::Fifo;
 pub(crate) use pages::Pages;
+pub(crate) use rng::{Rng, mix};
 
 /// A hash map for keys that no outsider chooses. Unlike std's default, making one needs no system
 /// call, and unlike a `BTreeMap`, it is quick to compile.

@@ -25,6 +25,7 @@ type Spec = (&'static str, Kind);
 const COMMON: &[Spec] = &[("start_paused", Kind::Flag), ("crate", Kind::Path)];
 const MAIN: &[Spec] = &[("linger", Kind::Flag)];
 const TEST: &[Spec] = &[
+    ("simulate", Kind::Flag),
     ("stall_ms", Kind::Number),
     ("timeout_ms", Kind::Number),
     ("leaks", Kind::Word(&["deny", "allow"])),

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::{Address, Caller, Handle, Socket};
 use crate::runtime::observe::Site;
-use crate::runtime::{Direction, Peer, current};
+use crate::runtime::{Direction, Peer};
 
 /// The rest after a failure starts at 1 ms, and doubles this often at most.
 const MOST_DOUBLINGS: u32 = 6;
@@ -24,18 +24,16 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    /// Every system cuts the backlog down to its own limit.
     #[track_caller]
     pub(crate) fn listen(handle: Handle, backlog: u32, peer: Peer, site: Site) -> io::Result<Self> {
-        handle.0.listen(backlog.try_into().unwrap_or(i32::MAX))?;
+        handle.listen(backlog)?;
         Self::adopt(handle, peer, site)
     }
 
     /// Puts a socket that listens on the running loop.
     #[track_caller]
     pub(crate) fn adopt(handle: Handle, peer: Peer, site: Site) -> io::Result<Self> {
-        // The poller needs descriptors too, and must have them before connections take them all.
-        current::with(|core| core.map(|core| core.remote.poller().map(drop))).transpose()?;
+        handle.prepare_to_accept()?;
         let streams = match peer {
             #[cfg(unix)]
             Peer::UnixListener => Peer::UnixStream,
@@ -59,7 +57,7 @@ impl Listener {
                 // This brings the caller back to the poll phase. If it fails, so will what follows.
                 *wait = registered.start_wait(core, Direction::Read, site).unwrap_or_default();
             }
-            let accept = |_: &Handle| core.remote.poller().and_then(|_| self.accept_now(site));
+            let accept = |_: &Handle| self.accept_now(site);
             let result =
                 ready!(registered.poll_io((core, wait), cx, (Direction::Read, site), accept));
             let failures = if result.is_ok() { 0 } else { failures.saturating_add(1) };
@@ -72,7 +70,7 @@ impl Listener {
     fn accept_now<A: Address>(&self, site: Site) -> io::Result<(Socket, A)> {
         use io::ErrorKind::{ConnectionAborted, Interrupted, InvalidInput, WouldBlock};
 
-        let accepted = crate::sys::socket::accept(&self.socket.handle().0);
+        let accepted = self.socket.handle().accept();
         let (client, address) = accepted.map_err(|error| match error.kind() {
             WouldBlock | Interrupted | InvalidInput => error,
             // That client has given up, so go on to the next.
@@ -81,7 +79,7 @@ impl Listener {
             _ if !self.socket.io.probe().is_readable() => WouldBlock.into(),
             _ => error,
         })?;
-        let stream = Socket::adopt(Handle(client), self.streams, site)?;
+        let stream = Socket::adopt(client, self.streams, site)?;
         // Clients tend to speak first, so reading is worth a try.
         stream.io.registered.assume_ready(Direction::Read);
         stream.io.registered.assume_ready(Direction::Write);

@@ -1,7 +1,7 @@
 //! The named operations that every public socket type is made of.
 //!
 //! Nothing else in `net` touches a system socket, except for its options and its descriptor, which
-//! [`Handle::os`] gives. So another kind of network needs only its own answer to each operation.
+//! [`Handle::os`] gives. So a simulated socket needs only its own answer to each operation of `Handle`.
 
 mod handle;
 mod listener;

@@ -9,13 +9,12 @@ use std::time::Duration;
 use socket2::{SockAddr, Type};
 
 use super::{Address, Caller, Handle};
-use crate::io::evented::{ByteIo, Evented};
+use crate::io::evented::Evented;
 use crate::io::{Interest, Ready};
 use crate::runtime::observe::Site;
 use crate::runtime::{Core, Direction, Peer, Wait, current, with_loop};
 use crate::schedule::Yield;
 use crate::sys::UninitBuf;
-use crate::sys::socket::{NO_SIGPIPE, start_connect};
 
 /// A full receiver mostly has room again within a turn, so rests start at 2 µs and double.
 const REST_DOUBLINGS: u8 = 10;
@@ -61,7 +60,7 @@ impl Socket {
     /// Puts a socket that is connected, or needs no connection, on the running loop.
     #[track_caller]
     pub(crate) fn adopt(handle: Handle, peer: Peer, site: Site) -> io::Result<Self> {
-        Ok(Self { io: Evented::adopt(handle, peer, site)?, refusals: 0.into() })
+        Ok(Self { io: handle.adopt(peer, site)?, refusals: 0.into() })
     }
 
     /// Two Unix sockets that are connected to each other.
@@ -70,8 +69,8 @@ impl Socket {
     pub(crate) fn pair(kind: Type, peers: [Peer; 2], site: Site) -> io::Result<[Self; 2]> {
         let (left, right) = crate::sys::socket::open_pair(kind)?;
         Ok([
-            Self::adopt(Handle(left), peers[0], site)?,
-            Self::adopt(Handle(right), peers[1], site)?,
+            Self::adopt(Handle::Os(left), peers[0], site)?,
+            Self::adopt(Handle::Os(right), peers[1], site)?,
         ])
     }
 
@@ -85,7 +84,7 @@ impl Socket {
         let started = request.and_then(|(given, address)| {
             let open = || Handle::open(address.domain(), Type::STREAM);
             let handle = given.map_or_else(open, Handle::nonblocking)?;
-            start_connect(&handle.0, &address)?;
+            handle.start_connect(&address)?;
             Self::adopt(handle, peer, site)
         });
         if started.is_err() && current::with(|core| core.is_some()) {
@@ -147,7 +146,7 @@ impl Socket {
         space: &mut UninitBuf<'_>,
         peek: bool,
     ) -> Poll<io::Result<usize>> {
-        self.receive_with(caller, |handle| space.receive(&handle.0, peek))
+        self.receive_with(caller, |handle| handle.receive(space, peek))
     }
 
     #[inline]
@@ -158,7 +157,7 @@ impl Socket {
         peek: bool,
     ) -> Poll<io::Result<(usize, A)>> {
         self.receive_with(caller, |handle| {
-            let (count, sender) = space.receive_from(&handle.0, peek)?;
+            let (count, sender) = handle.receive_from(space, peek)?;
             Ok((count, A::from_system(sender)?))
         })
     }
@@ -171,10 +170,7 @@ impl Socket {
         data: &[u8],
         target: Option<&SockAddr>,
     ) -> Poll<io::Result<usize>> {
-        let send = |handle: &Handle| match target {
-            Some(target) => handle.0.send_to_with_flags(data, target, NO_SIGPIPE),
-            None => handle.write_from(data),
-        };
+        let send = |handle: &Handle| handle.send_datagram(data, target);
         if let Caller::Try = caller {
             return Poll::Ready(self.io.attempt(Direction::Write, send));
         }

@@ -19,8 +19,14 @@ macro_rules! options {
 
 macro_rules! tcp_options {
     () => {
-        options! {
-            "TCP_NODELAY": bool, nodelay set_nodelay = tcp_nodelay set_tcp_nodelay;
+        /// Reads `TCP_NODELAY`.
+        pub fn nodelay(&self) -> io::Result<bool> {
+            self.handle().nodelay()
+        }
+
+        /// Sets `TCP_NODELAY`.
+        pub fn set_nodelay(&self, value: bool) -> io::Result<()> {
+            self.handle().set_nodelay(value)
         }
 
         /// Reads `SO_LINGER`.

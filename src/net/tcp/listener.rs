@@ -24,9 +24,7 @@ impl TcpListener {
 
     fn listen(address: SocketAddr, site: Site) -> io::Result<Self> {
         let handle = Handle::open(Domain::for_address(address), Type::STREAM)?;
-        // On Windows this would let two listeners share the port.
-        #[cfg(unix)]
-        handle.os().set_reuse_address(true)?;
+        handle.reuse_address()?;
         handle.bind(&address.into())?;
         Listener::listen(handle, u32::MAX, Peer::TcpListener, site).map(Self)
     }
@@ -35,7 +33,8 @@ impl TcpListener {
     fn listen_in_exploration(mut address: SocketAddr, site: Site) -> Option<io::Result<Self>> {
         let mut result = None;
         current::with(|core| {
-            core?.schedule_hook().filter(|_| address.port() == 0)?.choose_port(&mut |port| {
+            let core = core.filter(|core| address.port() == 0 && core.simulation().is_none())?;
+            core.schedule_hook()?.choose_port(&mut |port| {
                 address.set_port(port);
                 let listener = result.insert(Self::listen(address, site)).as_ref().ok()?;
                 Some(listener.local_addr().ok()?.port())

@@ -97,6 +97,7 @@ impl OpenOptions {
     }
 
     fn open(&self, path: &Path, access: OFlags) -> io::Result<OwnedFd> {
+        crate::runtime::refuse_in_simulation("a named pipe")?;
         let mode = if self.read_write { OFlags::RDWR } else { access };
         let flags = mode | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
         let end = rustix::fs::open(path, flags, Mode::empty())?;

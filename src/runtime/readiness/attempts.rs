@@ -9,7 +9,7 @@ use std::task::{Context, Poll, ready};
 
 use super::{Direction, Registered, Status, with_loop};
 use crate::runtime::in_place::current_poll;
-use crate::runtime::observe::{Cause, Site};
+use crate::runtime::observe::Site;
 use crate::runtime::{Core, PhaseQueue, Wait, current};
 use crate::sys::Trigger;
 
@@ -40,11 +40,6 @@ pub(super) struct Unread {
 #[inline]
 fn spend_budget(core: &Core) -> bool {
     core.tasks.spend_io_budget() || core.in_place.spend()
-}
-
-/// Completes in the next poll phase, whatever the system says.
-fn poll_next_phase(core: &Core, wait: &mut Wait, cx: &Context<'_>, site: Site) -> Poll<()> {
-    wait.poll_or_start(core, cx, (Cause::Budget, site), |key| core.enqueue(PhaseQueue::Poll, key))
 }
 
 impl<T> Registered<T> {
@@ -114,7 +109,7 @@ impl<T> Registered<T> {
                     return if has_budget {
                         Poll::Ready(Ok(()))
                     } else {
-                        poll_next_phase(core, wait, cx, site).map(Ok)
+                        wait.poll_next_phase(core, cx, site).map(Ok)
                     };
                 }
                 *wait = self.start_wait_for(core, (direction, site), Trigger::Edge)?;
@@ -171,7 +166,7 @@ impl<T> Registered<T> {
             ready!(self.poll_wait((core, wait), cx, direction));
         } else if !spend_budget(core) {
             note_unfinished();
-            ready!(poll_next_phase(core, wait, cx, site));
+            ready!(wait.poll_next_phase(core, cx, site));
         }
         loop {
             match operation(self.get()) {
@@ -239,7 +234,7 @@ impl<T> Registered<T> {
             None
         });
         if is_final.is_none() {
-            let _always_pending = poll_next_phase(core, wait, cx, site);
+            let _always_pending = wait.poll_next_phase(core, cx, site);
         }
         is_final.map_or(Poll::Pending, Poll::Ready)
     }

@@ -107,6 +107,11 @@ impl Source {
         &mut self.sides[direction as usize]
     }
 
+    #[inline]
+    fn is_in_poller(&self) -> bool {
+        self.watched.contains(&true) && self.descriptor.simulated().is_none()
+    }
+
     fn awaited(&self, core: &Core) -> Interest {
         self.sides.each_ref().map(|side| side.is_awaited(core))
     }
@@ -191,7 +196,7 @@ impl Readiness {
         }
         // Dropped outside the borrow, since its shared waits may own wakers.
         let source = self.sources.borrow_mut().remove(slot);
-        self.watched.set(self.watched.get() - usize::from(source.watched.contains(&true)));
+        self.watched.set(self.watched.get() - usize::from(source.is_in_poller()));
         self.peers.forget(slot);
     }
 
@@ -251,11 +256,16 @@ impl Readiness {
         trigger: Trigger,
     ) -> io::Result<()> {
         if (interest, trigger) != (source.watched, source.trigger) {
-            let poller = core.remote.poller()?;
-            source.descriptor.set_interest(poller, source.slot as usize, interest, trigger)?;
-            let count = |interest: Interest| usize::from(interest.contains(&true));
-            self.watched.set(self.watched.get() + count(interest) - count(source.watched));
+            let (key, before) = (source.slot as usize, source.is_in_poller());
+            match source.descriptor.simulated() {
+                Some(socket) => socket.set_interest(key, interest, trigger)?,
+                None => {
+                    source.descriptor.set_interest(core.remote.poller()?, key, interest, trigger)?
+                }
+            }
             (source.watched, source.trigger) = (interest, trigger);
+            self.watched
+                .set(self.watched.get() + usize::from(source.is_in_poller()) - usize::from(before));
         }
         Ok(())
     }
@@ -295,8 +305,9 @@ impl Readiness {
             .expect("phaseloop could not wait for I/O");
     }
 
+    /// Moves the waits of a descriptor that is ready to the poll queue.
     #[inline(never)]
-    fn report(&self, core: &Core, report: Report) {
+    pub(crate) fn report(&self, core: &Core, report: Report) {
         let mut sources = self.sources.borrow_mut();
         let Some(source) = sources.get_mut(report.key as u32) else { return };
         source.has_no_exception = false;

@@ -65,7 +65,12 @@ impl<T: AsSource> Registered<T> {
     /// still in a poller, where its number would stand for the next socket.
     pub(crate) fn new(object: T, peer: Peer) -> Self {
         crate::runtime::current::with(|core| core?.schedule_hook().map(|it| it.note_unexplored()));
-        let watched = Watched::new(object);
+        Self::from_watched(Watched::new(object), peer)
+    }
+}
+
+impl<T> Registered<T> {
+    pub(crate) fn from_watched(watched: Watched<T>, peer: Peer) -> Self {
         Self {
             watched,
             members: Members::default(),
@@ -74,15 +79,13 @@ impl<T: AsSource> Registered<T> {
             was_ready: Default::default(),
         }
     }
-}
 
-impl<T> Registered<T> {
     #[inline]
     pub(crate) fn get(&self) -> &T {
         self.watched.get()
     }
 
-    pub(super) fn descriptor(&self) -> &Descriptor {
+    pub(crate) fn descriptor(&self) -> &Descriptor {
         self.watched.descriptor()
     }
 
@@ -93,6 +96,11 @@ impl<T> Registered<T> {
 
     pub(crate) fn into_inner(self) -> T {
         self.watched.into_inner()
+    }
+
+    #[inline(always)]
+    fn is_real(&self) -> bool {
+        self.descriptor().simulated().is_none()
     }
 
     #[inline(always)]
@@ -149,7 +157,9 @@ impl<T> Registered<T> {
                 core.readiness.peers.forget(slot);
             }
         }
-        core.readiness.peers.note_activity(core, slot);
+        if self.is_real() {
+            core.readiness.peers.note_activity(core, slot);
+        }
         for (other, slot) in others {
             let descriptor = self.watched.descriptor().clone();
             let hand_over =
@@ -167,7 +177,7 @@ impl<T> Registered<T> {
     /// Data or a close may now be on its way to the peer, which matters to a paused clock.
     #[inline]
     pub(super) fn note_sent(&self, core: &Core) {
-        if core.clock.is_paused() {
+        if core.clock.is_paused() && self.is_real() {
             let (slot, arrival) = self.with_source(core, |source| (source.slot, source.arrival));
             if arrival == self.members.arrivals.load(Relaxed) {
                 core.readiness.peers.note_activity(core, slot);
@@ -210,7 +220,9 @@ impl<T> Registered<T> {
                 trigger = Trigger::Edge;
             }
             if self.is_unreported
-                || trigger == Trigger::Edge && !core.remote.poller()?.supports_edge()
+                || trigger == Trigger::Edge
+                    && self.is_real()
+                    && !core.remote.poller()?.supports_edge()
             {
                 return Ok((core.timers.start_rest(core, RECHECK, site), source.slot));
             }
@@ -223,7 +235,9 @@ impl<T> Registered<T> {
             side.waiting.push(key);
             core.readiness.watch(core, source, direction, trigger).map(|()| (wait, source.slot))
         })?;
-        core.readiness.peers.note_activity(core, slot);
+        if self.is_real() {
+            core.readiness.peers.note_activity(core, slot);
+        }
         Ok(wait)
     }
 

@@ -18,17 +18,29 @@ pub(super) struct Census {
     /// For each question, the point at which the next run's dense stretch begins.
     dense_from: [u32; Question::COUNT],
     rng: Rng,
+    #[cfg(feature = "sim")]
+    pub(super) faults: super::faults::FaultCensus,
 }
 
+/// An amount that each run has, and its moving average.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+pub(super) struct Tally {
     usual: f64,
-    in_this_run: u32,
+    in_this_run: f64,
 }
 
 impl Tally {
-    fn end_run(&mut self) {
-        let count = f64::from(std::mem::take(&mut self.in_this_run));
+    #[inline(always)]
+    pub(super) fn add(&mut self, amount: f64) {
+        self.in_this_run += amount;
+    }
+
+    pub(super) fn usual(&self) -> f64 {
+        self.usual
+    }
+
+    pub(super) fn end_run(&mut self) {
+        let count = std::mem::take(&mut self.in_this_run);
         if self.usual == 0.0 {
             self.usual = count;
         } else if count > 0.0 {
@@ -64,21 +76,32 @@ impl Census {
                 sites.push((point.site, Tally::default()));
                 sites.len() - 1
             });
-        let may_be_dense = all.in_this_run.wrapping_sub(self.dense_from[question]) < DENSE_POINTS;
-        all.in_this_run = all.in_this_run.wrapping_add(1);
-        sites[at].1.in_this_run = sites[at].1.in_this_run.wrapping_add(1);
+        let may_be_dense =
+            (all.in_this_run as u32).wrapping_sub(self.dense_from[question]) < DENSE_POINTS;
+        all.add(1.0);
+        sites[at].1.add(1.0);
         let by_site = sites[at].1.usual.max(1.0) * sites.len() as f64;
         Share { by_point: all.usual.max(1.0), by_site, may_be_dense }
     }
 
     /// How many points of each question a run usually has.
     pub(super) fn usual_counts(&self) -> impl Iterator<Item = f64> {
-        self.questions.iter().map(|tally| tally.usual)
+        self.questions.iter().map(Tally::usual)
+    }
+
+    /// Whether the test is a simulation that lets faults be inflicted.
+    pub(super) fn has_chaos(&self) -> bool {
+        #[cfg(feature = "sim")]
+        return self.faults.has_chaos();
+        #[cfg(not(feature = "sim"))]
+        false
     }
 
     pub(super) fn end_run(&mut self) {
+        #[cfg(feature = "sim")]
+        self.faults.end_run();
         let questions = self.questions.iter_mut().zip(&mut self.sites).zip(&mut self.dense_from);
-        for ((all, sites), dense_from) in questions.filter(|((all, _), _)| all.in_this_run > 0) {
+        for ((all, sites), dense_from) in questions.filter(|((all, _), _)| all.in_this_run > 0.0) {
             all.end_run();
             sites.iter_mut().for_each(|(_, tally)| tally.end_run());
             let (usual, dense) = (all.usual as u64, u64::from(DENSE_POINTS));

@@ -2,6 +2,8 @@
 
 mod census;
 mod control;
+#[cfg(feature = "sim")]
+mod faults;
 mod replay;
 mod report;
 mod schedule;
@@ -49,6 +51,8 @@ fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
         let search = match options.search {
             _ if number == 1 => Search::Exhaustive,
             Some(search) => search,
+            // A simulation's faults are placed only at random.
+            None if session.history.census.has_chaos() => Search::Random,
             None => blend(number, &tree),
         };
         let run = match search {
@@ -60,7 +64,10 @@ fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
             Search::Random => None,
         };
         // An exhaustive search that could only sample some choice goes on at random.
-        let run = run.unwrap_or_else(|| session.run(Plan::new(Strategy::Random(Random::new(rng)))));
+        let run = run.unwrap_or_else(|| {
+            let random = Random::new(rng).unless_faults_suffice(&session.history.census, 0.75);
+            session.run(Plan::new(Strategy::Random(random)))
+        });
         if run.failures.first().is_some() {
             let found = run.departures.len();
             let run = shrink::shrink(session, run);

@@ -134,6 +134,7 @@ fn parse_departure(field: &str) -> Option<Departure> {
         "r" => Action::Draw(number),
         "k" => Action::Choose(number),
         "p" => Action::Preempt(number),
+        "x" => Action::Fault { kind: (number >> 32) as u8, detail: number as u32 },
         _ => return None,
     };
     Some(Departure { point: Tag(u32::from_str_radix(point, 16).ok()?), action })
@@ -153,6 +154,7 @@ impl fmt::Display for Replay {
                 Action::Draw(number) => ('r', number),
                 Action::Choose(number) => ('k', number),
                 Action::Preempt(count) => ('p', count),
+                Action::Fault { kind, detail } => ('x', u64::from(kind) << 32 | u64::from(detail)),
             };
             fields += &format!("-{:x}{letter}{number:x}", point.0);
         }
@@ -176,6 +178,7 @@ mod tests {
             Draw(!0),
             Choose(2),
             Preempt(0),
+            Action::Fault { kind: 9, detail: !0 },
         ];
         let departures = actions.map(|action| Departure { point: Tag(0xabc), action }).to_vec();
         let replay = Replay { identity: 1, seed: !0, usual_polls: 9, fit: 7, departures };

@@ -35,6 +35,11 @@ pub(super) enum Action {
     Choose(u64),
     /// The running task is stopped after so many more operations on locks and channels.
     Preempt(u64),
+    /// A simulation inflicts the fault of this kind, with these details.
+    Fault {
+        kind: u8,
+        detail: u32,
+    },
 }
 
 impl Action {

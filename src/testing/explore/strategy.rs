@@ -3,7 +3,11 @@
 use std::mem::discriminant;
 
 use super::census::{Census, Share};
+#[cfg(feature = "sim")]
+use super::faults::{FaultCensus, FaultPlan};
 use super::schedule::{Action, Departure, Point, Question, Tag};
+#[cfg(feature = "sim")]
+use crate::runtime::FaultPoint;
 use crate::testing::random::{Rng, mix};
 
 pub(super) enum Strategy {
@@ -36,6 +40,36 @@ impl Strategy {
             Self::Random(random) => random.choose(point, share),
             Self::Pct(pct) => share.and_then(|share| pct.choose(point, share)),
         }
+    }
+}
+
+#[cfg(feature = "sim")]
+impl Strategy {
+    pub(super) fn choose_fault(
+        &mut self,
+        point: FaultPoint,
+        tag: Tag,
+        census: &mut FaultCensus,
+    ) -> Option<(u8, u32)> {
+        let weights = (!point.is_likely).then(|| census.count(point));
+        let (kind, detail) = match self {
+            Self::Script(departures) => {
+                let at = departures.binary_search_by_key(&tag, |it| it.point).ok()?;
+                let Action::Fault { kind, detail } = departures[at].action else { return None };
+                (u32::from(point.kinds).checked_shr(kind.into())? & 1 == 1)
+                    .then_some((kind, detail))?
+            }
+            Self::Random(Random { rng, faults, .. }) if !point.is_likely => {
+                let plan = faults.get_or_insert_with(|| FaultPlan::new(rng, census));
+                (plan.choose(rng, (point, weights?), census)? as u8, rng.next() as u32)
+            }
+            Self::Random(Random { rng, .. }) | Self::Pct(Pct { rng, .. }) => {
+                let is_taken = point.is_likely && rng.chance(0.5);
+                is_taken.then(|| (point.kinds.trailing_zeros() as u8, rng.next() as u32))?
+            }
+        };
+        census.begin_stretch();
+        Some((kind, detail))
     }
 }
 
@@ -99,6 +133,8 @@ pub(super) struct Random {
     /// Decides how departures are shared out, and which groups of choices are turned on.
     salt: u64,
     tickets: Vec<(Tag, u64)>,
+    #[cfg(feature = "sim")]
+    faults: Option<FaultPlan>,
 }
 
 impl Random {
@@ -123,7 +159,14 @@ impl Random {
             rng.pick(&[Few(0.0), Few(1.0), Few(2.0), Few(4.0), Rate(0.25), Rate(0.6)]),
             rng.pick(&[Few(0.0), Few(1.0), Few(1.0), Few(2.0), Few(4.0), Rate(0.3)]),
         ];
-        Self { tempers, salt: rng.next(), rng, tickets: Vec::new() }
+        Self {
+            tempers,
+            salt: rng.next(),
+            rng,
+            tickets: Vec::new(),
+            #[cfg(feature = "sim")]
+            faults: None,
+        }
     }
 
     /// For a run with few departures, whatever its temper.
@@ -133,6 +176,16 @@ impl Random {
             *temper = Temper::Few(3.0);
         }
         random
+    }
+
+    /// In a test with chaos, gives this share of the runs faults alone, with random draws of their
+    /// own. Any other departure would have to be shrunk away, and may rename the faults' points.
+    pub(super) fn unless_faults_suffice(mut self, census: &Census, share: f64) -> Self {
+        if census.has_chaos() && self.rng.chance(share) {
+            self.tempers = [Temper::Few(0.0); Question::COUNT];
+            self.tempers[Question::Draw as usize] = Temper::Few(self.rng.pick(&[0.0, 0.0, 1.0]));
+        }
+        self
     }
 
     /// A point without a share has nothing on offer.

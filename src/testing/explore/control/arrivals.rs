@@ -223,6 +223,7 @@ impl State {
     pub(super) fn may_yet_be_woken(&self, core: &Core) -> bool {
         self.arrivals.list.iter().any(|arrival| !matches!(arrival.source, Source::Task(_)))
             || core.readiness.is_watching()
+            || core.simulation().is_some()
             || core.has_other_callbacks()
     }
 

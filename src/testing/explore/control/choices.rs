@@ -139,6 +139,17 @@ impl State {
         action
     }
 
+    #[cfg(feature = "sim")]
+    pub(super) fn choose_fault(
+        &mut self,
+        point: crate::runtime::FaultPoint,
+    ) -> Option<(usize, u32)> {
+        let (tag, census) = (Tag(point.name as u32), &mut self.history.census.faults);
+        let (kind, detail) = self.choices.plan.strategy.choose_fault(point, tag, census)?;
+        self.choices.record(tag, Action::Fault { kind, detail });
+        Some((kind.into(), detail))
+    }
+
     /// Like [`Self::ask`], but leaves the run's record to the caller.
     #[inline(always)]
     pub(super) fn consult(

@@ -106,7 +106,8 @@ impl State {
             IdleStep::Jumped if self.arrivals.is_empty() => {}
             IdleStep::Jumped => self.timers.lose(core.clock.latest() - now),
         }
-        matches!(step, IdleStep::Waited | IdleStep::Stuck)
+        // A jump brings a simulation's packets, whose landings are then to be chosen.
+        matches!(step, IdleStep::Waited | IdleStep::Stuck) || self.take_in(core, false)
     }
 
     /// Nothing that the loop knows of can wake it. Fails the run unless something else does.

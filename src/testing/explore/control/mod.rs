@@ -92,6 +92,9 @@ impl Controller {
                 is_over: false,
             }),
         });
+        // Faults, splits and latencies are only ever sampled.
+        controller.state.borrow_mut().choices.run.has_unlisted_choices |=
+            core.simulation().is_some();
         core.tasks.observers.add(controller.clone());
         core.set_schedule_hook(controller.clone());
         controller
@@ -136,6 +139,11 @@ impl Controller {
 impl runtime::ScheduleHook for Controller {
     fn before_task(&self, core: &Core, id: TaskId, key: TaskKey) -> bool {
         self.monitor.consider_halt(Some(id));
+        if let Some(simulation) = core.simulation()
+            && let Some(site) = self.active().map(|mut state| state.task_table.get(Some(id)).site)
+        {
+            simulation.before_task(core, key, site);
+        }
         loop {
             let Some(mut state) = self.active() else { return true };
             match state.decide_turn(core, turns::Next { id, key }) {
@@ -177,6 +185,19 @@ impl runtime::ScheduleHook for Controller {
 
     fn choose(&self, core: &Core, choice: &Choice<'_>) -> u64 {
         self.active().map_or(0, |mut state| state.choose(core, choice))
+    }
+
+    #[cfg(feature = "sim")]
+    fn choose_fault(&self, point: runtime::FaultPoint) -> Option<(usize, u32)> {
+        self.active()?.choose_fault(point)
+    }
+
+    #[cfg(feature = "sim")]
+    fn describe_fault(&self, words: &dyn Fn() -> String) {
+        if let Some(mut state) = self.active().filter(|state| state.choices.wants_words()) {
+            let words = words();
+            state.choices.tell(move || words.clone());
+        }
     }
 
     fn should_preempt(&self, core: &Core, site: Site) -> bool {

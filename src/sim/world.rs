@@ -1,0 +1,269 @@
+//! All the state of one simulated run.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::chaos::Chaos;
+use super::fault::ActiveFaults;
+use super::network::{HostId, Network};
+use crate::clock::{self, MILLISECOND, Tick};
+use crate::runtime::observe::Site;
+use crate::runtime::remote::{LoopId, Message};
+use crate::runtime::scope::Scope;
+use crate::runtime::task::TaskKey;
+use crate::runtime::{Core, Simulation, current};
+use crate::sys::Report;
+use crate::util::Map;
+
+/// What the wall clocks read when a simulation starts: 2025-01-01, at midnight in UTC.
+const EPOCH: Duration = Duration::from_secs(1_735_689_600);
+
+/// The name of the host that the test's body runs on.
+const BODY_NAME: &str = "test";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Status {
+    Up,
+    Killed,
+    Unpowered,
+}
+
+/// The context of the scope in which a host's tasks run, from a boot until the host goes down.
+pub(super) struct Life(pub(super) HostId);
+
+/// Spawns a host's first task, in the current scope.
+pub(super) type Boot = Rc<RefCell<dyn FnMut()>>;
+
+/// What the world knows of a host.
+pub(super) struct Machine {
+    pub(super) name: Arc<str>,
+    pub(super) status: Status,
+    /// Counts the times that the host was started or taken down.
+    pub(super) changes: u32,
+    /// How far its wall clock is ahead, in milliseconds.
+    pub(super) clock_step: i64,
+    /// `None` for the body's host, whose tasks are those in no [`Life`].
+    pub(super) tasks: Option<Tasks>,
+}
+
+#[derive(Clone)]
+pub(super) struct Tasks {
+    /// Lasts through restarts, and so carries pauses.
+    pub(super) host: Scope,
+    /// Inside `host`, and cancelled while the host is down.
+    pub(super) life: Scope,
+    pub(super) boot: Boot,
+}
+
+/// No cell is borrowed while the code under test runs.
+pub(crate) struct World {
+    pub(super) home: LoopId,
+    pub(super) began: Tick,
+    pub(super) machines: RefCell<Vec<Machine>>,
+    /// In lower case.
+    pub(super) names: RefCell<Map<Arc<str>, HostId>>,
+    pub(super) network: RefCell<Network>,
+    pub(super) faults: RefCell<ActiveFaults>,
+    pub(super) chaos: RefCell<Chaos>,
+    /// How much longer an exploration may yet make packets take, in all.
+    pub(super) spare_latency: Cell<Tick>,
+    /// The sockets that `into_std` has let go of, by the identity of their placeholders.
+    pub(super) lent_sockets: RefCell<Map<u64, super::network::SocketId>>,
+    reports: Cell<Vec<Report>>,
+}
+
+impl World {
+    /// Pauses a new loop's clock, and makes the loop a simulation. `delay` is the test's `delay_ms`.
+    pub(crate) fn install(core: &Core, delay: Duration) {
+        if !core.clock.is_paused() {
+            core.clock.pause();
+        }
+        let world = Self {
+            home: core.id,
+            began: core.clock.now(),
+            machines: RefCell::default(),
+            names: RefCell::default(),
+            network: RefCell::default(),
+            faults: RefCell::default(),
+            chaos: RefCell::default(),
+            spare_latency: Cell::new(clock::after(0, delay)),
+            lent_sockets: RefCell::default(),
+            reports: Cell::default(),
+        };
+        world.add_machine(BODY_NAME.into(), None);
+        core.set_simulation(Rc::new(world));
+    }
+
+    #[inline]
+    pub(super) fn of(core: &Core) -> Option<&Self> {
+        (&**core.simulation()? as &dyn Any).downcast_ref()
+    }
+
+    /// The running loop's world, or a panic at the caller's line that `what` needs one.
+    #[track_caller]
+    pub(super) fn expect(what: &str) -> Rc<Self> {
+        let found =
+            current::with(|core| (core?.simulation()?.clone() as Rc<dyn Any>).downcast().ok());
+        let Some(world) = found else {
+            panic!(
+                "{what} needs a simulation: use it in a test that has \
+                 `#[phaseloop::test(simulate = true)]` or `Runner::simulate(true)`"
+            )
+        };
+        world
+    }
+
+    /// Gives `f` the world of the loop `home`, if that loop is running on this thread.
+    #[inline]
+    pub(super) fn with<R>(home: LoopId, f: impl FnOnce(&Core, &Self) -> R) -> Option<R> {
+        current::with(|core| {
+            let core = core.filter(|core| core.id == home)?;
+            Some(f(core, Self::of(core)?))
+        })
+    }
+
+    /// For a destructor, which may run anywhere: [`Self::with`], or else in the loop's poll phase.
+    #[inline]
+    pub(super) fn send(home: LoopId, f: impl FnOnce(&Core, &Self) + Copy + Send + 'static) {
+        if Self::with(home, f).is_none() {
+            current::post(home.index(), Message::Call(Box::new(move |_| _ = Self::with(home, f))));
+        }
+    }
+
+    pub(super) fn add_machine(&self, name: Arc<str>, tasks: Option<Tasks>) -> HostId {
+        let mut machines = self.machines.borrow_mut();
+        let id = HostId(machines.len() as u32);
+        self.names.borrow_mut().insert(name.to_ascii_lowercase().into(), id);
+        machines.push(Machine { name, status: Status::Up, changes: 0, clock_step: 0, tasks });
+        self.network.borrow_mut().hosts = machines.len();
+        id
+    }
+
+    #[inline]
+    pub(super) fn machine<R>(&self, host: HostId, f: impl FnOnce(&mut Machine) -> R) -> R {
+        f(&mut self.machines.borrow_mut()[host.index()])
+    }
+
+    pub(super) fn name(&self, host: HostId) -> Arc<str> {
+        self.machine(host, |machine| machine.name.clone())
+    }
+
+    /// The network, at the loop's time.
+    #[inline]
+    pub(super) fn network(&self, core: &Core) -> std::cell::RefMut<'_, Network> {
+        let mut network = self.network.borrow_mut();
+        network.now = core.clock.latest();
+        network
+    }
+
+    /// The host of the code that is running.
+    pub(super) fn current_host() -> HostId {
+        host_in(Scope::current())
+    }
+
+    /// Whether the running code is left over from a host that has gone down, as a destructor is.
+    pub(super) fn is_caller_dead() -> bool {
+        Scope::current()
+            .is_some_and(|scope| scope.is_cancelled() && scope.context::<Life>().is_some())
+    }
+
+    pub(super) fn tasks(&self, host: HostId) -> Option<Tasks> {
+        self.machine(host, |machine| machine.tasks.clone())
+    }
+
+    pub(super) fn is_paused(&self, host: HostId) -> bool {
+        self.machine(host, |machine| {
+            machine.tasks.as_ref().is_some_and(|it| it.host.is_suspended())
+        })
+    }
+
+    /// Ends a host's tasks and sockets. The host is cut off first, so that what its destructors
+    /// write or send is lost.
+    pub(super) fn take_down(&self, core: &Core, host: HostId, status: Status) {
+        let has_power = self.machine(host, |machine| {
+            if machine.status != Status::Unpowered {
+                machine.status = status;
+            }
+            machine.changes += 1;
+            machine.status == Status::Killed
+        });
+        let mut network = self.network(core);
+        network.close_host(host, has_power);
+        network.wire.set_power(core.clock.latest(), host, has_power);
+        drop(network);
+        self.chaos.borrow_mut().note_stop(host);
+        self.tasks(host).inspect(|tasks| tasks.life.cancel());
+    }
+
+    /// Kills a host if it is up, and boots it.
+    pub(super) fn restart(&self, core: &Core, host: HostId) {
+        self.take_down(core, host, Status::Killed);
+        self.network(core).wire.set_power(core.clock.latest(), host, true);
+        let Some(mut tasks) = self.tasks(host) else { return };
+        tasks.life = tasks.host.child(Life(host));
+        self.machine(host, |machine| (machine.status, machine.tasks) = (Status::Up, Some(tasks)));
+        self.boot(host);
+    }
+
+    pub(super) fn boot(&self, host: HostId) {
+        let Some(Tasks { life, boot, .. }) = self.tasks(host) else { return };
+        let mut boot =
+            boot.try_borrow_mut().expect("a host was restarted from inside its own boot closure");
+        life.enter(&mut *boot);
+    }
+
+    /// The virtual time since the simulation began.
+    pub(super) fn elapsed(&self) -> Duration {
+        current::with(|core| {
+            core.map_or(Duration::ZERO, |core| clock::between(self.began, core.clock.latest()))
+        })
+    }
+
+    pub(super) fn system_time(&self) -> SystemTime {
+        let step = self.machine(Self::current_host(), |machine| machine.clock_step);
+        let true_time = SystemTime::UNIX_EPOCH + EPOCH + self.elapsed();
+        let size = clock::between(0, step.saturating_abs().saturating_mul(MILLISECOND));
+        if step < 0 { true_time - size } else { true_time + size }
+    }
+}
+
+fn host_in(scope: Option<Scope>) -> HostId {
+    scope.and_then(|scope| scope.context::<Life>()).map_or(HostId::BODY, |life| life.0)
+}
+
+impl Simulation for World {
+    #[inline]
+    fn next_event(&self) -> Option<Tick> {
+        self.network.borrow().wire.next_arrival()
+    }
+
+    fn poll(&self, core: &Core) {
+        let mut network = self.network(core);
+        while let Some(packet) = network.next_packet() {
+            network.deliver(packet);
+        }
+        if network.has_changes() {
+            let mut reports = self.reports.take();
+            network.poll(&mut reports);
+            drop(network);
+            reports.drain(..).for_each(|report| core.readiness.report(core, report));
+            self.reports.set(reports);
+        }
+    }
+
+    fn before_task(&self, core: &Core, task: TaskKey, site: Site) {
+        if self.chaos.borrow().is_in_force() {
+            self.before_poll(core, host_in(core.tasks.scopes.of(task)), site);
+        }
+    }
+
+    fn shut_down(&self) {
+        self.forget_faults();
+        let scopes =
+            Vec::from_iter(self.machines.borrow().iter().filter_map(|it| it.tasks.clone()));
+        scopes.iter().for_each(|tasks| tasks.host.cancel());
+    }
+}
