@@ -3,6 +3,7 @@
 mod awaits;
 mod bugs;
 mod choices;
+mod environment;
 mod exploration;
 mod failures;
 mod harness;

@@ -9,6 +9,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 
+use phaseloop::facade_support::{spawn_background, spawn_background_on};
 use phaseloop::{AbortHandle, JoinHandle};
 
 pub(super) type Sendable = dyn Future<Output = ()> + Send;
@@ -23,13 +24,13 @@ pub(super) trait Kind: Future<Output = ()> + 'static {
 
 impl Kind for Sendable {
     fn start(home: &phaseloop::Handle, runner: Runner<Self>) -> Option<JoinHandle<()>> {
-        Some(home.spawn(runner))
+        Some(spawn_background_on(home, runner))
     }
 }
 
 impl Kind for Local {
     fn start(home: &phaseloop::Handle, runner: Runner<Self>) -> Option<JoinHandle<()>> {
-        if home.is_current() { Some(phaseloop::spawn(runner)) } else { None }
+        if home.is_current() { Some(spawn_background(runner)) } else { None }
     }
 }
 

@@ -1,5 +1,5 @@
-//! The facade as a user sees it. All but `on_phaseloop` and `on_tokio` also run on real tokio,
-//! which shows that what they assert is tokio's behaviour.
+//! The facade as a user sees it. All but `on_phaseloop`, `on_tokio` and `out_of_sight` also run on
+//! real tokio, which shows that what they assert is tokio's behaviour.
 
 extern crate phaseloop_tokio as tokio;
 
@@ -12,6 +12,7 @@ mod on_phaseloop;
 mod on_tokio;
 #[cfg(feature = "phaseloop")]
 mod preemption;
+mod out_of_sight;
 
 use std::time::Duration;
 

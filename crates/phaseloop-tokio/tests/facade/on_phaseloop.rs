@@ -122,8 +122,33 @@ async fn tokio_code_runs_on_a_plain_loop() {
     assert_eq!(task.await.unwrap(), handle.id());
 }
 
+#[cfg(not(feature = "whole-graph"))]
 #[tokio::test]
 async fn code_that_is_wired_to_real_tokio_finds_a_runtime() {
     real_tokio::time::sleep(Duration::from_millis(1)).await;
     assert_eq!(real_tokio::spawn(async { 7 }).await.unwrap(), 7);
+}
+
+#[test]
+fn tokios_tasks_keep_a_program_alive_only_while_one_of_its_own_is_unfinished() {
+    static TICKS: AtomicU32 = AtomicU32::new(0);
+
+    #[phaseloop::main(start_paused = true)]
+    async fn program() {
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        tokio::spawn(std::future::pending::<()>());
+        tokio::spawn(async move {
+            time::sleep(Duration::from_millis(3500)).await;
+            sender.send(())
+        });
+        tokio::spawn(async move {
+            while TICKS.load(SeqCst) < 100 {
+                time::sleep(Duration::from_secs(1)).await;
+                TICKS.fetch_add(1, SeqCst);
+            }
+        });
+        phaseloop::spawn(async { receiver.await.unwrap() });
+    }
+    program();
+    assert_eq!(TICKS.load(SeqCst), 3);
 }

@@ -5,7 +5,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Context, Waker};
 
 use phaseloop::JoinHandle;
-use phaseloop::facade_support::{Relay, RuntimeChecks, outside_the_loop};
+use phaseloop::facade_support::{
+    Relay, RuntimeChecks, outside_the_loop, spawn_background, spawn_background_on,
+};
 
 use super::Handle;
 use super::handle::Home;
@@ -18,7 +20,7 @@ impl Handle {
         self.0.blockers.load(SeqCst) > 0
     }
 
-    /// Starts a task on the runtime.
+    /// Starts a task on the runtime. It does not by itself keep a `#[phaseloop::main]` program alive.
     #[track_caller]
     pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
     where
@@ -26,19 +28,18 @@ impl Handle {
         F::Output: Send + 'static,
     {
         let (future, task) = Scoped::task(Member::of(self), future);
-        let event_loop = match self.home() {
+        task.identify(match self.home() {
             Home::Roaming(group, _) => {
                 let (relay, handle) = Relay::new(future);
                 let handle = task.identify(handle);
                 group.add(Box::pin(relay));
                 return handle;
             }
-            _ if self.is_blocked() => self.spare_loop(),
-            Home::Adopted(home) | Home::Worker(home) => Some(home.clone()),
-        };
-        task.identify(match event_loop {
-            Some(event_loop) => event_loop.spawn(future),
-            None => Relay::new(future).1,
+            _ if self.is_blocked() => match self.spare_loop() {
+                Some(spare) => spare.spawn(future),
+                None => Relay::new(future).1,
+            },
+            Home::Adopted(home) | Home::Worker(home) => spawn_background_on(home, future),
         })
     }
 
@@ -52,7 +53,7 @@ impl Handle {
     pub(crate) fn spawn_local<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
         let (future, task) = Scoped::task(Member::of(self), future);
         if matches!(self.home(), Home::Adopted(_)) {
-            return task.identify(phaseloop::spawn(future));
+            return task.identify(spawn_background(future));
         }
         let event_loop = own_loop(self);
         task.identify(if event_loop.handle().is_current() {
