@@ -4,35 +4,23 @@
 //! to. A manifest there is not called `Cargo.toml`, because cargo would leave its folder out.
 
 use std::fmt::Write;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=bundled");
-    let bundled = env::current_dir()?.join("bundled");
     let mut files = Vec::new();
-    list(&bundled, &mut files)?;
+    list(Path::new("bundled"), &mut files)?;
     files.sort();
 
-    let mut code = String::from("pub(crate) const FILES: &[(&str, &[u8])] = &[\n");
-    let mut hasher = DefaultHasher::new();
+    let mut code = String::from("&[\n");
     for file in &files {
-        let name = file.strip_prefix(&bundled).expect("it was found there");
-        (name, fs::read(file)?).hash(&mut hasher);
-        let _ = writeln!(code, "({name:?}, include_bytes!({file:?})),");
+        let name = file.strip_prefix("bundled").expect("it was found there");
+        let path = format!(r#"concat!(env!("CARGO_MANIFEST_DIR"), "/", {file:?})"#);
+        let _ = writeln!(code, "({name:?}, include_bytes!({path})),");
     }
-    // The program's own code decides what is generated from the files.
-    println!("cargo::rerun-if-changed=src");
-    let mut own = Vec::new();
-    list(Path::new("src"), &mut own)?;
-    own.sort();
-    for file in own {
-        fs::read(file)?.hash(&mut hasher);
-    }
-    let _ = writeln!(code, "];\npub(crate) const HASH: u64 = {};", hasher.finish());
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    fs::write(out.join("bundled.rs"), code)
+    fs::write(out.join("bundled.rs"), code + "]")
 }
 
 fn list(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {

@@ -48,6 +48,20 @@ pub(crate) struct Invocation {
     pub(crate) rest: Vec<OsString>,
 }
 
+impl Invocation {
+    /// Whether one of our options sets this variable for the tests.
+    pub(crate) fn sets(&self, variable: &str) -> bool {
+        self.variables.iter().any(|(name, _)| *name == variable)
+    }
+
+    /// Whether any of these is among the other arguments, with or without a value.
+    pub(crate) fn passes_on(&self, names: &[&str]) -> bool {
+        let mut given =
+            self.rest.iter().filter_map(|argument| argument.to_str()?.split('=').next());
+        given.any(|name| names.contains(&name))
+    }
+}
+
 fn flag(name: &'static str) -> Arg {
     Arg::new(name).long(name).action(ArgAction::SetTrue)
 }

@@ -41,6 +41,13 @@ fn command(invocation: &Invocation, project: &Project, home: &Path) -> Result<Co
     if invocation.command != "tree" {
         ours.extend(["--target-dir".into(), project.out.join(invocation.kind.name()).into()]);
     }
+    // The summary should have the races of every test program, and not only of the first.
+    let runs_tests = invocation.command == "test" || invocation.passes_on(&["run", "r"]);
+    let has_chosen =
+        invocation.passes_on(&["--no-fail-fast", "--fail-fast", "--max-fail", "--no-run"]);
+    if invocation.sets("PHASELOOP_EXPLORE") && runs_tests && !has_chosen {
+        ours.push("--no-fail-fast".into());
+    }
     ours.extend(project::common_options(invocation));
     ours.extend(unshadow::install(project, home)?);
 

@@ -56,6 +56,20 @@ impl Dependency<'_> {
         self.item.as_table_like_mut().expect("cargo has accepted the manifest")
     }
 
+    /// Replaces `workspace = true` with what `workspace` says of this dependency.
+    pub(crate) fn inherit(&mut self, workspace: &Item) {
+        if self.fields().remove("workspace").is_none() {
+            return;
+        }
+        let mut item = workspace["dependencies"][&self.key].clone();
+        for (key, field) in (Dependency { key: String::new(), item: &mut item }).fields().iter() {
+            match (self.fields().get_mut(key).and_then(Item::as_array_mut), field.as_array()) {
+                (Some(own), Some(inherited)) => own.extend(inherited.iter().cloned()),
+                _ => drop(self.fields().insert(key, field.clone())),
+            }
+        }
+    }
+
     pub(crate) fn point_at(&mut self, folder: &Path) {
         let fields = self.fields();
         for source in ["git", "branch", "tag", "rev"] {

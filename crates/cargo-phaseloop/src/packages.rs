@@ -12,10 +12,8 @@ use toml_edit::{Array, DocumentMut, Item, value};
 use crate::cli::Kind;
 use crate::{files, manifest};
 
-mod bundled {
-    include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
-}
-pub(crate) use bundled::HASH;
+/// The path and contents of each file of phaseloop, its macros and the facade. See `build.rs`.
+static FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 /// The features that every build turns on, by package.
 const FEATURES: &[(&str, &str)] =
@@ -58,7 +56,7 @@ impl Packages {
         let version = tokio.map_or("alone".to_owned(), |tokio| tokio.version.to_string());
         let packages = Self(out.join("packages").join(format!("{}-{version}", kind.name())));
         let tokio_features = tokio.map(|tokio| packages.write_tokios(tokio)).transpose()?;
-        for (name, contents) in bundled::FILES {
+        for (name, contents) in FILES {
             let path = packages.0.join(name);
             if !path.ends_with("manifest.toml") {
                 files::write(&path, without_warnings(&path, contents.to_vec()))?;
@@ -119,6 +117,7 @@ impl Packages {
             *field = workspace["package"][key.get()].clone();
         }
         for mut dependency in manifest::dependencies(&mut manifest) {
+            dependency.inherit(&workspace);
             if is_bundled(dependency.package()) {
                 dependency.point_at(&self.folder(dependency.package()));
             } else if dependency.package() == "tokio" && tokio_features.is_some() {
@@ -141,7 +140,7 @@ impl Packages {
 
 fn bundled_manifest(package: &str) -> Result<DocumentMut> {
     let path = format!("{package}/manifest.toml");
-    let (_, text) = bundled::FILES.iter().find(|(name, _)| *name == path).context(path)?;
+    let (_, text) = FILES.iter().find(|(name, _)| *name == path).context(path)?;
     Ok(str::from_utf8(text)?.parse()?)
 }
 
@@ -174,5 +173,34 @@ fn without_warnings(path: &Path, source: Vec<u8>) -> Vec<u8> {
     match path.ends_with("src/lib.rs") {
         true => [b"#![allow(warnings)] ", &source[..]].concat(),
         false => source,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_build_script_is_bundled_with_its_package() {
+        let crates = files::parent(env!("CARGO_MANIFEST_DIR").as_ref());
+        for name in BUNDLED {
+            let folder = if name == "phaseloop" { crates.join("..") } else { crates.join(name) };
+            let has_it = FILES.iter().any(|(path, _)| *path == format!("{name}/build.rs"));
+            assert_eq!(has_it, folder.join("build.rs").exists(), "link it in bundled/{name}");
+        }
+    }
+
+    #[test]
+    fn a_dependency_is_taken_from_the_workspace_with_both_lists_of_features() {
+        let root = r#"workspace.dependencies.a = { version = "2", features = ["x"] }"#;
+        let member = r#"dependencies.a = { workspace = true, features = ["y"] }"#;
+        let [root, mut member] = [root, member].map(|text| text.parse::<DocumentMut>().unwrap());
+        manifest::dependencies(&mut member)[0].inherit(&root["workspace"]);
+        let entry = &member["dependencies"]["a"];
+        assert_eq!(
+            (entry["version"].as_str(), entry.get("workspace").is_some()),
+            (Some("2"), false)
+        );
+        assert_eq!(entry["features"].as_array().unwrap().len(), 2);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, bail};
 use cargo_metadata::semver::Version;
@@ -9,7 +10,7 @@ use cargo_metadata::semver::Version;
 use crate::cli::Invocation;
 use crate::files::{self, parent};
 use crate::lockfile::Lockfile;
-use crate::packages::{self, Packages, RealTokio};
+use crate::packages::{Packages, RealTokio};
 use crate::project::{self, Project};
 use crate::shadow::Shadow;
 
@@ -22,16 +23,11 @@ pub(crate) fn prepare(invocation: &Invocation, project: &Project) -> Result<Path
         project.out.join(format!("{}-{:08x}", invocation.kind.name(), hasher.finish() as u32));
     let shadow = Shadow::at(&home);
 
-    // Another version of this program may have written the packages since.
-    let (stamp_file, version_file) = (home.join("stamp"), project.out.join("packages/version"));
-    if files::read(&version_file).ok() != Some(packages::HASH.to_string()) {
-        files::write(&version_file, packages::HASH.to_string())?;
-    }
-    (&project.out, version_file.metadata()?.modified()?).hash(&mut hasher);
+    (&project.out, version_of_packages(&project.out)?).hash(&mut hasher);
     project.hash(&mut hasher);
     let stamp = hasher.finish().to_string();
 
-    let resolved_file = home.join("unpatched.lock");
+    let (stamp_file, resolved_file) = (home.join("stamp"), home.join("unpatched.lock"));
     let is_ready = files::read(&stamp_file).is_ok_and(|old| old == stamp);
     if invocation.is_locked && !(is_ready && files::read(&resolved_file).ok() == project.lock) {
         project::output(update(invocation, &project.root).arg("--locked"))?;
@@ -64,6 +60,15 @@ pub(crate) fn prepare(invocation: &Invocation, project: &Project) -> Result<Path
     }
     files::write(&stamp_file, stamp)?;
     Ok(home)
+}
+
+/// Changes when the packages may no longer be this program's: they were removed, or another
+/// version of the program has run since.
+fn version_of_packages(out: &Path) -> Result<SystemTime> {
+    let program = std::env::current_exe()?.metadata()?;
+    let file = out.join("packages/written-by");
+    files::write(&file, format!("{} {:?}", program.len(), program.modified()?))?;
+    Ok(file.metadata()?.modified()?)
 }
 
 /// The command that completes a lock file, changes as little of it as it can, and downloads no

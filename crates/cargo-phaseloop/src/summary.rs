@@ -78,10 +78,8 @@ impl Reports {
     ) -> Result<()> {
         let paths = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|it| it.path());
         let mut reports = Vec::from_iter(paths.filter_map(|it| files::read(&it).ok()).map(Report));
-        let asked_for = |name| invocation.variables.iter().any(|(variable, _)| *variable == name);
-        let only_builds =
-            invocation.rest.iter().any(|it| it == "--no-run" || it == "--list" || it == "list");
-        if asked_for("PHASELOOP_REPLAY") {
+        let only_builds = invocation.passes_on(&["--no-run", "--list", "list"]);
+        if invocation.sets("PHASELOOP_REPLAY") {
             if !only_builds && !reports.iter().any(|it| it.get("replayed") == "true") {
                 if passed {
                     bail!(NOT_REPLAYED);
@@ -91,7 +89,7 @@ impl Reports {
             return Ok(());
         }
         if reports.is_empty() {
-            if asked_for("PHASELOOP_EXPLORE") && passed && !only_builds {
+            if invocation.sets("PHASELOOP_EXPLORE") && passed && !only_builds {
                 eprintln!(
                     "phaseloop: nothing was explored: no `#[tokio::test]` or `#[phaseloop::test]` ran"
                 );
@@ -161,12 +159,12 @@ fn replay_command(report: &Report, invocation: &Invocation, project: &Project) -
             && target.is_bin() == (report.get("binary") == "true")
     };
     words.extend(targets.find(is_it).map(target_options).unwrap_or_default());
-    if invocation.variables.iter().any(|(name, _)| *name == "PHASELOOP_ALLOW_TASK_PANICS") {
+    if invocation.sets("PHASELOOP_ALLOW_TASK_PANICS") {
         words.push("--allow-task-panics".to_owned());
     }
     let end = ["--replay", report.get("replay"), "--", "--exact", report.get("test")];
     words.extend(end.map(String::from));
-    if invocation.rest.iter().any(|it| it.to_string_lossy().contains("-ignored")) {
+    if invocation.passes_on(&["--ignored", "--include-ignored", "--run-ignored"]) {
         words.push("--include-ignored".to_owned());
     }
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
