@@ -12,7 +12,6 @@ use crate::packages::{self, Packages};
 const CRATES_IO: &str = "registry+https://github.com/rust-lang/crates.io-index";
 const OLDEST_TOKIO: Version = Version::new(1, 38, 0);
 
-#[derive(Clone)]
 pub(crate) struct Lockfile(DocumentMut);
 
 struct Locked<'a> {
@@ -120,22 +119,10 @@ impl Lockfile {
         self.packages().filter(|it| it.is_replaced() && is_used(it)).map(|it| it.name).collect()
     }
 
-    /// Lets cargo choose the replaced packages anew.
-    pub(crate) fn unlock_replaced(&mut self) {
-        self.remove(|package| package.is_replaced());
-    }
-
-    /// Lets cargo choose `name` anew. Returns whether it was locked.
-    pub(crate) fn unlock(&mut self, name: &str) -> bool {
-        let newest = self.named(name).filter(|it| it.source.is_some()).map(|it| it.version).max();
-        self.remove(|package| package.name == name && Some(&package.version) == newest.as_ref());
-        newest.is_some()
-    }
-
-    fn remove(&mut self, goes: impl Fn(&Locked<'_>) -> bool) {
-        if let Some(tables) = self.0.get_mut("package").and_then(Item::as_array_of_tables_mut) {
-            tables.retain(|table| !Locked::of(table).is_some_and(|package| goes(&package)));
-        }
+    /// `name@version` for the newest `name`, which is how `cargo update` is told of it.
+    pub(crate) fn newest(&self, name: &str) -> Option<String> {
+        let versions = self.named(name).filter(|it| !it.is_replaced()).map(|it| it.version);
+        Some(format!("{name}@{}", versions.max()?))
     }
 
     /// To cargo an unused patch is only a warning, and the tests would pass on real tokio.

@@ -30,7 +30,7 @@ pub(crate) fn prepare(invocation: &Invocation, project: &Project) -> Result<Path
     let (stamp_file, resolved_file) = (home.join("stamp"), home.join("unpatched.lock"));
     let is_ready = files::read(&stamp_file).is_ok_and(|old| old == stamp);
     if invocation.is_locked && !(is_ready && files::read(&resolved_file).ok() == project.lock) {
-        project::output(update(invocation, &project.root).arg("--locked"))?;
+        project::output(update(invocation, &project.root, &[]).arg("--locked"))?;
     }
     if is_ready {
         shadow.refresh(project)?;
@@ -48,7 +48,7 @@ pub(crate) fn prepare(invocation: &Invocation, project: &Project) -> Result<Path
     let packages = Packages::write(&project.out, invocation.kind, tokio.as_ref())?;
     let names = unpatched.to_patch();
     shadow.create(project, Some((&packages, &names)))?;
-    let patched = resolve_patched(invocation, &shadow.path(&project.root), unpatched.clone())
+    let patched = resolve_patched(invocation, &shadow.path(&project.root), &unpatched)
         .map_err(|error| explain(invocation, &shadow.translate(&error.to_string())))?;
     patched.check_patched(&names, &packages)?;
     let upgrades = patched.upgrades_from(&unpatched);
@@ -71,11 +71,12 @@ fn version_of_packages(out: &Path) -> Result<SystemTime> {
     Ok(file.metadata()?.modified()?)
 }
 
-/// The command that completes a lock file, changes as little of it as it can, and downloads no
-/// package.
-fn update(invocation: &Invocation, root: &Path) -> std::process::Command {
+/// The command that completes a lock file, changes as little as it can but for `packages`, and
+/// downloads nothing.
+fn update(invocation: &Invocation, root: &Path, packages: &[String]) -> std::process::Command {
     let mut command = project::cargo(invocation, "update");
-    command.args(["--workspace", "--quiet", "--manifest-path"]).arg(root.join("Cargo.toml"));
+    command.args(["--quiet", "--manifest-path"]).arg(root.join("Cargo.toml"));
+    command.args(packages.is_empty().then_some("--workspace")).args(packages);
     command
 }
 
@@ -92,7 +93,7 @@ fn resolve_unpatched(
     if let Some(lock) = start {
         files::write(&root.join("Cargo.lock"), lock)?;
     }
-    let lock = project::output(&mut update(invocation, &root))
+    let lock = project::output(&mut update(invocation, &root, &[]))
         .map_err(|error| anyhow!(shadow.translate(&error.to_string())))
         .and_then(|_| Lockfile::read(&root.join("Cargo.lock")));
     files::remove_folder(scratch)?;
@@ -125,19 +126,23 @@ fn fetch_tokio(
     Ok(RealTokio { version, folder: parent(tokio.manifest_path.as_ref()).to_owned() })
 }
 
-/// Adds phaseloop's dependencies to `lock`, and lets go of each version that is too old for them.
-fn resolve_patched(invocation: &Invocation, root: &Path, mut lock: Lockfile) -> Result<Lockfile> {
+/// Adds phaseloop's dependencies to `lock`, and updates each package that is too old for them.
+///
+/// All else must stay locked. Given any freedom, cargo would rather take a newer tokio from the
+/// registry than change a dependency for the patch's sake.
+fn resolve_patched(invocation: &Invocation, root: &Path, lock: &Lockfile) -> Result<Lockfile> {
     let path = root.join("Cargo.lock");
-    lock.unlock_replaced();
+    files::write(&path, lock.text())?;
+    let mut too_old = Vec::new();
     loop {
-        files::write(&path, lock.text())?;
-        let Err(error) = project::output(&mut update(invocation, root)) else {
+        let Err(error) = project::output(&mut update(invocation, root, &too_old)) else {
             return Lockfile::read(&path);
         };
         let message = error.to_string();
         let conflict = message.strip_prefix("failed to select a version for `");
-        if !conflict.and_then(|rest| rest.split('`').next()).is_some_and(|name| lock.unlock(name)) {
-            return Err(error);
+        match conflict.and_then(|rest| lock.newest(rest.split('`').next()?)) {
+            Some(package) if !too_old.contains(&package) => too_old.push(package),
+            _ => return Err(error),
         }
     }
 }

@@ -181,6 +181,17 @@ fn the_oldest_tokio_keeps_its_version_and_only_what_is_too_old_moves() {
 }
 
 #[test]
+fn a_dependency_that_is_too_old_is_no_reason_to_take_another_tokio() {
+    let dependencies = format!("{TOKIO}\nbytes = \"1\"\nlibc = \"0.2\"");
+    let project =
+        Project::new(&[("Cargo.toml", &package("aged", &dependencies)), ("src/lib.rs", "")]);
+    for pin in ["tokio --precise 1.38.0", "bytes --precise 1.6.0", "libc --precise 0.2.174"] {
+        project.plain_cargo(&format!("update {pin}"));
+    }
+    project.run("tree").exits(0).says(&["tokio v1.38.0", "phaseloop-tokio", "libc 0.2.174 ->"]);
+}
+
+#[test]
 fn a_project_may_depend_on_phaseloop_and_the_facade() {
     let dependencies = format!(
         "phaseloop.path = {:?}\nlibrary.path = \"library\"\n\

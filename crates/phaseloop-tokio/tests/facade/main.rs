@@ -11,8 +11,9 @@ mod on_phaseloop;
 #[cfg(not(feature = "phaseloop"))]
 mod on_tokio;
 #[cfg(feature = "phaseloop")]
-mod preemption;
 mod out_of_sight;
+#[cfg(feature = "phaseloop")]
+mod preemption;
 
 use std::time::Duration;
 
