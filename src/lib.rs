@@ -44,6 +44,7 @@ mod schedule;
 pub mod signal;
 #[cfg(feature = "sim")]
 pub mod sim;
+pub mod sync;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod time;

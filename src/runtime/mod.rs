@@ -25,6 +25,7 @@ pub(crate) mod task;
 mod timers;
 mod virtual_idle;
 mod wait;
+pub(crate) mod waiters;
 mod waits;
 
 use std::cell::{Cell, OnceCell};
@@ -187,6 +188,7 @@ impl Core {
     pub(crate) fn shrink(&self) {
         self.tasks.shrink();
         self.waits.shrink();
+        waiters::shrink();
         self.timers.shrink(self);
         self.maybe_abandoned.shrink(self);
         self.phase_queues.iter().for_each(Fifo::shrink);

@@ -27,4 +27,4 @@ pub(crate) use key::TaskKey;
 pub(crate) use promise::Promise;
 pub(crate) use scheduler::{Next, Queue, Queued, Scheduler};
 pub(crate) use spawn::{Start, spawn_quickly};
-pub(crate) use waker::task_key_of;
+pub(crate) use waker::{task_key_of, wake};

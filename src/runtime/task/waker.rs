@@ -24,7 +24,7 @@ pub(super) fn report_clones<R>(on_clone: impl Fn() + 'static, f: impl FnOnce() -
 
 /// Wakes a task from any thread.
 #[inline(always)]
-pub(super) fn wake(address: TaskKey) {
+pub(crate) fn wake(address: TaskKey) {
     current::with(
         #[inline(always)]
         |core| {

@@ -33,6 +33,8 @@ const ALLOWANCE: i64 = 1024;
 const RESUMED_ALLOWANCE: i64 = 64;
 /// The I/O operations that one poll of a task may complete.
 const IO_BUDGET: u32 = 128;
+/// The same for channels and locks. It is apart, so that a busy channel leaves the sockets theirs.
+const SYNC_BUDGET: u32 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Queue {
@@ -73,6 +75,21 @@ pub(crate) enum Next {
     Wait(u64),
 }
 
+/// What is left for this poll of a task. The two are side by side so that one store renews both.
+#[derive(Clone)]
+struct Budget {
+    io: Cell<u32>,
+    sync: Cell<u32>,
+}
+
+impl Budget {
+    #[inline(always)]
+    fn set(&self, io: u32, sync: u32) {
+        self.io.set(io);
+        self.sync.set(sync);
+    }
+}
+
 pub(crate) struct Scheduler {
     queues: [Fifo<Job>; 5],
     /// The innermost task that is being polled.
@@ -86,7 +103,7 @@ pub(crate) struct Scheduler {
     callback: Cell<u32>,
     /// Negative once it is spent.
     allowance: Cell<i64>,
-    io_budget: Cell<u32>,
+    budget: Budget,
     fair: bool,
     /// Whether a source is waking its waker.
     is_running_now: Cell<bool>,
@@ -114,7 +131,7 @@ impl Scheduler {
             polls: Cell::new(0),
             callback: Cell::new(0),
             allowance: Cell::new(if fair { ALLOWANCE } else { i64::MAX }),
-            io_budget: Cell::new(IO_BUDGET),
+            budget: Budget { io: Cell::new(IO_BUDGET), sync: Cell::new(SYNC_BUDGET) },
             fair,
             is_running_now: Cell::new(false),
             immediates: Cell::new(0),
@@ -180,9 +197,16 @@ impl Scheduler {
     /// Counts an I/O operation. If this returns false, the task has to yield instead.
     #[inline]
     pub(crate) fn spend_io_budget(&self) -> bool {
-        let left = self.io_budget.get();
-        self.io_budget.set(left.saturating_sub(1));
+        let left = self.budget.io.get();
+        self.budget.io.set(left.saturating_sub(1));
         left > 0 || !self.fair
+    }
+
+    /// The same for an operation on a channel or lock.
+    #[inline(always)]
+    pub(crate) fn spend_sync_budget(&self) -> bool {
+        let left = self.budget.sync.get().checked_sub(1);
+        left.map(|left| self.budget.sync.set(left)).is_some() || !self.fair
     }
 
     /// Queues an odd number, which [`Self::run_next`] gives back in its turn.

@@ -4,7 +4,7 @@
 //! Queued tasks are run only from the loop's own frames, never from inside a task, and an eager
 //! task is new. So no future is polled or dropped while it is being polled. Each way in checks this.
 
-use super::{IO_BUDGET, Job, Next, Queue, RESUMED_ALLOWANCE, Scheduler};
+use super::{IO_BUDGET, Job, Next, Queue, RESUMED_ALLOWANCE, SYNC_BUDGET, Scheduler};
 use crate::runtime::observe::{Event, Span};
 use crate::runtime::task::cell::{ABORTED, Outcome, Place, Task};
 use crate::runtime::task::{TaskKey, contain};
@@ -98,14 +98,14 @@ impl Scheduler {
         }
     }
 
-    /// Polls a new task from inside the running one, if any, whose I/O budget is left as it was.
+    /// Polls a new task from inside the running one, if any, whose budget is left as it was.
     #[inline(never)]
     pub(in crate::runtime::task) fn run_nested(&self, task: Task) {
-        let budget = self.io_budget.get();
+        let budget = self.budget.clone();
         // For fairness, this poll is a part of the outer one.
         self.polls.set(self.polls.get().wrapping_sub(self.running.get().is_some().into()));
         self.run_inside(task, self.running.get());
-        self.io_budget.set(budget);
+        self.budget.set(budget.io.get(), budget.sync.get());
     }
 
     /// Polls a task that is unfinished and in no queue, while no task is running.
@@ -120,7 +120,7 @@ impl Scheduler {
         header.place.set(Place::Idle);
         header.mark.set(self.callback.get());
         self.polls.set(self.polls.get().wrapping_add(1));
-        self.io_budget.set(IO_BUDGET);
+        self.budget.set(IO_BUDGET, SYNC_BUDGET);
         let detours = header.detours();
         if detours != 0 || self.observers.any() {
             return self.run_slowly(task, detours & ABORTED != 0);

@@ -73,6 +73,17 @@ impl Scheduler {
         self.queue_resume();
     }
 
+    /// Has the running task's next poll wait for the check phase, whatever plain wake comes first.
+    /// Returns false if no task is running.
+    pub(crate) fn defer_running(&self) -> bool {
+        let Some(task) = self.running.get() else { return false };
+        if let Place::Idle | Place::Queued(Queue::Microtask) = task.header().place.get() {
+            self.dequeue(task);
+            self.defer(task);
+        }
+        true
+    }
+
     pub(super) fn queue_resume(&self) {
         if !self.resume_queued.replace(true) {
             self.queues[Queue::Immediate as usize].push(Job::RESUME);
