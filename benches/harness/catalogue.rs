@@ -9,12 +9,14 @@ const TOKIO: Against = Peer("tokio");
 pub(crate) fn rows() -> Vec<Row> {
     let core = scheduler().into_iter().chain(timers_and_loop()).map(Row::charted).collect();
     let groups = [
+        ("everyday", everyday()),
         ("core", core),
         ("registered", scheduler().into_iter().map(with_idle_sources).collect()),
         ("io", io()),
         ("entries", entries()),
         ("shapes", shapes()),
         ("sync", sync()),
+        ("channels", channels()),
         ("scale", scale()),
         ("programs", programs()),
         ("memory", memory()),
@@ -27,6 +29,17 @@ pub(crate) fn rows() -> Vec<Row> {
 
 fn with_idle_sources(row: Row) -> Row {
     Row { job: format!("{} --background", row.job), ..row }
+}
+
+/// Programs as people write them. Each runtime uses its own channels, files and pool.
+fn everyday() -> Vec<Row> {
+    let beside_tokio =
+        |name, job, factor| Row { all_peers: false, ..Row::new(name, job).times(factor, TOKIO) };
+    vec![
+        beside_tokio("actor", "channels/actor --size 50", 3.0),
+        beside_tokio("pipeline", "channels/pipeline --size 5", 4.0),
+        beside_tokio("workers", "channels/workers --size 200", 5.0),
+    ]
 }
 
 fn scheduler() -> Vec<Row> {
@@ -130,6 +143,36 @@ fn sync() -> Vec<Row> {
         Row::new("unordered-sleeps", "paused/unordered --size 1000"),
         Row::new("unordered-timeouts", "timers/unordered --size 1000"),
     ]
+}
+
+/// Every primitive of `phaseloop::sync` beside tokio's, by its number of tasks, stages or values.
+fn channels() -> Vec<Row> {
+    const MILLION: usize = 1_000_000;
+    let workloads: [(&str, &[usize]); 18] = [
+        ("actor", &[1, 10_000]),
+        ("actor-backlogged", &[50]),
+        ("pipeline", &[1, 100]),
+        ("pipeline-4KiB", &[5]),
+        ("workers", &[MILLION]),
+        ("fan-in", &[100, MILLION]),
+        ("burst", &[10, MILLION]),
+        ("batches", &[256]),
+        ("create", &[1]),
+        ("oneshot", &[1000, MILLION]),
+        ("watch", &[1, 1000, MILLION]),
+        ("broadcast", &[1, 1000, MILLION]),
+        ("free-mutex", &[1]),
+        ("mutex", &[2, 1000, MILLION]),
+        ("rwlock", &[2, 1000]),
+        ("notify", &[2, MILLION]),
+        ("barrier", &[100]),
+        ("cancel", &[1000, MILLION]),
+    ];
+    let rows = |(name, sizes): (&'static str, &'static [usize])| {
+        let row = move |size| Row::new(format!("{name}/{size}"), format!("channels/{name} --size {size}"));
+        sizes.iter().map(row)
+    };
+    workloads.into_iter().flat_map(rows).collect()
 }
 
 /// Series of sizes, each ten times the last.

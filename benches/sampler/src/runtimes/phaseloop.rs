@@ -1,5 +1,8 @@
 //! phaseloop, with its default settings.
 
+#[path = "../workloads/channels.rs"]
+mod channels;
+
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -7,7 +10,7 @@ use phaseloop::net::{TcpListener, TcpStream, UdpSocket};
 use phaseloop::prelude::{AsyncReadExt, AsyncWriteExt};
 use phaseloop::process::Command;
 use phaseloop::testing::Runner;
-use phaseloop::{Builder, Handle, JoinHandle, Tier, Wait, fs, hooks, spawn_blocking, time};
+use phaseloop::{Builder, Handle, JoinHandle, Tier, Wait, fs, hooks, spawn_blocking, sync, time};
 
 use crate::job::{Job, Report};
 use crate::runtime::*;
@@ -19,6 +22,7 @@ struct Phaseloop;
 pub fn sample(job: Job) -> Report {
     match job.suite {
         "paused" => workloads::paused::run::<Phaseloop>(job),
+        "channels" => channels::run::<Phaseloop>(job),
         "entries" => workloads::entries::run::<Phaseloop>(job),
         "threads" => workloads::threads::run::<Phaseloop>(job),
         "system" => workloads::system::run::<Phaseloop>(job),

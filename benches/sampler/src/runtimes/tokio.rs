@@ -1,5 +1,8 @@
 //! tokio, as a `LocalRuntime` (`tokio`) or a `LocalSet` (`tokio-localset`).
 
+#[path = "../workloads/channels.rs"]
+mod channels;
+
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +13,7 @@ use tokio::process::Command;
 use tokio::runtime::{Builder, Handle, LocalOptions, LocalRuntime};
 use tokio::sync::Notify;
 use tokio::task::{self, JoinHandle, LocalSet, spawn_blocking};
-use tokio::{fs, time};
+use tokio::{fs, sync, time};
 
 use crate::job::{Job, Report};
 use crate::runtime::*;
@@ -24,6 +27,7 @@ pub fn sample(job: Job) -> Report {
         return workloads::paused::run::<Tokio>(job);
     }
     match job.suite {
+        "channels" => channels::run::<Tokio>(job),
         "entries" => workloads::entries::run::<Tokio>(job),
         "threads" => workloads::threads::run::<Tokio>(job),
         "system" => workloads::system::run::<Tokio>(job),

@@ -46,7 +46,7 @@ pub fn run_tasks_only<R: Runtime>(job: Job) -> Report {
 
 /// Runs a workload on a fresh runtime. It is a spawned task unless the job says otherwise, since
 /// several peers are slower to wake their main future.
-fn drive<R: Runtime>(
+pub(crate) fn drive<R: Runtime>(
     job: Job,
     needs: Needs,
     body: impl Future<Output = Report> + 'static,
@@ -64,7 +64,7 @@ fn drive<R: Runtime>(
 }
 
 /// Makes a handle for each of `0..count`, then awaits them in order and adds up their results.
-async fn fan_out<H: Future<Output = usize>>(count: usize, start: impl FnMut(usize) -> H) -> usize {
+pub(crate) async fn fan_out<H: Future<Output = usize>>(count: usize, start: impl FnMut(usize) -> H) -> usize {
     let mut handles: Vec<_> = (0..count).map(start).collect();
     join(&mut handles).await
 }
