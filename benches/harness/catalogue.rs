@@ -169,7 +169,9 @@ fn channels() -> Vec<Row> {
         ("cancel", &[1000, MILLION]),
     ];
     let rows = |(name, sizes): (&'static str, &'static [usize])| {
-        let row = move |size| Row::new(format!("{name}/{size}"), format!("channels/{name} --size {size}"));
+        let row = move |size| {
+            Row::new(format!("{name}/{size}"), format!("channels/{name} --size {size}"))
+        };
         sizes.iter().map(row)
     };
     workloads.into_iter().flat_map(rows).collect()

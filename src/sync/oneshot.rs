@@ -14,14 +14,13 @@
 //! ```
 
 use std::cell::Cell;
-use std::future::poll_fn;
 use std::panic::Location;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use self::error::{RecvError, TryRecvError};
-use super::waiting::poll_proceed;
+use super::waiting::{poll_fn, poll_proceed};
 use crate::runtime::observe::Site;
 use crate::runtime::waiters::{Awaited, Label, WaitSlot};
 use crate::util::Defer;
@@ -171,7 +170,7 @@ impl<T> Receiver<T> {
 impl<T> Future for Receiver<T> {
     type Output = Result<T, RecvError>;
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let (this, site) = (self.get_mut(), Location::caller());

@@ -1,12 +1,11 @@
 //! The fair count of permits behind [`Semaphore`](super::Semaphore), the locks and `mpsc`'s capacity.
 
 use std::cell::Cell;
-use std::future::poll_fn;
 use std::mem;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
-use super::waiting::poll_proceed;
+use super::waiting::{poll_fn, poll_proceed};
 use crate::runtime::waiters::{Hold, Label, WaitList, Waiter};
 
 pub(super) const MAX_PERMITS: usize = usize::MAX >> 3;
@@ -207,7 +206,10 @@ impl<S: Source> Held<S> {
         finish: impl Fn(Result<Self, AcquireError>) -> R,
     ) -> impl Future<Output = R> {
         let mut request = Request { source: Some(source), count, waiter: Waiter::IDLE };
-        poll_fn(move |cx| request.poll(cx, label).map(&finish))
+        poll_fn(
+            #[inline(always)]
+            move |cx| request.poll(cx, label).map(&finish),
+        )
     }
 
     /// Releases all but one permit, which from now on counts as held for `label`.
@@ -235,9 +237,14 @@ impl<S: Source> Request<S> {
     #[inline(always)]
     fn poll(&mut self, cx: &Context<'_>, label: Label) -> Poll<Result<Held<S>, AcquireError>> {
         let permits = self.source.as_ref().expect(POLLED_AFTER_END).permits();
-        let taken = ready!(permits.poll_take(&mut self.waiter, self.count, cx, label));
+        let record = if self.waiter.is_idle() || permits.is_closed() {
+            let taken = ready!(permits.poll_take(&mut self.waiter, self.count, cx, label));
+            taken.map(|()| permits.waiters.hold(label, S::IS_MOVABLE))
+        } else {
+            Ok(ready!(self.waiter.poll_hold(cx.waker(), S::IS_MOVABLE)))
+        };
         let source = self.source.take().expect(POLLED_AFTER_END);
-        Poll::Ready(taken.map(|()| Held::new(source, self.count, label)))
+        Poll::Ready(record.map(|record| Held { source, count: self.count, record }))
     }
 }
 

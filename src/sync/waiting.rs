@@ -1,6 +1,6 @@
 //! How an operation waits, and when one that need not wait yields anyway.
 
-use std::future::poll_fn;
+use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use crate::runtime::observe::Site;
@@ -29,6 +29,26 @@ fn poll_over_budget(core: &Core, cx: &Context<'_>, _: Site) -> Poll<()> {
     // The task is queued already, but a wrapper such as `FuturesUnordered` has to hear of it.
     cx.waker().wake_by_ref();
     Poll::Pending
+}
+
+/// [`std::future::poll_fn`], but always inlined: a call would cost as much as a send does.
+#[inline(always)]
+pub(super) fn poll_fn<T>(f: impl FnMut(&mut Context<'_>) -> Poll<T>) -> impl Future<Output = T> {
+    PollFn(f)
+}
+
+struct PollFn<F>(F);
+
+/// The closure is never pinned.
+impl<F> Unpin for PollFn<F> {}
+
+impl<T, F: FnMut(&mut Context<'_>) -> Poll<T>> Future for PollFn<F> {
+    type Output = T;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+        (self.get_mut().0)(cx)
+    }
 }
 
 /// A place in a list, which is given up when dropped.

@@ -37,6 +37,16 @@ fn what_reaches_a_local_value_stays_on_its_thread() {
 }
 
 #[test]
+fn channels_and_locks_stay_on_their_thread() {
+    use phaseloop::sync::{self, broadcast, mpsc, oneshot, watch};
+    assert_send_and_sync!(false: sync::Mutex<()>, sync::RwLock<()>, sync::Semaphore, sync::Notify);
+    assert_send_and_sync!(false: sync::MutexGuard<'static, ()>, sync::RwLockReadGuard<'static, ()>);
+    assert_send_and_sync!(false: sync::Barrier, sync::OnceCell<()>, sync::OwnedSemaphorePermit);
+    assert_send_and_sync!(false: mpsc::Sender<()>, oneshot::Sender<()>, oneshot::Receiver<()>);
+    assert_send_and_sync!(false: watch::Receiver<()>, broadcast::Sender<()>);
+}
+
+#[test]
 fn handles_and_timers_may_cross() {
     assert_send_and_sync!(true: JoinHandle<Cell<u8>>, JoinSet<Cell<u8>>, AbortHandle, JoinError);
     assert_send_and_sync!(true: Handle, KeepAlive, Sleep, Interval);

@@ -1,6 +1,7 @@
 //! The answer to "why is my program still running?": the facts here, and their text in `text`.
 
 mod awaits;
+mod locks;
 mod text;
 
 use std::collections::HashMap;
@@ -20,7 +21,8 @@ const MOST_PROBES: usize = 1_000;
 
 /// What holds a loop and what each of its tasks waits for, with where each was created.
 ///
-/// It prints as two lists. In a list of over 100, entries that are alike share a line.
+/// It prints as two lists. In a list of over 100, entries that are alike share a line. Tasks
+/// that are deadlocked on [`sync`](crate::sync)'s locks follow, as a cycle.
 ///
 /// ```
 /// phaseloop::block_on(async {
@@ -37,6 +39,7 @@ pub struct Dump {
     /// The waits that no task has polled, such as guards.
     other_waits: Vec<Wait>,
     has_events: bool,
+    lock_holders: locks::Holders,
 }
 
 #[derive(Clone)]
@@ -45,6 +48,7 @@ struct Task {
     is_main: bool,
     state: State,
     waits: Vec<Wait>,
+    sync_waits: Vec<locks::SyncWait>,
     /// The tasks whose handles it awaits.
     joins: Vec<TaskId>,
     probe: Option<Probe>,
@@ -130,12 +134,14 @@ impl Dump {
             },
             info,
             waits: Vec::new(),
+            sync_waits: Vec::new(),
             joins: Vec::new(),
             probe: None,
         };
         let mut dump = Self {
             tasks: core.tasks.list().into_iter().map(new_task).collect(),
             other_waits: Vec::new(),
+            lock_holders: locks::Holders::new(),
             has_events: core.remote.has_mail() || !core.poll_queue.is_empty(),
         };
         let (now, mut deadlines) = (core.clock.now(), core.timers.deadlines(core));
@@ -153,6 +159,7 @@ impl Dump {
         for (joiner, joined) in core.tasks.joins() {
             dump.task_mut(Some(joiner)).into_iter().for_each(|task| task.joins.push(joined));
         }
+        dump.add_sync_waits(core);
         remove_inner_descriptors(&mut dump.other_waits);
         dump.tasks.iter_mut().for_each(|task| remove_inner_descriptors(&mut task.waits));
         dump

@@ -20,7 +20,8 @@ impl fmt::Display for Dump {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_holders(f)?;
         f.write_char('\n')?;
-        self.write_tasks(f)
+        self.write_tasks(f)?;
+        self.write_cycles(f)
     }
 }
 
@@ -62,7 +63,14 @@ impl Dump {
         let tasks = Vec::from_iter(self.tasks.iter().map(|task| (task, task.awaits(&sites))));
         let kind = |(task, awaits): &(&Task, Vec<Await>)| {
             let wait = task.waits.first().map(|wait| (wait.cause, ptr::from_ref(wait.site)));
-            (ptr::from_ref(task.info.site), task.state, wait, task.joins.is_empty(), awaits.clone())
+            let sync_wait = task.sync_waits.first().map(|wait| ptr::from_ref(wait.label.site));
+            (
+                ptr::from_ref(task.info.site),
+                task.state,
+                (wait, sync_wait),
+                task.joins.is_empty(),
+                awaits.clone(),
+            )
         };
         write_list(f, &tasks, kind, |(task, awaits)| self.describe(task, awaits))?;
         if tasks.iter().flat_map(|(_, awaits)| awaits).any(|it| !it.has_lines) {
@@ -94,11 +102,13 @@ impl Dump {
         let mut unknown = Vec::from_iter(awaits.iter().filter(|it| !it.is_known_to_loop));
         unknown.dedup_by_key(|it| &it.kind);
         let mut parts: Vec<_> = (task.waits.iter().map(Wait::to_string))
+            .chain(task.sync_waits.iter().map(|wait| self.describe_sync_wait(wait)))
             .chain(joined.map(|at| self.tasks[at].name().to_string()))
             .chain(unknown.iter().map(|it| it.kind.clone()))
             .take(MOST_WAITS)
             .collect();
-        let more = task.waits.len() + task.joins.len() + unknown.len() - parts.len();
+        let known = task.waits.len() + task.sync_waits.len() + task.joins.len();
+        let more = known + unknown.len() - parts.len();
         if more > 0 {
             parts.push(format!("{more} more"));
         }
@@ -115,7 +125,7 @@ impl Dump {
 }
 
 impl Task {
-    fn name(&self) -> Named<'_> {
+    pub(super) fn name(&self) -> Named<'_> {
         Named(self.info.id, self.info.name.as_deref())
     }
 }

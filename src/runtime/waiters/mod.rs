@@ -7,7 +7,7 @@ mod table;
 
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::task::Waker;
+use std::task::{Poll, Waker};
 use std::{mem, ptr};
 
 pub(crate) use table::shrink;
@@ -85,6 +85,24 @@ impl Waiter {
             None => retarget(index, waker),
         }
         note
+    }
+
+    /// [`Self::poll`] for a lock: once woken, the waiter's entry goes on as [`WaitList::hold`]'s.
+    #[inline]
+    pub(crate) fn poll_hold(&mut self, waker: &Waker, is_movable: bool) -> Poll<Hold> {
+        let is_woken = table::with(|table| {
+            let entry = table.at(self.0);
+            let is_woken = entry.state == State::Woken;
+            if is_woken {
+                (entry.state, entry.note) = (State::Holding, is_movable.into());
+            }
+            is_woken
+        });
+        if !is_woken {
+            retarget(self.0, waker);
+            return Poll::Pending;
+        }
+        Poll::Ready(Hold(mem::replace(&mut self.0, NONE), PhantomData))
     }
 }
 
@@ -242,7 +260,7 @@ impl WaitSlot {
         self.0.get() == NONE
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wait(&self, waker: &Waker, label: Label) {
         if !self.is_empty() {
             return self.wait_again(waker, label);

@@ -118,10 +118,12 @@ pub(super) struct Table {
 
 #[inline(always)]
 pub(super) fn with<R>(f: impl FnOnce(&mut Table) -> R) -> R {
-    TABLE.with(
+    // Unlike `with`, `try_with` is inlined.
+    let result = TABLE.try_with(
         #[inline(always)]
         |table| f(&mut table.borrow_mut()),
-    )
+    );
+    result.unwrap_or_else(|_| unreachable!("the table has no destructor"))
 }
 
 impl Table {

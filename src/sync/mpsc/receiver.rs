@@ -1,4 +1,3 @@
-use std::future::poll_fn;
 use std::panic::Location;
 use std::pin::Pin;
 use std::rc::Rc;
@@ -8,6 +7,7 @@ use futures_core::Stream;
 
 use super::channel::Channel;
 use super::error::TryRecvError;
+use crate::sync::waiting::poll_fn;
 
 /// Receives from a bounded [`channel`](super::channel()). It is also a [`Stream`].
 ///
@@ -64,7 +64,10 @@ macro_rules! receiver_methods {
             #[track_caller]
             pub fn recv(&mut self) -> impl Future<Output = Option<T>> {
                 let (receiving, site) = (Receiving(&self.0), Location::caller());
-                poll_fn(move |cx| receiving.channel().poll_recv(cx, site))
+                poll_fn(
+                    #[inline(always)]
+                    move |cx| receiving.channel().poll_recv(cx, site),
+                )
             }
 
             /// Waits for a value, moves up to `limit` of those that are queued to the end of

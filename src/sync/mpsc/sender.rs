@@ -1,4 +1,3 @@
-use std::future::poll_fn;
 use std::panic::Location;
 use std::rc::Rc;
 use std::task::{Poll, ready};
@@ -10,7 +9,7 @@ use super::permit::{OwnedPermit, Permit, PermitIterator};
 use crate::runtime::observe::Site;
 use crate::runtime::waiters::{Awaited, Label};
 use crate::sync::permits::POLLED_AFTER_END;
-use crate::sync::waiting::wait_until;
+use crate::sync::waiting::{poll_fn, wait_until};
 use crate::time;
 
 /// Sends to a bounded [`channel`](super::channel()).
@@ -35,15 +34,18 @@ impl<T> Sender<T> {
     pub fn send(&self, value: T) -> impl Future<Output = Result<(), SendError<T>>> {
         let mut reserving = Reserving::new(&self.0, 1, Location::caller());
         let mut value = Some(value);
-        poll_fn(move |cx| {
-            let reserved = ready!(reserving.poll(cx));
-            let value = value.take().expect(POLLED_AFTER_END);
-            if reserved.is_err() {
-                return Poll::Ready(Err(SendError(value)));
-            }
-            reserving.channel.push(value);
-            Poll::Ready(Ok(()))
-        })
+        poll_fn(
+            #[inline(always)]
+            move |cx| {
+                let reserved = ready!(reserving.poll(cx));
+                let value = value.take().expect(POLLED_AFTER_END);
+                if reserved.is_err() {
+                    return Poll::Ready(Err(SendError(value)));
+                }
+                reserving.channel.push(value);
+                Poll::Ready(Ok(()))
+            },
+        )
     }
 
     /// Sends `value` if there is room.
