@@ -10,6 +10,7 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     sockets: "../docs/sockets.md",
+    sync: "../docs/sync.md",
     embedding: "../docs/embedding.md",
     tracing: "../docs/tracing.md",
     from_tokio: "../docs/from-tokio.md",

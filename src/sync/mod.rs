@@ -46,6 +46,7 @@ pub mod oneshot;
 mod permits;
 mod rwlock;
 mod semaphore;
+mod twin;
 mod waiting;
 pub mod watch;
 

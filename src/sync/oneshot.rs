@@ -16,10 +16,10 @@
 use std::cell::Cell;
 use std::panic::Location;
 use std::pin::Pin;
-use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use self::error::{RecvError, TryRecvError};
+use super::twin::Twin;
 use super::waiting::{poll_fn, poll_proceed};
 use crate::runtime::observe::Site;
 use crate::runtime::waiters::{Awaited, Label, WaitSlot};
@@ -58,18 +58,18 @@ struct Channel<T> {
 #[inline]
 #[track_caller]
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
-    let channel = Rc::new(Channel {
+    let (sender, receiver) = Twin::pair(Channel {
         value: Cell::new(None),
         is_closed: Cell::new(false),
         receiver: WaitSlot::new(),
         sender: WaitSlot::new(),
         created_at: Location::caller(),
     });
-    (Sender(channel.clone()), Receiver(Some(channel)))
+    (Sender(sender), Receiver(Some(receiver)))
 }
 
 /// Sends the value. Dropping it instead fails the receiver.
-pub struct Sender<T>(Rc<Channel<T>>);
+pub struct Sender<T>(Twin<Channel<T>>);
 
 impl<T> Sender<T> {
     /// Sends `value`, or gives it back if the receiver has closed or gone.
@@ -125,7 +125,7 @@ impl<T> Drop for Sender<T> {
 }
 
 /// A future of the value. Awaiting `&mut receiver` is cancel safe.
-pub struct Receiver<T>(Option<Rc<Channel<T>>>);
+pub struct Receiver<T>(Option<Twin<Channel<T>>>);
 
 impl<T> Receiver<T> {
     /// Refuses a value from now on. One that has been sent can still be received.

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use super::waiting::{poll_fn, poll_proceed};
+use crate::runtime::observe::Site;
 use crate::runtime::waiters::{Hold, Label, WaitList, Waiter};
 
 pub(super) const MAX_PERMITS: usize = usize::MAX >> 3;
@@ -102,33 +103,33 @@ impl Permits {
         cx: &Context<'_>,
         label: Label,
     ) -> Poll<Result<(), AcquireError>> {
-        if waiter.is_idle() && self.available() >= count && !self.is_closed() {
-            ready!(poll_proceed(cx, label.site));
-            self.available.set(self.available() - count);
-            return Poll::Ready(Ok(()));
+        if self.is_closed() {
+            return self.poll_closed(waiter, count, cx, label.site).map(Err);
         }
-        self.poll_in_line(waiter, count, cx, label)
+        if !waiter.is_idle() {
+            return waiter.poll(cx.waker()).map_or(Poll::Pending, |_| Poll::Ready(Ok(())));
+        }
+        if self.available() < count {
+            *waiter = self.waiters.join(cx.waker(), label, count - self.available.replace(0));
+            return Poll::Pending;
+        }
+        ready!(poll_proceed(cx, label.site));
+        self.available.set(self.available() - count);
+        Poll::Ready(Ok(()))
     }
 
-    #[inline(never)]
-    fn poll_in_line(
+    #[cold]
+    fn poll_closed(
         &self,
         waiter: &mut Waiter,
         count: usize,
         cx: &Context<'_>,
-        label: Label,
-    ) -> Poll<Result<(), AcquireError>> {
-        if self.is_closed() {
-            if !self.cancel(waiter, count) {
-                ready!(poll_proceed(cx, label.site));
-            }
-            Poll::Ready(Err(AcquireError(())))
-        } else if waiter.is_idle() {
-            *waiter = self.waiters.join(cx.waker(), label, count - self.take_up_to(count));
-            Poll::Pending
-        } else {
-            waiter.poll(cx.waker()).map_or(Poll::Pending, |_| Poll::Ready(Ok(())))
+        site: Site,
+    ) -> Poll<AcquireError> {
+        if !self.cancel(waiter, count) {
+            ready!(poll_proceed(cx, site));
         }
+        Poll::Ready(AcquireError(()))
     }
 
     /// Passes on what a waiter for `count` permits has been given. Returns false if it was idle.

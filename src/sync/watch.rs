@@ -22,7 +22,7 @@ use std::rc::Rc;
 use std::{fmt, mem};
 
 use self::error::{RecvError, SendError};
-use super::waiting::wait_until;
+use super::waiting::{poll_fn, poll_proceed, wait_until};
 use crate::runtime::waiters::{Awaited, Label, WaitList};
 
 /// The errors of a watch channel.
@@ -71,8 +71,10 @@ impl<T> Channel<T> {
         self.borrow(mem::replace(seen, self.version.get()))
     }
 
-    fn wait_for_news(&self, seen: u64, label: Label) -> impl Future<Output = ()> {
-        wait_until(&self.watchers, label, move || seen != self.version.get() || self.is_closed())
+    async fn changed(&self, seen: &mut u64, label: Label) -> Result<(), RecvError> {
+        wait_until(&self.watchers, label, || *seen != self.version.get() || self.is_closed()).await;
+        let latest = self.version.get();
+        if mem::replace(seen, latest) == latest { Err(RecvError(())) } else { Ok(()) }
     }
 }
 
@@ -277,12 +279,7 @@ impl<T> Receiver<T> {
     /// has gone. This is cancel safe.
     #[track_caller]
     pub fn changed(&mut self) -> impl Future<Output = Result<(), RecvError>> {
-        let label = Label::new(Awaited::Change, Location::caller());
-        async move {
-            self.channel.wait_for_news(self.seen, label).await;
-            let latest = self.channel.version.get();
-            if mem::replace(&mut self.seen, latest) == latest { Err(RecvError(())) } else { Ok(()) }
-        }
+        self.channel.changed(&mut self.seen, Label::new(Awaited::Change, Location::caller()))
     }
 
     /// Waits for a value that `f` accepts, starting with the latest, seen or not. Each value that
@@ -296,17 +293,15 @@ impl<T> Receiver<T> {
         let Self { channel, seen } = self;
         let channel = &**channel;
         async move {
-            // Differs from every version, so the first value is ready at once, budget allowing.
-            let mut shown = u64::MAX;
+            poll_fn(|cx| poll_proceed(cx, label.site)).await;
             loop {
-                channel.wait_for_news(shown, label).await;
-                if mem::replace(&mut shown, channel.version.get()) == channel.version.get() {
-                    return Err(RecvError(()));
+                {
+                    let value = channel.borrow_and_update(seen);
+                    if f(&value) {
+                        return Ok(value);
+                    }
                 }
-                let value = channel.borrow_and_update(seen);
-                if f(&value) {
-                    return Ok(value);
-                }
+                channel.changed(seen, label).await?;
             }
         }
     }

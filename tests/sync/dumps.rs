@@ -77,7 +77,7 @@ fn a_holder_that_will_go_on_is_named_and_is_no_deadlock() {
                 let _guard = mutex.lock().await;
                 time::sleep(Duration::from_secs(60)).await;
             };
-            futures::join!(holds, mutex.lock());
+            let _ = futures::join!(holds, mutex.lock());
         });
         let text = settled().await;
         assert_has(&text, "a `Mutex` (-2), held by task 1 (-5)");

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
 use phaseloop::sync::mpsc::error::SendTimeoutError;
-use phaseloop::sync::{Barrier, Mutex, Notify, Semaphore, broadcast, mpsc, watch};
+use phaseloop::sync::{Barrier, Mutex, Notify, Semaphore, broadcast, mpsc, oneshot, watch};
 use phaseloop::{Builder, block_on, run, spawn, time, yield_now};
 
 #[test]
@@ -34,6 +34,29 @@ fn a_holder_that_panics_or_is_aborted_passes_the_lock_on() {
         assert_eq!(*mutex.lock().await, 0);
         assert!(panicking.await.is_err_and(|error| error.is_panic()));
     });
+}
+
+#[test]
+fn oneshots_of_many_sizes_keep_their_values_apart_and_drop_each_once() {
+    #[derive(Clone, Debug, PartialEq)]
+    #[repr(align(64))]
+    struct Aligned(u8);
+
+    fn pass<T: Clone + PartialEq>(value: T) {
+        let [(sender, mut receiver), (unread, _)] = [oneshot::channel(), oneshot::channel()];
+        assert!(sender.send(value.clone()).is_ok());
+        let _ = unread.send(value.clone());
+        assert!(receiver.try_recv().is_ok_and(|received| received == value));
+    }
+    let counted = Rc::new(());
+    for _ in 0..2 {
+        pass(());
+        pass(counted.clone());
+        pass([1_u8; 100]);
+        pass(Aligned(2));
+        pass([3_u8; 5000]);
+    }
+    assert_eq!(Rc::strong_count(&counted), 1);
 }
 
 #[test]

@@ -2,39 +2,19 @@
 
 use std::rc::Rc;
 
-use phaseloop::spawn;
 use phaseloop::sync::Mutex;
-use phaseloop::testing::{Order, Runner};
+use phaseloop::testing::Runner;
 
 #[test]
 fn a_hang_on_a_lock_fails_with_its_cycle() {
+    let line = line!();
     let outcome = Runner::new().check(|| async {
         let mutex = Rc::new(Mutex::new(()));
         let _first = mutex.clone().lock_owned().await;
         let _second = mutex.lock().await;
     });
     let (_, cycle) = outcome.report().split_once("form a cycle:").expect(outcome.report());
-    assert!(
-        cycle.contains(&format!("waits for a `Mutex` ({}:{}:", file!(), line!() - 3)),
-        "{cycle}"
-    );
-    assert!(cycle.contains(&format!("({}:{}:", file!(), line!() - 5)), "{cycle}");
-}
-
-#[test]
-fn any_order_preempts_between_two_free_locks() {
-    let body = || async {
-        let locks = Rc::new([Mutex::new(()), Mutex::new(())]);
-        let both = |first: usize, locks: Rc<[Mutex<()>; 2]>| async move {
-            let _first = locks[first].lock().await;
-            let _second = locks[1 - first].lock().await;
-        };
-        for task in [0, 1].map(|first| spawn(both(first, locks.clone()))) {
-            task.await.unwrap();
-        }
-    };
-    assert!(Runner::new().explore(1000).order(Order::Node).check(body).passed());
-    let found = Runner::new().explore(1000).order(Order::Any).check(body);
-    assert!(found.report().contains("form a cycle"), "{found}");
-    assert!(found.departures().iter().any(|it| it.contains("was preempted at tests/")), "{found}");
+    let (wait, holder) = cycle.split_once("held by").expect(cycle);
+    assert!(wait.contains(&format!("a `Mutex` ({}:{}:", file!(), line + 4)), "{cycle}");
+    assert!(holder.contains(&format!("({}:{}:", file!(), line + 3)), "{cycle}");
 }

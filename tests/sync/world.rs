@@ -100,7 +100,11 @@ impl<'a> World<'a> {
                 _ => act(&mut self),
             }
             let mut woken = std::mem::take(&mut *self.woken.lock().unwrap());
-            woken.retain(|number| self.pending.iter().any(|(latest, _)| latest == number));
+            // Only the first wake of a future's latest waker means anything.
+            woken.retain(|number| {
+                let future = self.pending.iter_mut().find(|(latest, _)| latest == number);
+                future.map(|(latest, _)| *latest = usize::MAX).is_some()
+            });
             if self.sorts_wakes {
                 woken.sort_unstable();
             }

@@ -72,7 +72,7 @@ impl Waiter {
     }
 
     /// If the waiter has been woken, makes it idle and returns its note. If not, it will wake `waker`.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn poll(&mut self, waker: &Waker) -> Option<usize> {
         let index = self.0;
         let note = table::with(|table| {
@@ -134,7 +134,7 @@ impl WaitList {
     }
 
     /// Adds a waiter at the back.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn join(&self, waker: &Waker, label: Label, note: usize) -> Waiter {
         let (target, list) = (Target::of(waker), ptr::from_ref(self).addr());
         table::with(|table| {
@@ -228,7 +228,7 @@ impl WaitList {
 
     /// Records that the running task holds the lock whose waiters this list has.
     /// A guard that `is_movable` may have gone on to another task by the time of a dump.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn hold(&self, label: Label, is_movable: bool) -> Hold {
         let (list, note) = (ptr::from_ref(self).addr(), usize::from(is_movable));
         let entry = Entry { list, note, ..Entry::new(State::Holding, Target::running(), label) };
@@ -260,7 +260,8 @@ impl WaitSlot {
         self.0.get() == NONE
     }
 
-    #[inline(always)]
+    /// Not inlined, so that the table's access has one caller and is itself inlined.
+    #[inline(never)]
     pub(crate) fn wait(&self, waker: &Waker, label: Label) {
         if !self.is_empty() {
             return self.wait_again(waker, label);

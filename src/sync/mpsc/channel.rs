@@ -113,17 +113,21 @@ impl<T> Channel<T> {
     /// Ready once there is a value to take, or none will come.
     #[inline(always)]
     fn poll_readable(&self, cx: &Context<'_>, site: Site) -> Poll<()> {
-        if self.len() == 0 && !self.is_finished() {
-            self.wait(cx, site);
-            return Poll::Pending;
+        if self.len() == 0 {
+            ready!(self.poll_finished(cx, site));
         }
         poll_proceed(cx, site)
     }
 
     #[inline(never)]
-    fn wait(&self, cx: &Context<'_>, site: Site) {
+    fn poll_finished(&self, cx: &Context<'_>, site: Site) -> Poll<()> {
         self.shrink();
+        if self.is_finished() {
+            self.receiver.clear();
+            return Poll::Ready(());
+        }
         self.receiver.wait(cx.waker(), Label::new(Awaited::Message, site));
+        Poll::Pending
     }
 
     #[inline(always)]
