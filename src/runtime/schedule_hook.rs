@@ -105,7 +105,6 @@ impl Core {
     /// For a lock or channel, before an operation that need not wait. If this returns true, the
     /// task has been woken and the operation must return `Pending`, having done nothing.
     #[inline]
-    #[cfg_attr(not(test), allow(dead_code, reason = "tokio's locks go by a budget instead"))]
     pub(crate) fn preempt(&self, site: Site, waker: &Waker) -> bool {
         let is_preempted = self.schedule_hook().is_some_and(|hook| hook.should_preempt(self, site));
         if is_preempted {

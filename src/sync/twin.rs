@@ -5,29 +5,49 @@
 //!
 //! # Ownership
 //! A block belongs to its twins, which stay on one thread and share its value. The second to be
-//! dropped drops the value and gives the block to a [`Spare`], which owns it from then on.
+//! dropped drops the value and frees the block, or gives it to the thread's [`Spare`].
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::ptr::NonNull;
+
+use crate::util::Defer;
 
 /// A larger block is not worth keeping.
 const MOST_SPARE_BYTES: usize = 1024;
 
 thread_local! {
-    static SPARE: Cell<Option<Spare>> = const { Cell::new(None) };
+    static SPARE: Spare =
+        const { Spare { block: Cell::new(None), layout: Cell::new(Layout::new::<()>()) } };
 }
 
-/// An empty block from the global allocator.
-struct Spare(NonNull<u8>, Layout);
+/// At most one empty block from the global allocator. Moving both fields as one value is slower.
+struct Spare {
+    block: Cell<Option<NonNull<u8>>>,
+    layout: Cell<Layout>,
+}
+
+impl Spare {
+    #[inline(always)]
+    fn take(&self, layout: Layout) -> Option<NonNull<u8>> {
+        if self.layout.get() == layout { self.block.take() } else { None }
+    }
+
+    #[inline(always)]
+    fn clear(&self) {
+        if let Some(block) = self.block.take() {
+            // SAFETY: the block was allocated with this layout, and nothing else refers to it.
+            unsafe { alloc::dealloc(block.as_ptr(), self.layout.get()) };
+        }
+    }
+}
 
 impl Drop for Spare {
     fn drop(&mut self) {
-        // SAFETY: the block was allocated with this layout, and nothing else refers to it.
-        unsafe { alloc::dealloc(self.0.as_ptr(), self.1) };
+        self.clear();
     }
 }
 
@@ -44,8 +64,8 @@ impl<T> Twin<T> {
 
     #[inline(always)]
     pub(super) fn pair(value: T) -> (Self, Self) {
-        let block = match SPARE.try_with(Cell::take) {
-            Ok(Some(spare)) if spare.1 == Self::LAYOUT => ManuallyDrop::new(spare).0.cast(),
+        let block = match SPARE.try_with(|spare| spare.take(Self::LAYOUT)) {
+            Ok(Some(block)) => block.cast(),
             _ => NonNull::from(Box::leak(Box::new(MaybeUninit::<Block<T>>::uninit()))).cast(),
         };
         // SAFETY: the block has the layout of a `Block<T>`, and nothing else refers to it.
@@ -78,11 +98,20 @@ impl<T> Drop for Twin<T> {
         if self.block().has_both.replace(false) {
             return;
         }
-        let spare = Spare(self.0.cast(), Self::LAYOUT);
+        let (block, layout) = (self.0.cast(), Self::LAYOUT);
+        let keep = |spare: &Spare| {
+            spare.clear();
+            spare.layout.set(layout);
+            spare.block.set(Some(block));
+        };
+        // Also if the value's destructor panics.
+        let _free = Defer(|| {
+            if layout.size() > MOST_SPARE_BYTES || SPARE.try_with(keep).is_err() {
+                // SAFETY: the block was allocated with this layout, and its value is gone.
+                unsafe { alloc::dealloc(block.as_ptr(), layout) };
+            }
+        });
         // SAFETY: the other twin is gone, so nothing else refers to the value.
         unsafe { self.0.drop_in_place() };
-        if Self::LAYOUT.size() <= MOST_SPARE_BYTES {
-            let _ = SPARE.try_with(|slot| slot.set(Some(spare)));
-        }
     }
 }

@@ -14,7 +14,9 @@ pub(super) fn poll_proceed(cx: &Context<'_>, site: Site) -> Poll<()> {
     current::with(
         #[inline(always)]
         |core| match core {
-            Some(core) if !core.tasks.spend_sync_budget() => poll_over_budget(core, cx, site),
+            Some(core) if core.tasks.observers.any() || !core.tasks.spend_sync_budget() => {
+                poll_proceed_slowly(core, cx, site)
+            }
             _ => Poll::Ready(()),
         },
     )
@@ -22,8 +24,11 @@ pub(super) fn poll_proceed(cx: &Context<'_>, site: Site) -> Poll<()> {
 
 #[cold]
 #[inline(never)]
-fn poll_over_budget(core: &Core, cx: &Context<'_>, _: Site) -> Poll<()> {
-    if core.in_place.spend() || !core.tasks.defer_running() {
+fn poll_proceed_slowly(core: &Core, cx: &Context<'_>, site: Site) -> Poll<()> {
+    if core.preempt(site, cx.waker()) {
+        return Poll::Pending;
+    }
+    if core.tasks.spend_sync_budget() || core.in_place.spend() || !core.tasks.defer_running() {
         return Poll::Ready(());
     }
     // The task is queued already, but a wrapper such as `FuturesUnordered` has to hear of it.
