@@ -15,6 +15,9 @@ pub(crate) type Tick = i64;
 pub(crate) const MICROSECOND: Tick = 1_000;
 pub(crate) const MILLISECOND: Tick = 1_000_000;
 
+/// The day on which virtual wall clocks start, 1 January 2027, counted from 1970.
+pub(crate) const FIRST_DAY: Tick = 1_798_761_600 * 1_000 * MILLISECOND;
+
 /// The deadline of a timer that is too far off (292 years) to fire.
 pub(crate) const NEVER: Tick = Tick::MAX;
 

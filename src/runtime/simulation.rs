@@ -6,6 +6,7 @@ use std::io;
 use std::rc::Rc;
 
 use super::observe::Site;
+use super::pool::Job;
 use super::task::TaskKey;
 use super::{Core, current};
 use crate::clock::Tick;
@@ -20,6 +21,12 @@ pub(crate) trait Simulation: Any {
 
     /// An exploration is about to poll a task that was spawned at `site`.
     fn before_task(&self, core: &Core, task: TaskKey, site: Site);
+
+    /// How far the wall clock of the running code's host is ahead of the true time.
+    fn clock_step(&self) -> Tick;
+
+    /// Returns the job to give to the pool.
+    fn wrap_job(&self, job: Job) -> Job;
 
     /// The test's body has ended, and every host's tasks end with it.
     fn shut_down(&self);

@@ -72,8 +72,11 @@ fn submit<T: Send + 'static>(
         })));
     };
     let mut job = Job { site, mandatory, run: Box::new(run) };
-    if let Some(director) = core.schedule_hook() {
-        job = director.wrap_job(core, job);
+    if let Some(simulation) = core.simulation() {
+        job = simulation.wrap_job(job);
+    }
+    if let Some(hook) = core.schedule_hook() {
+        job = hook.wrap_job(core, job);
     }
     core.pool().submit(job)?;
     Ok(handle)

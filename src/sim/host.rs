@@ -43,7 +43,7 @@ pub fn host<F: Future + 'static>(name: &str, mut boot: impl FnMut() -> F + 'stat
     }
     let (id, name) = (HostId(world.machines.borrow().len() as u32), Arc::<str>::from(name));
     assert!(id.index() < MOST_HOSTS, "a simulation has room for {MOST_HOSTS} hosts");
-    let taken = world.names.borrow().get(&*name.to_ascii_lowercase()).copied();
+    let taken = world.directory.find(&name);
     if taken == Some(HostId::BODY) {
         // The body's host needs no name of its own as much as the test needs this one.
         world.rename_body();
@@ -273,10 +273,10 @@ impl World {
     /// Gives the body's host the next name that is free.
     fn rename_body(&self) {
         let mut name = self.name(HostId::BODY).to_string();
-        while self.names.borrow().contains_key(&*name) {
+        while self.directory.find(&name).is_some() {
             name += "-body";
         }
-        self.names.borrow_mut().insert(name.as_str().into(), HostId::BODY);
+        self.directory.insert(&name, HostId::BODY);
         self.machine(HostId::BODY, |machine| machine.name = name.into());
     }
 }

@@ -38,6 +38,7 @@ mod socket;
 
 // What is behind both.
 mod chaos;
+mod directory;
 mod network;
 mod world;
 

@@ -13,6 +13,7 @@ use super::network::{Mishap, Network, Protocol, SocketId};
 use super::world::World;
 use crate::runtime::remote::LoopId;
 use crate::runtime::{Core, current, not_simulated};
+use crate::sys::simulated::Addresses;
 use crate::sys::{Conditions, Interest, SimulatedDescriptor, Trigger};
 
 /// Names a socket from any thread. Only its own loop can act on it.
@@ -152,6 +153,8 @@ impl Socket {
             return Err(not_simulated("a connection to the real network"));
         }
         let socket = Self::open(Domain::for_address(local), kind).expect("this is a simulation")?;
+        let meant = World::with(home, |_, world| world.directory.take_meant_address(identity));
+        let local = meant.flatten().unwrap_or(local);
         if local.port() != 0 {
             socket.bind(&local.into())?;
         }
@@ -289,15 +292,10 @@ impl SimulatedDescriptor for Key {
 
 /// The address of a host, or `None` outside a simulation.
 pub(crate) fn look_up(name: &str) -> Option<io::Result<IpAddr>> {
-    current::with(|core| {
-        let (world, key) =
-            (World::of(core?)?, name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase());
-        let found = world.names.borrow().get(&*key).map(|host| host.ip());
-        let unknown = || io::Error::other(format!("no host is named {name:?} in this simulation"));
-        Some(
-            found
-                .or((key == "localhost").then_some(Ipv4Addr::LOCALHOST.into()))
-                .ok_or_else(unknown),
-        )
-    })
+    let found = current::with(|core| Some(World::of(core?)?.directory.look_up(name)))?;
+    Some(
+        found.ok_or_else(|| {
+            io::Error::other(format!("no host is named {name:?} in this simulation"))
+        }),
+    )
 }

@@ -7,19 +7,19 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::chaos::Chaos;
+use super::directory::Directory;
 use super::fault::ActiveFaults;
 use super::network::{HostId, Network};
-use crate::clock::{self, MILLISECOND, Tick};
+use crate::clock::{self, FIRST_DAY, MILLISECOND, Tick};
 use crate::runtime::observe::Site;
+use crate::runtime::pool::Job;
 use crate::runtime::remote::{LoopId, Message};
 use crate::runtime::scope::Scope;
 use crate::runtime::task::TaskKey;
 use crate::runtime::{Core, Simulation, current};
 use crate::sys::Report;
+use crate::sys::simulated::lend_addresses;
 use crate::util::Map;
-
-/// What the wall clocks read when a simulation starts: 2025-01-01, at midnight in UTC.
-const EPOCH: Duration = Duration::from_secs(1_735_689_600);
 
 /// The name of the host that the test's body runs on.
 const BODY_NAME: &str = "test";
@@ -63,8 +63,7 @@ pub(crate) struct World {
     pub(super) home: LoopId,
     pub(super) began: Tick,
     pub(super) machines: RefCell<Vec<Machine>>,
-    /// In lower case.
-    pub(super) names: RefCell<Map<Arc<str>, HostId>>,
+    pub(super) directory: Arc<Directory>,
     pub(super) network: RefCell<Network>,
     pub(super) faults: RefCell<ActiveFaults>,
     pub(super) chaos: RefCell<Chaos>,
@@ -85,7 +84,7 @@ impl World {
             home: core.id,
             began: core.clock.now(),
             machines: RefCell::default(),
-            names: RefCell::default(),
+            directory: Arc::default(),
             network: RefCell::default(),
             faults: RefCell::default(),
             chaos: RefCell::default(),
@@ -95,6 +94,14 @@ impl World {
         };
         world.add_machine(BODY_NAME.into(), None);
         core.set_simulation(Rc::new(world));
+    }
+
+    /// Runs `f`, which runs the loop. If that is a simulation, libc meanwhile knows its hosts.
+    pub(crate) fn around<R>(core: &Core, f: impl FnOnce() -> R) -> R {
+        match Self::of(core) {
+            Some(world) => lend_addresses(world.directory.clone(), f),
+            None => f(),
+        }
     }
 
     #[inline]
@@ -136,7 +143,7 @@ impl World {
     pub(super) fn add_machine(&self, name: Arc<str>, tasks: Option<Tasks>) -> HostId {
         let mut machines = self.machines.borrow_mut();
         let id = HostId(machines.len() as u32);
-        self.names.borrow_mut().insert(name.to_ascii_lowercase().into(), id);
+        self.directory.insert(&name, id);
         machines.push(Machine { name, status: Status::Up, changes: 0, clock_step: 0, tasks });
         self.network.borrow_mut().hosts = machines.len();
         id
@@ -223,9 +230,9 @@ impl World {
     }
 
     pub(super) fn system_time(&self) -> SystemTime {
-        let step = self.machine(Self::current_host(), |machine| machine.clock_step);
-        let true_time = SystemTime::UNIX_EPOCH + EPOCH + self.elapsed();
-        let size = clock::between(0, step.saturating_abs().saturating_mul(MILLISECOND));
+        let step = self.clock_step();
+        let true_time = SystemTime::UNIX_EPOCH + clock::between(0, FIRST_DAY) + self.elapsed();
+        let size = clock::between(0, step.saturating_abs());
         if step < 0 { true_time - size } else { true_time + size }
     }
 }
@@ -258,6 +265,18 @@ impl Simulation for World {
         if self.chaos.borrow().is_in_force() {
             self.before_poll(core, host_in(core.tasks.scopes.of(task)), site);
         }
+    }
+
+    fn clock_step(&self) -> Tick {
+        // An allocator may read the clock while the list is growing.
+        let Ok(machines) = self.machines.try_borrow() else { return 0 };
+        let machine = machines.get(Self::current_host().index());
+        machine.map_or(0, |machine| machine.clock_step.saturating_mul(MILLISECOND))
+    }
+
+    fn wrap_job(&self, job: Job) -> Job {
+        let (directory, run) = (self.directory.clone(), job.run);
+        Job { run: Box::new(move || lend_addresses(directory, run)), ..job }
     }
 
     fn shut_down(&self) {

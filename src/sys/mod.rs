@@ -11,6 +11,14 @@ mod exit;
     not(any(loom, phaseloop_loom))
 ))]
 mod interpose;
+#[cfg(all(
+    feature = "sim",
+    target_os = "linux",
+    target_env = "gnu",
+    target_pointer_width = "64",
+    not(any(target_feature = "crt-static", loom, phaseloop_loom))
+))]
+mod interpose_sockets;
 mod memory;
 #[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
 pub(crate) mod output;
@@ -22,7 +30,7 @@ mod probe;
 pub(crate) mod sharing;
 #[cfg(all(unix, feature = "signal"))]
 pub(crate) mod signal;
-mod simulated;
+pub(crate) mod simulated;
 #[cfg(feature = "net")]
 pub(crate) mod socket;
 mod uninit_buf;

@@ -6,9 +6,10 @@ use super::carrier::Carrier;
 use super::explore::{self, Body, RunBody};
 use super::failure::Failures;
 use super::progress::Progress;
-use super::trial::{Purpose, Test, Trial};
+use super::trial::{Ending, Purpose, Test, Trial};
 use super::{Outcome, escapes, hermetic, outcome, runtimes};
 use crate::runtime::Core;
+use crate::util::mix;
 use crate::util::verdict::{Judge, Verdict};
 
 const UNREADABLE: &str = "an exploration cannot see whether this body failed: a `Runner` can read the \
@@ -59,7 +60,24 @@ impl<B: FnMut() -> F, F: Future, K> TestBody<B, F::Output, K> {
         if hermetic::IS_ON { Body::Apart(self) } else { Body::Here(self) }
     }
 
-    pub(super) fn run_once(mut self, test: &Test) -> Outcome<F::Output> {
+    /// `place` is as for [`Self::explore`], and matters only to a simulation.
+    pub(super) fn run_once(
+        mut self,
+        test: &Test,
+        place: fn(&mut Self) -> Body<'_>,
+    ) -> Outcome<F::Output> {
+        if hermetic::IS_ON && test.options.is_simulated() {
+            let failures = place(&mut self).call(|body| {
+                let trial = Trial::new(test, Purpose::Plain);
+                let hermetic = hermetic::Run::new(trial.core(), mix(test.options.seed, 0));
+                hermetic.enter(|| body.run(trial, &|_| ()))
+            });
+            return self.add_output(Outcome::of_plain_run(Ending {
+                output: None,
+                failures,
+                payload: None,
+            }));
+        }
         let assess = |output: &mut Option<_>| output.iter().any(|it| (self.judge)(it).is_failure());
         let ending = Trial::new(test, Purpose::Plain).run(&mut self.body, assess, |_| ());
         let mut outcome = Outcome::of_plain_run(ending);
@@ -76,7 +94,12 @@ impl<B: FnMut() -> F, F: Future, K> TestBody<B, F::Output, K> {
         place: fn(&mut Self) -> Body<'_>,
     ) -> Outcome<F::Output> {
         self.progress = Some(Progress::new(test.options.runs.unwrap_or(1)));
-        let mut outcome = explore::explore(test, std::any::type_name::<F>(), place(&mut self));
+        let outcome = explore::explore(test, std::any::type_name::<F>(), place(&mut self));
+        self.add_output(outcome)
+    }
+
+    /// Gives an outcome the output that was kept, and what the runs have shown besides.
+    fn add_output(self, mut outcome: Outcome<()>) -> Outcome<F::Output> {
         let packed = match outcome.passed() {
             true if self.is_unreadable => return Outcome::refusal(UNREADABLE.to_owned()),
             true => self.passed_output.or(self.sealed_output),

@@ -124,6 +124,13 @@ impl Runner {
         Self { simulates, ..self }
     }
 
+    pub(super) fn is_simulated(&self) -> bool {
+        #[cfg(feature = "sim")]
+        return self.simulates;
+        #[cfg(not(feature = "sim"))]
+        false
+    }
+
     /// Fails after this much real time in which only the body holds the loop. The default is 5 s.
     pub fn stall_ms(self, milliseconds: u64) -> Self {
         Self { stall: Duration::from_millis(milliseconds), ..self }

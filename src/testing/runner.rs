@@ -119,7 +119,7 @@ impl Test {
         let _ = (escapes::take(), runtimes::take_has_built());
         let check = || {
             if self.options.runs.is_none() && self.options.replay.is_none() && !is_replay {
-                return body.run_once(&self);
+                return body.run_once(&self, place);
             }
             let outcome = body.explore(&self, place);
             progress::record(&self, &outcome, is_replay);

@@ -99,13 +99,16 @@ impl<'a> Trial<'a> {
         let (run, options) = (TestRun::default(), &self.test.options);
         let _current = run.enter();
         let (event_loop, site) = (&self.event_loop, self.test.site);
-        let result = catch_unwind(AssertUnwindSafe(|| {
+        let run_loop = || {
             if const { is_large::<F>() } {
                 event_loop.run_from(site, async { boxed(body).await }, |_| false)
             } else {
                 event_loop.run_from(site, async { body().await }, |_| false)
             }
-        }));
+        };
+        #[cfg(feature = "sim")]
+        let run_loop = || crate::sim::World::around(&event_loop.core, run_loop);
+        let result = catch_unwind(AssertUnwindSafe(run_loop));
         finish(self.core());
         let (mut output, payload) = match result {
             Ok(output) => (Some(output), None),

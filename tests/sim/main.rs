@@ -3,6 +3,8 @@
 
 mod chaos;
 mod hosts;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod libc_calls;
 mod links;
 mod misuse;
 #[cfg(target_os = "linux")]

@@ -19,7 +19,7 @@ static FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"
 const FEATURES: &[(&str, &str)] =
     &[("phaseloop-tokio", "phaseloop"), ("phaseloop-tokio", "whole-graph")];
 /// The features that test builds turn on as well. `build` and `run` never have them.
-const TEST_FEATURES: &[(&str, &str)] = &[("phaseloop", "hermetic")];
+const TEST_FEATURES: &[(&str, &str)] = &[("phaseloop", "hermetic"), ("phaseloop", "sim")];
 
 const BUNDLED: [&str; 3] = ["phaseloop", "phaseloop-macros", "phaseloop-tokio"];
 const REAL_TOKIO: &str = "phaseloop-real-tokio";

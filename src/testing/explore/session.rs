@@ -25,6 +25,19 @@ pub(in crate::testing) enum Body<'a> {
     Apart(&'a mut (dyn RunBody + Send)),
 }
 
+impl Body<'_> {
+    /// Makes one run, on the thread where it belongs.
+    pub(in crate::testing) fn call<R: Send>(
+        &mut self,
+        run: impl FnOnce(&mut dyn RunBody) -> R + Send,
+    ) -> R {
+        match self {
+            Self::Here(body) => run(*body),
+            Self::Apart(body) => hermetic::on_new_thread(|| run(*body)),
+        }
+    }
+}
+
 /// What to do in a run.
 pub(super) struct Plan {
     pub(super) strategy: Strategy,
@@ -105,14 +118,10 @@ impl<'a> Session<'a> {
     fn run_once(&mut self, plan: Plan) -> Run {
         self.notes.panics.clear();
         let Self { test, history, salt, notes, .. } = self;
-        let run = |body: &mut dyn RunBody| run_here(test, history, *salt, plan, body);
-        let mut run = match &mut self.body {
-            Body::Here(body) => run(*body),
-            Body::Apart(body) => hermetic::on_new_thread(|| {
-                let _notes = notes::set(Some(notes.clone()));
-                run(*body)
-            }),
-        };
+        let mut run = self.body.call(|body| {
+            let _notes = notes::set(Some(notes.clone()));
+            run_here(test, history, *salt, plan, body)
+        });
         run.has_unlisted_choices |= self.notes.has_unsteered_draw.load(Relaxed);
         run
     }

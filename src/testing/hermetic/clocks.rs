@@ -9,13 +9,11 @@ use std::rc::Weak;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64};
 
-use crate::clock::{MICROSECOND, Tick};
+use crate::clock::{FIRST_DAY, MICROSECOND, Tick};
 use crate::runtime::Core;
 use crate::testing::random::Rng;
 
 const SECOND: Tick = 1_000_000_000;
-/// The wall clock starts at a whole second of this day, 1 January 2027.
-const FIRST_DAY: Tick = 1_798_761_600 * SECOND;
 /// A thread that reads so often while the loop's clock stands still is spinning until a time.
 const SPINNING: u32 = 10_000;
 
@@ -25,16 +23,18 @@ pub(super) struct Clocks {
     wall_origin: Tick,
     loop_time: AtomicI64,
     lead: AtomicI64,
-    /// Whether the program has paused the clock itself, which makes it exact to the nanosecond.
+    /// Whether the program has paused the clock itself or is simulated, which makes it exact to the nanosecond.
     is_exact: AtomicBool,
 }
 
 impl Clocks {
     pub(super) fn new(core: &Core, seed: u64) -> Self {
         let origin = core.clock.now();
+        // A simulation starts at midnight, with or without this feature.
+        let latest_second = if core.simulation().is_some() { 0 } else { 86_399 };
         Self {
             origin,
-            wall_origin: FIRST_DAY + Rng(seed).up_to(86_399) as Tick * SECOND,
+            wall_origin: FIRST_DAY + Rng(seed).up_to(latest_second) as Tick * SECOND,
             loop_time: origin.into(),
             lead: AtomicI64::new(0),
             is_exact: AtomicBool::new(false),
@@ -45,7 +45,8 @@ impl Clocks {
     pub(super) fn follow(&self, core: &Weak<Core>) {
         if let Some(core) = core.upgrade() {
             self.loop_time.store(core.clock.now(), Relaxed);
-            self.is_exact.store(core.clock.imposed.get() == Some(true), Relaxed);
+            let is_exact = core.clock.imposed.get() == Some(true) || core.simulation().is_some();
+            self.is_exact.store(is_exact, Relaxed);
         }
     }
 

@@ -1,4 +1,4 @@
-//! The feature `hermetic`: inside an explored run, std's clocks follow the loop's, and the
+//! The feature `hermetic`: inside an explored or simulated run, std's clocks follow the loop's, and the
 //! system's randomness follows the seed.
 //!
 //! Only a thread that is inside [`Run::enter`] or [`Job::run`] is affected. std and rand keep
@@ -60,7 +60,11 @@ impl Overrides for Participant {
         let now = self.reader.read(&self.world.clocks);
         match clock {
             ClockKind::Monotonic => now,
-            ClockKind::Wall => self.world.clocks.wall_time(now),
+            ClockKind::Wall => {
+                let step =
+                    self.core.upgrade().and_then(|core| Some(core.simulation()?.clock_step()));
+                self.world.clocks.wall_time(now).saturating_add(step.unwrap_or(0))
+            }
         }
     }
 
