@@ -30,7 +30,7 @@ pub enum Leaks {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Order {
     /// Those that phaseloop can really produce: callbacks take more or less time, and I/O, jobs
-    /// and wakes from other threads land sooner or later.
+    /// and wakes from other threads come sooner or later.
     #[default]
     Node,
     /// Also those in which any runnable task goes next, as on other runtimes.

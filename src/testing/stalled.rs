@@ -28,7 +28,7 @@ thread_local! {
 /// Outside a loop.
 pub async fn run_until_stalled() {
     let work = |core: &Core| core.tasks.polls().wrapping_sub(LOOKS.get());
-    let settle = |core: &Core| core.schedule_hook().is_some_and(|director| director.settle(core));
+    let settle = |core: &Core| core.schedule_hook().is_some_and(|hook| hook.settle(core));
     current::expect("`run_until_stalled`", settle);
     // The first yield reaches the check phase, from where a whole turn can be watched.
     let mut before = None;

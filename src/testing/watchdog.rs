@@ -26,7 +26,7 @@ const GRACE: Duration = Duration::from_millis(1500);
 const LAST_CALL: Duration = Duration::from_secs(1);
 
 /// Stands in for `Instant` in every limit on real time, so that time at a breakpoint does not count.
-/// It keeps time while a run is under way, since the watchdog then reads it at each tick.
+/// The clock keeps time while a run is under way, since the watchdog then reads it at each tick.
 #[derive(Clone, Copy)]
 pub(super) struct ActiveInstant(Duration);
 

@@ -40,9 +40,9 @@ const KINDS: &[(&[&str], &str)] = &[
 /// What polling a stuck task once more showed.
 #[derive(Clone)]
 pub(super) enum Probe {
-    /// The stack at each clone of its waker.
+    /// The stack at each clone of the task's waker.
     Pending(Vec<Stack>),
-    /// It could go on, though nothing had woken it.
+    /// The task could go on, though nothing had woken it.
     Ended,
 }
 
@@ -78,7 +78,7 @@ impl Probe {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Await {
     pub(super) kind: String,
-    /// Whether the loop knows of it as a wait or a task, and so can say more than `kind` does.
+    /// Whether the loop knows of the awaited thing as a wait or a task, and so can say more than `kind` does.
     pub(super) is_known_to_loop: bool,
     /// The user's lines, innermost first. A task with no code of the user's has a library's.
     pub(super) frames: Vec<String>,

@@ -28,7 +28,7 @@ pub(super) enum Action {
     Hold,
     /// What was next waits for so long.
     Late(Micros),
-    /// This pool job does its work now, and lands later.
+    /// This pool job does its work now, and is delivered later.
     Start(Tag),
     Draw(u64),
     /// A choice has this outcome, and not zero.
@@ -95,7 +95,7 @@ impl Question {
 /// A moment at which a run may depart from the default.
 pub(super) struct Point<'a> {
     pub(super) question: Question,
-    /// The source line that it is about.
+    /// The source line that the point is about.
     pub(super) site: Site,
     /// What goes next by default. For a choice, the group that a random run turns on or off.
     pub(super) subject: Tag,

@@ -1,7 +1,7 @@
 //! What the poll phase delivers, and when.
 //!
-//! By default an event lands as soon as it is seen, and a job when the loop has nothing else to
-//! do, in the order of starting. A task that is held back waits here too.
+//! By default an event is delivered as soon as it is seen, and a job when the loop has nothing else
+//! to do, in the order of starting. A task that is held back waits here too.
 
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ const MOST_RIVALS: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
-    /// A descriptor or the like. It has arrived, so a `timeout` must not beat it.
+    /// A descriptor or the like, whose data has arrived and so must beat a `timeout`.
     Event(Cause),
     Job,
     /// A wake from another thread.
@@ -40,18 +40,18 @@ struct Arrival {
     tag: Tag,
     source: Source,
     site: Site,
-    /// The task that waits for it or started it.
+    /// The task that waits for the arrival, or that started the job.
     owner: Option<TaskId>,
     messages: Vec<Message>,
-    /// That of a job that has yet to run.
+    /// The gate of a job that has yet to run.
     gate: Option<Arc<Gate>>,
-    /// Whether it lands even if the loop is busy.
+    /// Whether the arrival is delivered even if the loop is busy.
     is_prompt: bool,
-    /// Whether a departure has kept it back, which happens only once.
+    /// Whether a departure has kept the arrival back, which happens only once.
     is_kept: bool,
-    /// Whether other threads get a moment to overtake it.
+    /// Whether other threads get a moment to overtake the arrival.
     lingers: bool,
-    /// When it was seen, or until when it is kept.
+    /// When the arrival was seen, or until when it is kept.
     time: Tick,
     turns: u32,
     polls: u64,
@@ -91,12 +91,12 @@ impl Arrivals {
         self.list.retain(|arrival| arrival.source != Source::Task(task));
     }
 
-    /// When the first of those that are kept for a time may land.
+    /// When the first of those that are kept for a time may be delivered.
     pub(super) fn next_time(&self) -> Option<Tick> {
         self.list.iter().map(|arrival| arrival.time).min()
     }
 
-    /// Has all but jobs land in the next poll phase. Returns whether there are any.
+    /// Has all but jobs delivered in the next poll phase. Returns whether there are any.
     pub(super) fn hurry(&mut self) -> bool {
         let ready = self.list.iter_mut().filter(|arrival| arrival.source != Source::Job);
         ready.map(|arrival| (arrival.is_prompt, arrival.time) = (true, Tick::MIN)).count() > 0
@@ -184,7 +184,7 @@ impl State {
         });
     }
 
-    /// Takes what the loop has found away from it, but for mere housekeeping. Returns whether
+    /// Takes all but mere housekeeping out of the poll queue. Returns whether
     /// there was anything.
     pub(super) fn take_in(&mut self, core: &Core, has_waited: bool) -> bool {
         let found = core.poll_queue.len();
@@ -271,13 +271,13 @@ impl State {
         core.remote.collect(|message| self.arrivals.list[at].messages.push(message));
     }
 
-    fn land(&mut self, core: &Core, at: usize) {
+    fn deliver(&mut self, core: &Core, at: usize) {
         self.run_job(core, at);
         core.poll_queue.extend(self.arrivals.list.remove(at).messages);
     }
 
-    /// Lands the events that a `timeout` that is due would otherwise beat.
-    pub(super) fn land_before_timeouts(&mut self, core: &Core) {
+    /// Delivers the events that a `timeout` that is due would otherwise beat.
+    pub(super) fn deliver_before_timeouts(&mut self, core: &Core) {
         if self.timers.first_timeout().is_some_and(|deadline| deadline <= core.clock.latest()) {
             let events =
                 self.arrivals.list.extract_if(.., |it| matches!(it.source, Source::Event(_)));
@@ -292,17 +292,17 @@ impl State {
         }
     }
 
-    /// Lands arrivals one by one, until the strategy or the default is to land no more. Returns
-    /// early if one is held back for the sake of a thread.
-    pub(super) fn choose_landings(&mut self, core: &Core) {
+    /// Delivers arrivals one by one, until the strategy or the default says to stop. Returns early
+    /// if one is held back for the sake of a thread.
+    pub(super) fn choose_deliveries(&mut self, core: &Core) {
         while !self.arrivals.is_empty() {
             let (point, loop_site) = self.task_table.next_point();
-            let next = self.offer_landings(core);
+            let next = self.offer_deliveries(core);
             let subject = next.map(|at| &self.arrivals.list[at]);
             let (tag, site) = subject.map_or((Tag::default(), loop_site), |it| (it.tag, it.site));
             match (self.ask(|| point, Question::Arrival, site, tag), next) {
                 (None, None) => return,
-                (None, Some(at)) => self.land(core, at),
+                (None, Some(at)) => self.deliver(core, at),
                 (Some(Action::Start(job)), _) => {
                     let site = self.start_job(core, job);
                     self.choices.tell(move || format!("the pool job at {site} did its work early"));
@@ -313,10 +313,10 @@ impl State {
                     self.choices.tell(move || match &usual {
                         Some(usual) => format!("{} overtook {}", first(), usual()),
                         None => {
-                            format!("{} landed early, and overtook the loop's other work", first())
+                            format!("{} came early, and overtook the loop's other work", first())
                         }
                     });
-                    self.land(core, at);
+                    self.deliver(core, at);
                 }
                 (Some(action), next) => {
                     let at = next.expect("only what is next can be kept back");
@@ -342,21 +342,21 @@ impl State {
         seen > 0 && (self.history.is_replay || seen < self.history.from_outside)
     }
 
-    /// Makes the menu, and returns the position of what lands next by default.
-    fn offer_landings(&mut self, core: &Core) -> Option<usize> {
+    /// Makes the menu, and returns the position of what is delivered next by default.
+    fn offer_deliveries(&mut self, core: &Core) -> Option<usize> {
         let (now, is_busy) = (core.clock.latest(), super::idle::is_busy(core));
         let expects_more = self.expects_more_from_outside() || self.history.usual_polls.is_none();
         let list = &self.arrivals.list;
         let first_mail = list.iter().position(|arrival| arrival.source == Source::Mail);
-        let may_land = (list.iter().enumerate()).filter(|(at, arrival)| {
+        let deliverable = (list.iter().enumerate()).filter(|(at, arrival)| {
             arrival.time <= now && (arrival.source != Source::Mail || Some(*at) == first_mail)
         });
-        let first = |accepts: fn(&Arrival) -> bool| may_land.clone().find(|(_, it)| accepts(it));
+        let first = |accepts: fn(&Arrival) -> bool| deliverable.clone().find(|(_, it)| accepts(it));
         let when_idle = || first(|it| !it.is_kept).or(first(|_| true)).filter(|_| !is_busy);
         let next = first(|it| it.is_prompt).or_else(when_idle);
 
         let menu = self.choices.new_menu();
-        let rivals = may_land.clone().filter(|(at, _)| Some(*at) != next.map(|(next, _)| next));
+        let rivals = deliverable.clone().filter(|(at, _)| Some(*at) != next.map(|(next, _)| next));
         // Held tasks get their chance to overtake at each poll.
         for (_, rival) in
             rivals.filter(|(_, it)| !matches!(it.source, Source::Task(_))).take(MOST_RIVALS)

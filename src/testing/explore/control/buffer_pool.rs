@@ -21,8 +21,8 @@ impl BufferPool {
     }
 }
 
-/// An empty list with the memory of `spare`.
-pub(super) fn reuse<T>(spare: &mut Vec<T>) -> Vec<T> {
-    spare.clear();
-    std::mem::take(spare)
+/// An empty list with the memory of `used`.
+pub(super) fn reuse<T>(used: &mut Vec<T>) -> Vec<T> {
+    used.clear();
+    std::mem::take(used)
 }

@@ -58,7 +58,7 @@ impl State {
         core.poll_queue.poll_nonblocking(core);
         self.take_in(core, false);
         loop {
-            self.choose_landings(core);
+            self.choose_deliveries(core);
             if self.arrivals.take_lingering() {
                 core.poll_queue.poll_blocking(core, Some(LINGER));
                 self.take_in(core, true);
@@ -68,7 +68,7 @@ impl State {
                 break self.idle.busy_turns = 0;
             }
         }
-        self.land_before_timeouts(core);
+        self.deliver_before_timeouts(core);
         true
     }
 
@@ -164,7 +164,7 @@ impl State {
             let horizon = core.timers.deadlines(core).iter().map(|(deadline, _)| *deadline).max();
             Overrun { real: ActiveInstant::now(), clock: now, horizon: horizon.unwrap_or(now) }
         });
-        // It may be on its way to a long timeout, or just have more to do.
+        // The run may be on its way to a long timeout, or just have more to do.
         let awaits_timer = overrun.clock < now && now <= overrun.horizon;
         if polls % 1024 == 0 && !awaits_timer && overrun.real.elapsed() >= self.doubt(false) {
             let why = format!(

@@ -83,7 +83,7 @@ impl Gate {
         }
     }
 
-    /// Returns whether it had yet to get there.
+    /// Returns whether the job had yet to reach `stage`.
     fn advance_to(&self, stage: Stage) -> bool {
         let mut now = unpoison(self.stage.lock());
         let has_pending = (*now as u8) < stage as u8;
@@ -99,7 +99,7 @@ impl Gate {
         self.advance_to(Stage::Running)
     }
 
-    /// Runs the job to its end. Returns false if it cannot do without the loop.
+    /// Runs the job to its end. Returns false if the job cannot do without the loop.
     pub(super) fn run(&self) -> bool {
         self.open() && overrides::suspended(|| self.wait_while(Stage::Running))
     }

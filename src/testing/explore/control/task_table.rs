@@ -30,7 +30,7 @@ pub(super) struct Member {
     pub(super) tag: Tag,
     pub(super) site: Site,
     pub(super) polls: u32,
-    /// Its polls in the default run, or zero.
+    /// The task's polls in the default run, or zero.
     pub(super) usual_polls: u32,
     children: u32,
     draws: u32,
