@@ -34,7 +34,7 @@ impl EventLoop {
     #[cfg(unix)]
     pub fn fd(&self) -> std::io::Result<std::os::fd::BorrowedFd<'_>> {
         crate::util::shim::allow_real_io()?;
-        let poller = self.core.remote.poller()?;
+        let poller = self.core.poller()?;
         if !self.core.embedder.is_attached() {
             self.core.embedder.attach(&self.core);
         }

@@ -98,8 +98,9 @@ enum Main {
 
 /// An event loop, made by a [`Builder`]. It stays on the thread that built it.
 ///
-/// Dropping it drops its tasks in the order of spawning, and waits for the pool jobs that have
-/// started.
+/// Dropping it cancels what has been sent to it, drops its tasks in the order of spawning, and waits
+/// for the pool jobs that have started. If one of its own destructors, wakers or subscribers drops
+/// it, that happens once the loop's code has returned.
 ///
 /// ```
 /// use phaseloop::{Builder, Wait};
@@ -227,6 +228,10 @@ impl EventLoop {
             "`block_on`, `run`, `enter` and `turn` cannot be nested: an event loop is already \
              running on this thread and would stall. Use `.await` instead, or `spawn_blocking`"
         );
+        assert!(
+            !self.core.tasks.observers.are_being_told(),
+            "an event loop cannot be run by a `tracing` subscriber that it is reporting to"
+        );
         let _leave = Defer(|| {
             self.main.set(Main::Absent);
             self.core.phase.set(None);
@@ -245,8 +250,7 @@ impl Drop for EventLoop {
         if shim::is_model_unwinding() {
             return std::mem::forget(self.core.clone());
         }
-        current::enter(&self.core, || self.core.close());
-        self.core.retire();
+        self.core.close();
     }
 }
 

@@ -1,48 +1,86 @@
-//! How a loop is shut down.
+//! When and how a loop is shut down.
+//!
+//! Most code that works on a loop borrows its `EventLoop`. The rest, such as a wake between turns,
+//! finds the loop through the thread and is a *visit*. A visit can run the user's code, which can
+//! drop the `EventLoop`, so closing waits for the last visit to end.
+
+use std::cell::Cell;
 
 use super::remote::Message;
+use super::task::contain;
 use super::{Core, current};
+use crate::util::{Defer, shim};
+
+#[derive(Default)]
+pub(super) struct Visits {
+    under_way: Cell<usize>,
+    /// Whether the `EventLoop` was dropped during one.
+    is_close_due: Cell<bool>,
+}
 
 impl Core {
-    /// Drops the tasks, waits for the pool, and cuts the loop off. It must be the current one.
-    pub(crate) fn close(&self) {
-        // Tasks go first, since a job may be waiting for a channel that one of them holds.
-        self.tasks.close();
-        self.close_pool();
-        let mail = self.remote.close();
-        let is_quiet = mail.is_empty() && self.poll_queue.is_empty();
-        if !is_quiet {
-            self.bounce(mail);
-        }
-        self.readiness.clear();
-        let had_wakers = self.waits.drop_wakers();
-        // Those may have run destructors, which may have spawned.
-        if !is_quiet || had_wakers || self.pool.get().is_some() {
-            self.tasks.close();
-            self.close_pool();
-        }
+    /// Runs `f`, with the loop staying open until it returns.
+    pub(super) fn visit<R>(&self, f: impl FnOnce() -> R) -> R {
+        let Visits { under_way, is_close_due } = &self.visits;
+        under_way.set(under_way.get() + 1);
+        let _leave = Defer(|| {
+            under_way.set(under_way.get() - 1);
+            if is_close_due.take() { self.close() } else { self.embedder.alert(self) }
+        });
+        f()
     }
 
-    /// Disposes of what has landed, and then of `mail`.
+    /// Drops the loop's work, waits for its pool and cuts it off, as soon as nothing visits it.
+    pub(crate) fn close(&self) {
+        if self.visits.under_way.get() > 0 {
+            return self.visits.is_close_due.set(true);
+        }
+        if shim::is_model_unwinding() {
+            return;
+        }
+        current::enter(self, || self.wind_down());
+        current::unsettle(self.id);
+        self.remote.retire(self.tasks.abandon_memory());
+    }
+
+    fn wind_down(&self) {
+        self.tasks.scopes.begin_closing();
+        // A job, or a thread that a destructor joins, may be waiting for anything that the loop
+        // has been given. So all that is cancelled first, and what arrives later as it comes.
+        if self.tasks.usage().0 > 0 || self.pool.get().is_some() {
+            self.bounce(self.remote.refuse_calls());
+            self.tasks.close();
+        }
+        self.drop_wakers();
+        self.close_pool();
+        self.bounce(self.remote.close());
+        self.readiness.clear();
+        // Those may have run destructors, which may have started writes.
+        self.drop_wakers();
+        self.close_pool();
+    }
+
+    /// Disposes of the events that await the poll phase, and then of `mail`.
     fn bounce(&self, mail: Vec<Message>) {
-        for message in self.poll_queue.take_all().into_iter().chain(mail) {
-            match message {
-                Message::Free(freed) => self.tasks.reclaim(freed),
-                message => crate::runtime::task::contain(|| message.bounce()),
+        if !mail.is_empty() || !self.poll_queue.is_empty() {
+            for message in self.poll_queue.take_all().into_iter().chain(mail) {
+                match message {
+                    Message::Free(freed) => self.tasks.reclaim(freed),
+                    message => contain(|| message.bounce()),
+                }
             }
         }
+        self.tasks.drop_refused();
+    }
+
+    fn drop_wakers(&self) {
+        self.waits.drop_wakers();
+        self.tasks.drop_refused();
     }
 
     fn close_pool(&self) {
         if let Some(pool) = self.pool.get() {
-            pool.close();
+            pool.close(|| self.bounce(self.remote.refuse_calls()));
         }
-    }
-
-    /// The last step, after [`Self::close`], when the loop is no longer the current one.
-    pub(crate) fn retire(&self) {
-        current::unsettle(self.id);
-        let (taken, memory) = self.tasks.abandon_memory();
-        self.remote.retire(taken, memory);
     }
 }

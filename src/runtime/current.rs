@@ -70,6 +70,7 @@ pub(super) fn unsettle(id: LoopId) {
 }
 
 /// Gives `f` the loop with this index if it belongs to this thread, even if it is not running.
+/// The loop stays open until `f` returns, whatever becomes of its `EventLoop`.
 pub(crate) fn with_resident<R>(index: u16, f: impl FnOnce(Option<&Core>) -> R) -> R {
     with(|running| {
         if running.is_some_and(|core| core.id.index() == index) {
@@ -78,12 +79,10 @@ pub(crate) fn with_resident<R>(index: u16, f: impl FnOnce(Option<&Core>) -> R) -
         let resident = RESIDENTS.try_with(|loops| {
             loops.borrow().iter().find(|(id, _)| id.index() == index)?.1.upgrade()
         });
-        let resident = resident.ok().flatten();
-        let result = f(resident.as_deref());
-        if let Some(core) = resident {
-            core.embedder.alert(&core);
+        match resident.ok().flatten() {
+            Some(core) => core.visit(|| f(Some(&core))),
+            None => f(None),
         }
-        result
     })
 }
 

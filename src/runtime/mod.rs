@@ -54,6 +54,7 @@ use crate::runtime::observe::Phase;
 use crate::runtime::pool::Pool;
 use crate::runtime::remote::{LoopId, Remote};
 use crate::runtime::task::Scheduler;
+use crate::sys::Poller;
 use crate::util::Fifo;
 
 /// The settings that the driver reads.
@@ -86,6 +87,7 @@ pub(crate) struct Core {
     /// Whether the code that is running is inside `unref`.
     pub(crate) unref: Cell<bool>,
     endings: endings::Endings,
+    visits: close::Visits,
     pub(crate) waits: waits::Waits,
     pub(crate) timers: timers::Timers,
     pub(crate) readiness: readiness::Readiness,
@@ -100,6 +102,7 @@ pub(crate) struct Core {
     pub(crate) remote: Arc<Remote>,
     pub(crate) embedder: embedder::Embedder,
     pool: OnceCell<Arc<Pool>>,
+    poller: OnceCell<Arc<Poller>>,
     pub(crate) tasks: Scheduler,
 }
 
@@ -114,6 +117,7 @@ impl Core {
             phase: Cell::new(None),
             unref: Cell::new(false),
             endings: endings::Endings::default(),
+            visits: close::Visits::default(),
             waits: waits::Waits::default(),
             timers: timers::Timers::default(),
             readiness: readiness::Readiness::default(),
@@ -127,6 +131,7 @@ impl Core {
             simulation: OnceCell::new(),
             embedder: embedder::Embedder::default(),
             pool: OnceCell::new(),
+            poller: OnceCell::new(),
             tasks: Scheduler::new(remote.id, settings.fairness),
             remote,
         });
@@ -146,6 +151,19 @@ impl Core {
 
     pub(crate) fn pool(&self) -> &Arc<Pool> {
         self.pool.get_or_init(|| Pool::new(self.settings.pool_threads))
+    }
+
+    /// Created when first needed, which takes ten microseconds.
+    #[inline(always)]
+    pub(crate) fn poller(&self) -> io::Result<&Arc<Poller>> {
+        self.poller.get().map_or_else(|| self.create_poller(), Ok)
+    }
+
+    #[cold]
+    fn create_poller(&self) -> io::Result<&Arc<Poller>> {
+        let poller = Arc::new(Poller::new()?);
+        self.remote.set_poller(&poller);
+        Ok(self.poller.get_or_init(|| poller))
     }
 
     /// Whether anything but the main future holds the loop.
@@ -186,6 +204,7 @@ impl Core {
 
     /// Gives back the memory that is not in use.
     pub(crate) fn shrink(&self) {
+        let held = self.memory().1;
         self.tasks.shrink();
         self.waits.shrink();
         waiters::shrink();
@@ -195,6 +214,6 @@ impl Core {
         self.poll_queue.shrink();
         self.readiness.shrink();
         self.in_place.shrink();
-        crate::sys::release_freed_memory();
+        crate::sys::release_freed_memory(held - self.memory().1);
     }
 }

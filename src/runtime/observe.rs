@@ -7,6 +7,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use crate::util::shim;
+
 /// Where in the user's code something was created.
 pub(crate) type Site = &'static Location<'static>;
 
@@ -241,22 +243,34 @@ pub(crate) trait HaltCheck {
 pub(crate) struct Observers {
     any: Cell<bool>,
     wants_details: Cell<bool>,
-    list: RefCell<Vec<Rc<dyn Observer>>>,
+    /// Replaced and never changed, since an observer may add or remove one while it is told.
+    list: RefCell<Option<Rc<[Rc<dyn Observer>]>>>,
+    are_being_told: Cell<bool>,
     halt_check: OnceCell<Rc<dyn HaltCheck>>,
 }
 
 impl Observers {
     pub(crate) fn add(&self, observer: Rc<dyn Observer>) {
         self.wants_details.set(self.wants_details.get() || observer.wants_details());
-        self.list.borrow_mut().push(observer);
-        self.any.set(true);
+        self.edit(|list| list.push(observer));
     }
 
     /// Takes off the observer at this address.
     pub(crate) fn remove(&self, address: usize) {
-        let mut list = self.list.borrow_mut();
-        list.retain(|observer| Rc::as_ptr(observer).addr() != address);
+        self.edit(|list| list.retain(|observer| Rc::as_ptr(observer).addr() != address));
+    }
+
+    fn edit(&self, change: impl FnOnce(&mut Vec<Rc<dyn Observer>>)) {
+        let mut list = self.list.borrow().as_deref().unwrap_or_default().to_vec();
+        change(&mut list);
         self.any.set(!list.is_empty());
+        drop(self.list.replace(self.any().then(|| list.into())));
+    }
+
+    /// Whether an observer is running. The scheduler may then be in the middle of moving a task,
+    /// so no task may be run.
+    pub(crate) fn are_being_told(&self) -> bool {
+        self.are_being_told.get()
     }
 
     #[inline(always)]
@@ -289,12 +303,15 @@ impl Observers {
     #[cold]
     #[inline(never)]
     fn tell_all(&self, event: &Event<'_>) {
-        for observer in self.list.borrow().iter() {
-            // The scheduler tells of a task in the middle of moving it, and must not unwind there.
-            if let Err(payload) = crate::util::shim::catch(|| observer.observe_in_place(event)) {
-                crate::util::shim::drop_payload(payload);
-            }
+        // The scheduler tells of a task in the middle of moving it, and must not unwind there.
+        fn shield(f: impl FnOnce()) {
+            shim::catch(f).unwrap_or_else(shim::drop_payload);
         }
+        let Some(list) = self.list.borrow().clone() else { return };
+        let outer = self.are_being_told.replace(true);
+        list.iter().for_each(|observer| shield(|| observer.observe_in_place(event)));
+        shield(|| drop(list));
+        self.are_being_told.set(outer);
     }
 
     pub(crate) fn offer_halt(&self, next: Option<TaskId>) {
@@ -310,7 +327,7 @@ impl Observers {
     /// Runs `f` as if the loop had no observers.
     pub(crate) fn muted(&self, f: impl FnOnce()) {
         self.any.set(false);
-        let _restore = crate::util::Defer(|| self.any.set(!self.list.borrow().is_empty()));
+        let _restore = crate::util::Defer(|| self.any.set(self.list.borrow().is_some()));
         f();
     }
 }

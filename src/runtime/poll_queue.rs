@@ -159,7 +159,7 @@ impl PollQueue {
                 core.readiness.prepare_to_poll(core) || core.embedder.is_attached();
             // Parking is cheaper, but keeps time less well. It also serves when the process
             // has no descriptor to spare for a poller.
-            if (timeout.is_some() || has_descriptors) && core.remote.poller().is_ok() {
+            if (timeout.is_some() || has_descriptors) && core.poller().is_ok() {
                 if core.remote.begin_polling() {
                     core.readiness.poll(core, timeout);
                 } else if has_descriptors {

@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::runtime::observe::Site;
-use crate::util::shim::{Condvar, Mutex, MutexGuard, lock, thread, unpoison};
+use crate::util::shim::{Condvar, MODEL, Mutex, MutexGuard, lock, thread, unpoison};
 
 const IDLE_LIFETIME: Duration = Duration::from_secs(10);
 /// How long closing waits before it says which jobs it is waiting for.
@@ -35,8 +35,24 @@ struct State {
     idle: usize,
     /// Whether a thread has been started or notified and has yet to look at the queue. It calls
     /// the next if more jobs wait, so a burst of short jobs does not start a thread for each.
-    summoned: bool,
+    is_thread_coming: bool,
+    /// While the loop waits for the jobs: whether one has ended since it last looked.
+    has_job_ended: Option<bool>,
+    /// Whether the threads are to exit.
     closing: bool,
+}
+
+impl State {
+    fn is_busy(&self) -> bool {
+        !self.queue.is_empty() || self.workers.iter().any(|worker| worker.running.is_some())
+    }
+
+    fn name_running_jobs(&self) {
+        for site in self.workers.iter().filter_map(|worker| worker.running) {
+            let _ =
+                writeln!(io::stderr(), "phaseloop: waiting for the blocking job started at {site}");
+        }
+    }
 }
 
 pub(crate) struct Pool {
@@ -56,16 +72,16 @@ impl Pool {
     pub(crate) fn submit(self: &Arc<Self>, job: Job) -> io::Result<()> {
         let mut state = lock(&self.state);
         state.queue.push_back(job);
-        self.summon(state)
+        self.call_thread(state)
     }
 
     /// Gets one more thread to look at the queue.
-    fn summon(self: &Arc<Self>, mut state: MutexGuard<'_, State>) -> io::Result<()> {
-        if state.summoned || state.queue.is_empty() {
+    fn call_thread(self: &Arc<Self>, mut state: MutexGuard<'_, State>) -> io::Result<()> {
+        if state.is_thread_coming || state.queue.is_empty() {
             return Ok(());
         }
         if state.idle > 0 {
-            state.summoned = true;
+            state.is_thread_coming = true;
             drop(state);
             self.has_work.notify_one();
         } else if state.workers.len() < self.limit {
@@ -75,7 +91,7 @@ impl Pool {
                 Ok(thread) => {
                     state.workers.push(Worker { number, thread, running: None });
                     state.next_worker += 1;
-                    state.summoned = true;
+                    state.is_thread_coming = true;
                 }
                 Err(error) if state.workers.is_empty() => {
                     let job = state.queue.pop_back();
@@ -96,23 +112,27 @@ impl Pool {
             }
         };
         let mut state = lock(&self.state);
-        state.summoned = false;
+        state.is_thread_coming = false;
         loop {
             while let Some(job) = state.queue.pop_front() {
                 set_running(&mut state, Some(job.site));
-                let _ = self.summon(state);
+                let _ = self.call_thread(state);
                 (job.run)();
                 state = lock(&self.state);
                 set_running(&mut state, None);
+                if let Some(has_ended) = &mut state.has_job_ended {
+                    *has_ended = true;
+                    self.job_ended.notify_one();
+                }
             }
             if state.closing {
-                return self.job_ended.notify_one();
+                return;
             }
             state.idle += 1;
             let waited;
             (state, waited) = unpoison(self.has_work.wait_timeout(state, IDLE_LIFETIME));
             state.idle -= 1;
-            state.summoned = false;
+            state.is_thread_coming = false;
             if waited.timed_out() && state.queue.is_empty() && !state.closing {
                 state.workers.retain(|worker| worker.number != number);
                 return;
@@ -120,37 +140,39 @@ impl Pool {
         }
     }
 
-    /// Drops the jobs that have not started, unless they are mandatory, and waits for the rest.
-    pub(crate) fn close(&self) {
+    /// Drops the jobs that have not started, unless they are mandatory, waits for the rest, and
+    /// ends the threads. `tidy` is called before each wait, to release what a job may be waiting for.
+    pub(crate) fn close(&self, mut tidy: impl FnMut()) {
         let mut state = lock(&self.state);
-        state.closing = true;
+        if state.workers.is_empty() {
+            return;
+        }
         let (kept, dropped) = state.queue.drain(..).partition(|job| job.mandatory);
         state.queue = kept;
+        state.has_job_ended = Some(false);
         drop(state);
-        self.has_work.notify_all();
         for job in dropped {
             crate::runtime::task::contain(|| drop(job));
         }
 
-        let mut state = lock(&self.state);
-        let running = |state: &State| {
-            Vec::from_iter(state.workers.iter().filter_map(|worker| worker.running))
-        };
-        let deadline = std::time::Instant::now() + PATIENCE;
-        while !state.queue.is_empty() || !running(&state).is_empty() {
-            let left = deadline.saturating_duration_since(std::time::Instant::now());
-            if left.is_zero() && !crate::util::shim::MODEL {
-                for site in running(&state) {
-                    let _ = writeln!(
-                        io::stderr(),
-                        "phaseloop: waiting for the blocking job started at {site}"
-                    );
+        let mut patience = Some(Instant::now() + PATIENCE).filter(|_| !MODEL);
+        let mut state = loop {
+            tidy();
+            let mut state = lock(&self.state);
+            while state.has_job_ended == Some(false) && state.is_busy() {
+                let left = patience.map(|end| end.saturating_duration_since(Instant::now()));
+                if left.is_some_and(|left| left.is_zero()) {
+                    patience = None;
+                    state.name_running_jobs();
                 }
-                break;
+                state = unpoison(self.job_ended.wait_timeout(state, left.unwrap_or(PATIENCE))).0;
             }
-            state = unpoison(self.job_ended.wait_timeout(state, left)).0;
-        }
-        // A worker may start another, to share the mandatory jobs.
+            if state.has_job_ended.replace(false) == Some(false) {
+                break state;
+            }
+        };
+        (state.has_job_ended, state.closing) = (None, true);
+        self.has_work.notify_all();
         while let Some(worker) = state.workers.pop() {
             drop(state);
             let _ = worker.thread.join();

@@ -3,6 +3,9 @@
 //! # Ownership
 //! No hint changes the contents or the validity of any memory that is in use.
 
+use std::iter::repeat_n;
+use std::mem::MaybeUninit;
+
 /// About how many tasks or timers stay in the processor's caches. With more, [`prefetch`] pays.
 pub(crate) const CACHED_ITEMS: usize = 2048;
 /// How many places before its turn an item of a queue is prefetched.
@@ -36,15 +39,46 @@ pub(crate) fn prefault(start: *mut u8, len: usize) {
     let _ = (start, len);
 }
 
-/// Asks the allocator to hand freed memory back to the system, which glibc's otherwise
-/// does only for the top of its heap.
-pub(crate) fn release_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+/// Has the system take back the pages that lie wholly inside `memory`, whose contents are lost.
+pub(crate) fn discard_pages(memory: &mut [MaybeUninit<u8>]) {
+    #[cfg(target_os = "linux")]
     {
-        // SAFETY: this is glibc's signature, and the function accepts any argument.
-        unsafe extern "C" {
-            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+        let page = rustix::param::page_size();
+        let skipped = memory.as_ptr().addr().wrapping_neg() % page;
+        let len = memory.len().saturating_sub(skipped) / page * page;
+        if len > 0 {
+            let start = memory[skipped..].as_mut_ptr().cast();
+            // SAFETY: the pages are inside `memory`, which may hold anything.
+            let _ = unsafe { rustix::mm::madvise(start, len, rustix::mm::Advice::LinuxDontNeed) };
         }
-        malloc_trim(0);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = memory;
+}
+
+/// Hands back to the system the memory of a burst whose tasks and waits, of so many `bytes`, have
+/// just been freed.
+///
+/// glibc merges freed neighbours, and keeps their pages unless they end its heap. `malloc_trim`
+/// would make a system call for every hole in the program's heap. This borrows the merged space
+/// back in a few large pieces and discards their pages, so its cost depends only on the burst.
+pub(crate) fn release_freed_memory(bytes: usize) {
+    const LARGE: usize = 2 << 20;
+    /// The most pieces of each smaller size, for what the large ones leave of a stretch.
+    const REMNANTS: usize = 4;
+
+    if !cfg!(all(target_os = "linux", target_env = "gnu")) || bytes < LARGE / 2 {
+        return;
+    }
+    // The burst's queues and timers took up to a quarter as much again.
+    let large = repeat_n(LARGE, (bytes + bytes / 4) / LARGE);
+    let small = (1..=7).flat_map(|halvings| repeat_n(LARGE >> halvings, REMNANTS));
+    let mut pieces = Vec::with_capacity(large.len() + 7 * REMNANTS);
+    for size in large.chain(small) {
+        let mut piece = Vec::<u8>::new();
+        if piece.try_reserve_exact(size).is_ok() {
+            discard_pages(piece.spare_capacity_mut());
+            pieces.push(piece);
+        }
     }
 }

@@ -40,7 +40,9 @@ pub(crate) use descriptor::{
     AsSource, Borrowed, Descriptor, Interest, Owned, Report, Trigger, Watched,
 };
 pub(crate) use exit::at_exit;
-pub(crate) use memory::{CACHED_ITEMS, LOOKAHEAD, prefault, prefetch, release_freed_memory};
+pub(crate) use memory::{
+    CACHED_ITEMS, LOOKAHEAD, discard_pages, prefault, prefetch, release_freed_memory,
+};
 pub(crate) use per_process::{PerProcess, Process};
 pub(crate) use poller::{Events, Poller};
 pub(crate) use probe::Conditions;

@@ -128,7 +128,7 @@ impl Handle {
     pub(super) fn prepare_to_accept(&self) -> io::Result<()> {
         if_simulated!(self, socket => socket.listen(u32::MAX));
         // The poller needs descriptors too, and must have them before connections take them all.
-        current::with(|core| core.map_or(Ok(()), |core| core.remote.poller().map(drop)))
+        current::with(|core| core.map_or(Ok(()), |core| core.poller().map(drop)))
     }
 
     pub(super) fn accept(&self) -> io::Result<(Self, SockAddr)> {

@@ -259,9 +259,7 @@ impl Readiness {
             let (key, before) = (source.slot as usize, source.is_in_poller());
             match source.descriptor.simulated() {
                 Some(socket) => socket.set_interest(key, interest, trigger)?,
-                None => {
-                    source.descriptor.set_interest(core.remote.poller()?, key, interest, trigger)?
-                }
+                None => source.descriptor.set_interest(core.poller()?, key, interest, trigger)?,
             }
             (source.watched, source.trigger) = (interest, trigger);
             self.watched
@@ -300,7 +298,7 @@ impl Readiness {
     #[inline(always)]
     pub(super) fn poll(&self, core: &Core, timeout: Option<Duration>) {
         let (events, report) = (&mut self.events.borrow_mut(), |report| self.report(core, report));
-        (core.remote.poller())
+        (core.poller())
             .and_then(|poller| poller.wait(events, self.watched.get(), timeout, report))
             .expect("phaseloop could not wait for I/O");
     }

@@ -220,9 +220,7 @@ impl<T> Registered<T> {
                 trigger = Trigger::Edge;
             }
             if self.is_unreported
-                || trigger == Trigger::Edge
-                    && self.is_real()
-                    && !core.remote.poller()?.supports_edge()
+                || trigger == Trigger::Edge && self.is_real() && !core.poller()?.supports_edge()
             {
                 return Ok((core.timers.start_rest(core, RECHECK, site), source.slot));
             }

@@ -3,14 +3,14 @@
 mod registry;
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 use std::{io, mem};
 
 pub(crate) use registry::{LoopId, find};
 
 use crate::runtime::losses::{LossKind, Losses};
-use crate::runtime::task::{Freed, TaskKey};
+use crate::runtime::task::{Freed, Orphans, TaskKey};
 use crate::runtime::{Core, WaitId, WaitKey};
 use crate::sys::Poller;
 use crate::util::Map;
@@ -42,16 +42,16 @@ impl Message {
 enum Status {
     Awake,
     Parked,
-    /// The loop, or its host, is waiting for the poller.
+    /// The loop, or its embedder, is waiting for the poller.
     Polling,
 }
 
 /// Handles may outlive their loop, so its tasks' memory is kept until they have freed it.
 #[derive(Default)]
 struct Remains {
-    /// Negative if blocks are freed before the loop has counted them.
-    unfreed: isize,
-    memory: Option<Box<dyn Send>>,
+    /// Blocks that were freed before the loop handed over its memory.
+    freed: Vec<Freed>,
+    memory: Option<Orphans>,
 }
 
 struct Inbox {
@@ -59,7 +59,9 @@ struct Inbox {
     /// The length at which to drop repeated wakes.
     compact_at: usize,
     status: Status,
-    /// Set when the loop closes, and for good.
+    /// Set when the loop begins to close.
+    refuses_calls: bool,
+    /// Set when the loop has closed, and for good.
     remains: Option<Remains>,
 }
 
@@ -85,8 +87,8 @@ pub(crate) struct Remote {
     has_mail: AtomicBool,
     inbox: Mutex<Inbox>,
     unparked: Condvar,
-    /// Created when first needed, which takes ten microseconds.
-    poller: OnceLock<Arc<Poller>>,
+    /// Weak, so that a handle which outlives the loop keeps no descriptor open.
+    poller: OnceLock<Weak<Poller>>,
     losses: OnceLock<Losses>,
 }
 
@@ -99,6 +101,7 @@ impl Remote {
                 messages: Vec::new(),
                 compact_at: FIRST_COMPACTION,
                 status: Status::Awake,
+                refuses_calls: false,
                 remains: None,
             }),
             unparked: Condvar::new(),
@@ -123,9 +126,11 @@ impl Remote {
             return mem::forget(message);
         }
         let mut inbox = lock(&self.inbox);
-        if inbox.remains.is_some() {
-            let freed = matches!(message, Message::Free(_));
-            self.count_unfreed(inbox, -isize::from(freed), None);
+        if inbox.remains.is_some() || inbox.refuses_calls && matches!(message, Message::Call(_)) {
+            if let Message::Free(freed) = message {
+                return self.free_remains(inbox, |remains| remains.freed.push(freed));
+            }
+            drop(inbox);
             return message.bounce();
         }
         if let (Message::Wake(task), Some(Message::Wake(last))) = (&message, inbox.messages.last())
@@ -149,7 +154,7 @@ impl Remote {
 
     /// Makes the poller's wait return, and its descriptor readable.
     pub(crate) fn ring(&self) {
-        if let Some(poller) = self.poller.get() {
+        if let Some(poller) = self.poller.get().and_then(Weak::upgrade) {
             poller.notify();
         }
     }
@@ -197,16 +202,15 @@ impl Remote {
         inbox.messages.is_empty()
     }
 
-    /// For the loop's thread.
-    #[inline(always)]
-    pub(crate) fn poller(&self) -> io::Result<&Arc<Poller>> {
-        self.poller.get().map_or_else(|| self.create_poller(), Ok)
+    pub(super) fn set_poller(&self, poller: &Arc<Poller>) {
+        self.poller.get_or_init(|| Arc::downgrade(poller));
     }
 
-    #[cold]
-    fn create_poller(&self) -> io::Result<&Arc<Poller>> {
-        let poller = Arc::new(Poller::new()?);
-        Ok(self.poller.get_or_init(|| poller))
+    /// Has each further [`Message::Call`] dropped by its sender, and returns the messages so far.
+    pub(crate) fn refuse_calls(&self) -> Vec<Message> {
+        let mut inbox = lock(&self.inbox);
+        inbox.refuses_calls = true;
+        inbox.messages.drain(..).collect()
     }
 
     /// Refuses further messages, and returns those not yet collected.
@@ -216,25 +220,22 @@ impl Remote {
         mem::take(&mut inbox.messages)
     }
 
-    /// After [`Self::close`]: keeps `memory` and the loop's index until `taken` blocks have been
-    /// freed, counting those freed since then.
-    pub(crate) fn retire(&self, taken: usize, memory: Option<Box<dyn Send>>) {
+    /// After [`Self::close`]: keeps `memory` and the loop's index until its blocks have been freed.
+    pub(crate) fn retire(&self, memory: Option<Orphans>) {
         match memory {
-            Some(memory) => self.count_unfreed(lock(&self.inbox), taken as isize, Some(memory)),
+            Some(_) => self.free_remains(lock(&self.inbox), |remains| remains.memory = memory),
             None => registry::unregister(self.id),
         }
     }
 
-    fn count_unfreed(
-        &self,
-        mut inbox: MutexGuard<'_, Inbox>,
-        change: isize,
-        keep: Option<Box<dyn Send>>,
-    ) {
-        let Some(Remains { unfreed, memory }) = &mut inbox.remains else { return };
-        *unfreed += change;
-        *memory = memory.take().or(keep);
-        if *unfreed == 0 && memory.take().is_some() {
+    /// Lets `add` add to the remains, and frees what can then be freed.
+    fn free_remains(&self, mut inbox: MutexGuard<'_, Inbox>, add: impl FnOnce(&mut Remains)) {
+        let Some(remains) = &mut inbox.remains else { return };
+        add(remains);
+        let Some(memory) = &mut remains.memory else { return };
+        mem::take(&mut remains.freed).into_iter().for_each(|freed| memory.free(freed));
+        if memory.is_empty() {
+            remains.memory = None;
             drop(inbox);
             registry::unregister(self.id);
         }

@@ -4,20 +4,22 @@
 //! - Every block of a chunk always starts with a valid [`Header`], so an [`TaskKey`] from anywhere
 //!   can be checked against it. A vacant block's body holds the next on its free list.
 //! - Only the loop's thread uses the arena. Other threads free a block by sending [`Freed`].
-//! - A chunk is released only when all its blocks are vacant. If handles outlive the loop, the
-//!   chunks go to the loop's `Remote`, which keeps them and the loop's index until the last is freed.
+//! - A chunk is released only when all its blocks are vacant. If handles outlive the loop, their
+//!   chunks go to the loop's `Remote` as [`Orphans`]. It keeps the loop's index until all are freed.
 
 use std::alloc::{self, Layout};
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::future::Pending;
 use std::panic::Location;
 use std::ptr::NonNull;
+use std::{mem, slice};
 
 use super::cell::{Header, Home, Place, Task, Vtables};
 use super::{TaskKey, poison};
 use crate::runtime::current;
 use crate::runtime::remote::{LoopId, Message};
-use crate::sys::prefault;
+use crate::sys::{discard_pages, prefault};
 
 /// Sizes rise in steps of 8 bytes up to this, and from there in four steps to each doubling.
 const FINE_LIMIT: usize = 256;
@@ -81,6 +83,34 @@ impl Chunk {
 
     fn tasks(&self) -> impl DoubleEndedIterator<Item = Task> {
         (0..self.blocks).filter_map(|block| self.get(block))
+    }
+
+    /// Frees a vacant chunk, and has the system take its pages, which the allocator would keep.
+    fn release(self) {
+        if !crate::util::shim::MODEL {
+            let bytes = self.blocks * self.class.size;
+            // SAFETY: the memory is this chunk's, and nothing reads it again.
+            discard_pages(unsafe { slice::from_raw_parts_mut(self.start.as_ptr().cast(), bytes) });
+        }
+    }
+}
+
+/// The chunks that handles still point into after their loop has gone: by number, each with how
+/// many of its blocks are taken.
+pub(crate) struct Orphans(BTreeMap<usize, (Chunk, usize)>);
+
+impl Orphans {
+    /// Releases the block's chunk if that was its last.
+    pub(crate) fn free(&mut self, Freed(key): Freed) {
+        let (_, taken) = self.0.get_mut(&key.chunk()).expect("a taken block keeps its chunk");
+        *taken -= 1;
+        if *taken == 0 {
+            self.0.remove(&key.chunk());
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 }
 
@@ -290,7 +320,7 @@ impl Arena {
             if chunk.blocks > 0 && chunk.tasks().all(|task| is_vacant(&task)) {
                 self.held_bytes.set(self.held_bytes.get() - chunk.blocks * chunk.class.size);
                 self.gaps.borrow_mut().push(number);
-                *chunk = Chunk::EMPTY;
+                mem::replace(chunk, Chunk::EMPTY).release();
             }
             for task in chunk.tasks().rev().filter(is_vacant) {
                 self.push_vacant(task, chunk.class);
@@ -300,15 +330,22 @@ impl Arena {
         self.allowed_bytes.set(BURST_BYTES.max(self.held_bytes.get().saturating_mul(3) / 2));
     }
 
-    /// Empties the arena of a loop that has no unfinished task. Returns how many blocks handles
-    /// still use, and what must be kept until they have all been freed.
-    pub(super) fn abandon(&self) -> (usize, Option<Box<dyn Send>>) {
+    /// Empties the arena of a loop that has no unfinished task, if handles still use any of it.
+    pub(super) fn abandon(&self) -> Option<Orphans> {
         if self.used_bytes.get() == 0 {
-            return (0, None);
+            return None;
         }
-        let taken = self.select(|place| place != Place::Vacant).len();
         self.clear_lists();
-        (taken, Some(Box::new(self.chunks.take())))
+        let mut orphans = BTreeMap::new();
+        for (number, chunk) in self.chunks.take().into_iter().enumerate() {
+            match chunk.tasks().filter(|task| task.header().place.get() != Place::Vacant).count() {
+                // Chunks that stay can keep the allocator from returning those below them.
+                0 if self.held_bytes.get() > BURST_BYTES => chunk.release(),
+                0 => {}
+                taken => _ = orphans.insert(number, (chunk, taken)),
+            }
+        }
+        Some(Orphans(orphans))
     }
 }
 
@@ -317,7 +354,7 @@ impl Drop for Arena {
     /// then point into them.
     fn drop(&mut self) {
         if self.used_bytes.get() > 0 {
-            self.chunks.take().into_iter().for_each(std::mem::forget);
+            self.chunks.take().into_iter().for_each(mem::forget);
         }
     }
 }

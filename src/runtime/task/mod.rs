@@ -18,7 +18,7 @@ mod spawn;
 mod tests;
 mod waker;
 
-pub(crate) use arena::Freed;
+pub(crate) use arena::{Freed, Orphans};
 pub(crate) use cell::Role;
 pub use error::JoinError;
 pub(crate) use error::{contain, message_of};

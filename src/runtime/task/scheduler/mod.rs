@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub(crate) use steering::Queued;
 
 use super::TaskKey;
-use super::arena::{Arena, Class, Freed};
+use super::arena::{Arena, Class, Freed, Orphans};
 use super::cell::{Place, Task};
 use crate::runtime::observe::Observers;
 use crate::runtime::remote::LoopId;
@@ -299,7 +299,7 @@ impl Scheduler {
     }
 
     /// See `Arena::abandon`.
-    pub(crate) fn abandon_memory(&self) -> (usize, Option<Box<dyn Send>>) {
+    pub(crate) fn abandon_memory(&self) -> Option<Orphans> {
         self.likeliest.set(None);
         self.arena.abandon()
     }

@@ -225,6 +225,12 @@ impl Scheduler {
         if self.arena.usage().0 > 0 {
             self.unfinished().into_iter().for_each(|task| self.run_slowly(task, true));
         }
+        self.drop_refused();
+    }
+
+    /// Drops what has been spawned since the loop began to close.
+    #[inline]
+    pub(crate) fn drop_refused(&self) {
         while !self.refused.borrow().is_empty() {
             for future in self.refused.take() {
                 contain(|| drop(future));
