@@ -1,15 +1,20 @@
 //! When an idle loop gives memory back.
 
-use std::cell::Cell;
-
 use super::EventLoop;
 use crate::clock::{MILLISECOND, Tick};
 
 /// Unused memory is kept up to this many bytes.
 const SPARE_BYTES: usize = 1 << 20;
 
-/// The real time at which memory was last given back, and the bytes that were then used and held.
-pub(super) type LastShrink = Cell<Option<(Tick, usize, usize)>>;
+/// What was so when memory was last given back.
+#[derive(Clone, Copy)]
+pub(super) struct LastShrink {
+    real_time: Tick,
+    used: usize,
+    held: usize,
+    /// What a burst held at its height, if it is being freed in steps and is not yet over.
+    peak: usize,
+}
 
 impl EventLoop {
     /// Frees what a burst took, once three quarters of it is unused.
@@ -24,18 +29,23 @@ impl EventLoop {
     #[cold]
     fn shrink_if_worthwhile(&self, deadline: Option<Tick>, used: usize, held: usize) {
         let (now, real_now) = (self.core.clock.now(), crate::sys::monotonic_nanos());
-        if let Some((at, then_used, then_held)) = self.last_shrink.get() {
+        let mut peak = held;
+        if let Some(last) = self.last_shrink.get() {
             // What survivors pinned last time is still pinned.
-            let is_futile = used >= then_used / 2 && held <= then_held + SPARE_BYTES;
+            let is_futile = used >= last.used / 2 && held <= last.held + SPARE_BYTES;
             // Bursts that follow each other closely had better share their memory.
-            let is_hasty = real_now - at < 1000 * MILLISECOND
+            let is_hasty = real_now - last.real_time < 1000 * MILLISECOND
                 && deadline.is_some_and(|deadline| deadline.saturating_sub(now) < 5 * MILLISECOND);
             if is_futile || is_hasty {
                 return;
             }
+            peak = peak.max(last.peak);
         }
         self.core.shrink();
         let (used, held) = self.core.memory();
-        self.last_shrink.set(Some((real_now, used, held)));
+        // What earlier steps freed has merged with what this one has, so it counts again.
+        crate::sys::release_freed_memory(peak.saturating_sub(held));
+        let peak = if held > SPARE_BYTES { peak } else { 0 };
+        self.last_shrink.set(Some(LastShrink { real_time: real_now, used, held, peak }));
     }
 }

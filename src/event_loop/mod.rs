@@ -119,7 +119,7 @@ pub struct EventLoop {
     /// Whether the timers phase that precedes the first turn has run.
     started: Cell<bool>,
     sleeper: poll::Sleeper,
-    last_shrink: memory::LastShrink,
+    last_shrink: Cell<Option<memory::LastShrink>>,
     #[cfg(feature = "tracing")]
     spans: crate::diagnostics::SpanSwitch,
 }

@@ -7,7 +7,8 @@
 //! });
 //! ```
 //!
-//! A child holds the loop only while it is awaited. One that is dropped runs on, unless
+//! A running child holds the loop, awaited or not, unless it was started inside
+//! [`unref`](crate::unref). One that is dropped runs on, unless
 //! [`Command::kill_on_drop`] says otherwise, and leaves no zombie. Nothing here touches `SIGCHLD`
 //! or waits for a child that it did not start.
 

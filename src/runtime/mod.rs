@@ -202,9 +202,8 @@ impl Core {
         (tasks.0 + waits.0, tasks.1 + waits.1)
     }
 
-    /// Gives back the memory that is not in use.
+    /// Frees the memory that is not in use.
     pub(crate) fn shrink(&self) {
-        let held = self.memory().1;
         self.tasks.shrink();
         self.waits.shrink();
         waiters::shrink();
@@ -214,6 +213,5 @@ impl Core {
         self.poll_queue.shrink();
         self.readiness.shrink();
         self.in_place.shrink();
-        crate::sys::release_freed_memory(held - self.memory().1);
     }
 }

@@ -70,8 +70,8 @@ pub(crate) fn release_freed_memory(bytes: usize) {
     if !cfg!(all(target_os = "linux", target_env = "gnu")) || bytes < LARGE / 2 {
         return;
     }
-    // The burst's queues and timers took up to a quarter as much again.
-    let large = repeat_n(LARGE, (bytes + bytes / 4) / LARGE);
+    // The burst's queues and timers took up to half as much again.
+    let large = repeat_n(LARGE, (bytes + bytes / 2) / LARGE);
     let small = (1..=7).flat_map(|halvings| repeat_n(LARGE >> halvings, REMNANTS));
     let mut pieces = Vec::with_capacity(large.len() + 7 * REMNANTS);
     for size in large.chain(small) {

@@ -1,6 +1,7 @@
 //! Runs programs whose order was recorded on real Node. README.md has the format and the rules.
 
 mod generate;
+mod holds;
 #[path = "../core/local_stream.rs"]
 mod local_stream;
 #[path = "../core/log.rs"]
@@ -49,10 +50,13 @@ fn check(scenarios: &[Scenario], how: &str, run: impl Fn(&Scenario) -> Vec<Strin
     }
 }
 
+/// An observed loop, such as every test's, takes the scheduler's slow paths.
 fn check_in_style(scenarios: &[Scenario], checkpoint: Checkpoint, style: Style) {
-    check(scenarios, &format!("{style:?}"), |scenario| {
-        runner::run(&scenario.main, checkpoint, style)
-    });
+    for is_observed in [false, true] {
+        check(scenarios, &format!("{style:?}, observed: {is_observed}"), |scenario| {
+            runner::run(&scenario.main, checkpoint, style, is_observed)
+        });
+    }
 }
 
 fn check_in_every_style(scenarios: &[Scenario], checkpoint: Checkpoint) {

@@ -42,8 +42,14 @@ pub(crate) const STYLES: [Style; 7] = [
     Style::Timeout,
 ];
 
-pub(crate) fn run(main: &Body, checkpoint: Checkpoint, style: Style) -> Vec<String> {
+pub(crate) fn run(
+    main: &Body,
+    checkpoint: Checkpoint,
+    style: Style,
+    is_observed: bool,
+) -> Vec<String> {
     let event_loop = Builder::new().start_paused(true).checkpoint(checkpoint).build().unwrap();
+    let _observer = is_observed.then(|| event_loop.enter(phaseloop::health::monitor));
     let labels = Rc::default();
     let start = || {
         let script = Script {

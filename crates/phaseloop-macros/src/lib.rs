@@ -31,7 +31,11 @@ impl Attribute {
 ///
 /// As in Node, the program ends once the body has finished and nothing holds the loop. If the body
 /// returns a failure (an `Err`, or an `ExitCode` other than `SUCCESS`, alone or inside `Ok`), it
-/// ends at once. A `Termination` type of your own is never taken for a failure.
+/// ends at once. A `Termination` type of your own is not asked until the end.
+///
+/// If work was lost and the body has not failed, the function does not return: it prints what was
+/// lost and exits the process with status 1. That is a panic that no `JoinHandle` yielded, a failed
+/// write whose error no call returned, or a task that nothing is left to wake.
 ///
 /// | Option | Meaning |
 /// | --- | --- |
