@@ -78,7 +78,7 @@ fn a_signal_or_a_child_is_one_thing() {
     });
     let expected = r#"3 tasks are unfinished:
   task 0 "main" (HERE) is running
-  task 1 (HERE) waits for a signal (HERE)
+  task 1 (HERE) waits for a signal (HERE, unref)
   task 2 (HERE) waits for a child process (HERE) and a child process (HERE)"#;
-    assert!(text.starts_with("4 things hold") && text.ends_with(expected), "{text}");
+    assert!(text.starts_with("3 things hold") && text.ends_with(expected), "{text}");
 }

@@ -5,6 +5,7 @@ mod locks;
 mod text;
 
 use std::collections::HashMap;
+use std::panic::Location;
 use std::ptr;
 use std::time::Duration;
 
@@ -162,7 +163,18 @@ impl Dump {
         dump.add_sync_waits(core);
         remove_inner_descriptors(&mut dump.other_waits);
         dump.tasks.iter_mut().for_each(|task| remove_inner_descriptors(&mut task.waits));
+        dump.remove_awaited_children();
         dump
+    }
+
+    /// A child that is awaited where it was started is listed once, under the task that awaits it.
+    fn remove_awaited_children(&mut self) {
+        let mut awaited = HashMap::<_, usize>::new();
+        let waits = self.tasks.iter().flat_map(|task| &task.waits);
+        for wait in waits.filter(|wait| wait.cause == Cause::Child && wait.holds_loop) {
+            *awaited.entry(ptr::from_ref(wait.site)).or_default() += 1;
+        }
+        remove_counted(&mut self.other_waits, Cause::RunningChild, awaited);
     }
 
     fn position(&self, id: TaskId) -> Option<usize> {
@@ -226,8 +238,17 @@ fn remove_inner_descriptors(waits: &mut Vec<Wait>) {
     for wait in waits.iter().filter(|wait| wait.cause.describe().has_inner_descriptor) {
         *inner.entry(ptr::from_ref(wait.site)).or_default() += 1;
     }
-    waits.retain(|wait| match inner.get_mut(&ptr::from_ref(wait.site)) {
-        Some(left) if *left > 0 && wait.cause == Cause::Readable => {
+    remove_counted(waits, Cause::Readable, inner);
+}
+
+/// Removes so many waits of this cause from each site.
+fn remove_counted(
+    waits: &mut Vec<Wait>,
+    cause: Cause,
+    mut counts: HashMap<*const Location<'static>, usize>,
+) {
+    waits.retain(|wait| match counts.get_mut(&ptr::from_ref(wait.site)) {
+        Some(left) if *left > 0 && wait.cause == cause => {
             *left -= 1;
             false
         }
