@@ -37,6 +37,7 @@ atomic! {
 atomic! {
     AtomicU32(u32):
     load(order: Ordering) -> u32;
+    store(value: u32, order: Ordering) -> ();
     fetch_add(value: u32, order: Ordering) -> u32;
     fetch_sub(value: u32, order: Ordering) -> u32;
     fetch_or(value: u32, order: Ordering) -> u32;
