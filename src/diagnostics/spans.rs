@@ -60,6 +60,9 @@ impl Spans {
             Event::Fire(cause, site) => {
                 trace!(target: TARGET, source = cause.noun(), site = %site, "ready");
             }
+            Event::Host(event) => {
+                debug!(target: TARGET, host = &*event.host.name, "{}", event.text)
+            }
             Event::Panic(panic) => debug!(target: TARGET, payload = panic.message, "panic"),
         }
     }

@@ -44,9 +44,11 @@ impl fmt::Display for Named<'_> {
     }
 }
 
-/// `task 3 "flush" (src/main.rs:7:5)`.
+/// `task 3 "flush" (src/main.rs:7:5)`, or in a simulation `task 3 on db (src/main.rs:7:5)`.
 impl fmt::Display for TaskInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", Named(self.id, self.name.as_deref()), At(self.site))
+        write!(f, "{}", Named(self.id, self.name.as_deref()))?;
+        self.host.iter().try_for_each(|host| write!(f, " on {host}"))?;
+        write!(f, " ({})", At(self.site))
     }
 }

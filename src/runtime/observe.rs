@@ -6,6 +6,7 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use crate::util::shim;
 
@@ -67,6 +68,38 @@ pub(crate) struct TaskInfo {
     pub(crate) id: TaskId,
     pub(crate) name: Option<Arc<str>>,
     pub(crate) site: Site,
+    /// Its simulated host. The span of a poll leaves this out.
+    pub(crate) host: Option<Arc<str>>,
+}
+
+/// A simulated host. It is the context of the scope around the host's tasks.
+#[derive(Clone, Debug)]
+pub(crate) struct HostName {
+    pub(crate) number: u32,
+    pub(crate) name: Arc<str>,
+}
+
+/// Something that has happened to a simulated host.
+#[derive(Debug)]
+pub(crate) struct HostEvent<'a> {
+    pub(crate) host: HostName,
+    pub(crate) kind: HostEventKind,
+    /// Since the simulation began.
+    pub(crate) time: Duration,
+    pub(crate) text: fmt::Arguments<'a>,
+}
+
+#[derive(Debug)]
+#[cfg_attr(not(feature = "sim"), allow(dead_code, reason = "only a simulation has hosts"))]
+pub(crate) enum HostEventKind {
+    Moment,
+    Message {
+        from: HostName,
+        sent: Duration,
+    },
+    /// The two ends of a fault have the same number, host and text.
+    FaultBegins(u64),
+    FaultEnds(u64),
 }
 
 /// What a wait is for.
@@ -198,6 +231,8 @@ pub(crate) enum Event<'a> {
     Finish(TaskId),
     Fire(Cause, Site),
     Panic(&'a PanicReport),
+    #[cfg_attr(not(feature = "sim"), allow(dead_code, reason = "only a simulation has hosts"))]
+    Host(&'a HostEvent<'a>),
 }
 
 impl Event<'_> {
@@ -271,6 +306,12 @@ impl Observers {
     /// so no task may be run.
     pub(crate) fn are_being_told(&self) -> bool {
         self.are_being_told.get()
+    }
+
+    #[cfg(feature = "sim")]
+    #[inline(always)]
+    pub(crate) fn wants_details(&self) -> bool {
+        self.wants_details.get()
     }
 
     #[inline(always)]

@@ -9,6 +9,7 @@ use super::chaos::Kind;
 use super::network::{BlockId, HostId};
 use super::world::World;
 use crate::runtime::Core;
+use crate::runtime::observe::HostEventKind;
 use crate::runtime::remote::LoopId;
 use crate::runtime::scope::Suspension;
 use crate::runtime::task::AbortHandle;
@@ -35,7 +36,9 @@ pub(super) struct FaultId(u64);
 /// What ends a fault.
 pub(super) enum Undo {
     Unblock(BlockId),
-    Resume(#[expect(dead_code, reason = "dropping it is the resuming")] Option<Suspension>),
+    /// The same for a cut, with the first host on its near side and what to call it.
+    Heal(BlockId, Option<(HostId, String)>),
+    Resume(HostId, #[expect(dead_code, reason = "dropping it is the resuming")] Option<Suspension>),
     /// Restarts a host, unless the test has meanwhile taken it down or restarted it.
     Restart {
         host: HostId,
@@ -71,19 +74,31 @@ impl ActiveFaults {
 
 impl World {
     pub(super) fn begin_fault(&self, undo: Undo) -> Fault {
+        let id = FaultId(self.faults.borrow().begun + 1);
+        self.tell_of_fault(&undo, HostEventKind::FaultBegins(id.0));
         let mut faults = self.faults.borrow_mut();
-        faults.begun += 1;
-        let id = FaultId(faults.begun);
+        faults.begun = id.0;
         faults.by_id.insert(id, ActiveFault { undo, origin: None });
         Fault { home: self.home, id }
+    }
+
+    fn tell_of_fault(&self, undo: &Undo, end: HostEventKind) {
+        match undo {
+            Undo::Heal(_, Some((host, text))) => self.tell_here(*host, end, format_args!("{text}")),
+            Undo::Resume(host, _) => self.tell_here(*host, end, format_args!("paused")),
+            _ => {}
+        }
     }
 
     fn end_fault(&self, core: &Core, id: FaultId) {
         let Some(fault) = self.faults.borrow_mut().by_id.remove(&id) else { return };
         fault.origin.inspect(|(_, timer)| timer.abort());
+        self.tell_of_fault(&fault.undo, HostEventKind::FaultEnds(id.0));
         match fault.undo {
-            Undo::Unblock(block) => self.network(core).wire.unblock(core.clock.latest(), block),
-            Undo::Resume(_) => {}
+            Undo::Unblock(block) | Undo::Heal(block, _) => {
+                self.network(core).wire.unblock(core.clock.latest(), block)
+            }
+            Undo::Resume(..) => {}
             Undo::Restart { host, changes } => {
                 if self.machine(host, |machine| machine.changes == changes)
                     && !core.tasks.is_closing()
@@ -122,7 +137,17 @@ impl World {
         if both_ways {
             wire.cut(block, to, from);
         }
-        Undo::Unblock(block)
+        let describe = |first: &HostId| {
+            let with = if from.len() > 1 {
+                format!(", together with {}", self.list(&from[1..]))
+            } else {
+                String::new()
+            };
+            let way = if both_ways { "parted from" } else { "unable to send to" };
+            (*first, format!("{way} {}{with}", self.list(to)))
+        };
+        let is_told = Self::with(self.home, |core, _| Self::is_told(core)) == Some(true);
+        Undo::Heal(block, from.first().filter(|_| is_told).map(describe))
     }
 }
 

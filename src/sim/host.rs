@@ -13,6 +13,7 @@ use super::Fault;
 use super::fault::Undo;
 use super::network::{HostId, MOST_HOSTS};
 use super::world::{Life, Status, Tasks, World};
+use crate::runtime::observe::{HostEventKind, HostName};
 use crate::runtime::remote::LoopId;
 use crate::runtime::scope::Scope;
 use crate::runtime::task::{JoinHandle, Queue, Start};
@@ -65,7 +66,7 @@ pub fn host<F: Future + 'static>(name: &str, mut boot: impl FnMut() -> F + 'stat
             drop(core.tasks.spawn(task, site, Start::Queued(Queue::Microtask)))
         });
     };
-    let scope = Scope::new(());
+    let scope = Scope::new(HostName { number: id.0, name: host.name.clone() });
     let tasks =
         Tasks { life: scope.child(Life(id)), host: scope, boot: Rc::new(RefCell::new(start)) };
     world.add_machine(host.name.clone(), Some(tasks));
@@ -261,10 +262,15 @@ impl fmt::Debug for Host {
 impl World {
     pub(super) fn pause(&self, host: HostId) -> Undo {
         self.chaos.borrow_mut().note_stop(host);
-        Undo::Resume(self.tasks(host).map(|tasks| tasks.host.suspend()))
+        Undo::Resume(host, self.tasks(host).map(|tasks| tasks.host.suspend()))
     }
 
     pub(super) fn step_clock(&self, host: HostId, millis: i64) {
+        self.tell_here(
+            host,
+            HostEventKind::Moment,
+            format_args!("its wall clock steps by {millis} ms"),
+        );
         self.machine(host, |machine| {
             machine.clock_step = machine.clock_step.saturating_add(millis)
         });

@@ -40,6 +40,7 @@ mod socket;
 mod chaos;
 mod directory;
 mod network;
+mod story;
 mod world;
 
 use std::time::{Duration, SystemTime};

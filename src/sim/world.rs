@@ -11,7 +11,7 @@ use super::directory::Directory;
 use super::fault::ActiveFaults;
 use super::network::{HostId, Network};
 use crate::clock::{self, FIRST_DAY, MILLISECOND, Tick};
-use crate::runtime::observe::Site;
+use crate::runtime::observe::{HostEventKind, Site};
 use crate::runtime::pool::Job;
 use crate::runtime::remote::{LoopId, Message};
 use crate::runtime::scope::Scope;
@@ -190,6 +190,7 @@ impl World {
     /// Ends a host's tasks and sockets. The host is cut off first, so that what its destructors
     /// write or send is lost.
     pub(super) fn take_down(&self, core: &Core, host: HostId, status: Status) {
+        self.tell_of_outage(core, host, HostEventKind::FaultEnds);
         let has_power = self.machine(host, |machine| {
             if machine.status != Status::Unpowered {
                 machine.status = status;
@@ -202,12 +203,17 @@ impl World {
         network.wire.set_power(core.clock.latest(), host, has_power);
         drop(network);
         self.chaos.borrow_mut().note_stop(host);
+        self.tell_of_outage(core, host, HostEventKind::FaultBegins);
         self.tasks(host).inspect(|tasks| tasks.life.cancel());
     }
 
     /// Kills a host if it is up, and boots it.
     pub(super) fn restart(&self, core: &Core, host: HostId) {
-        self.take_down(core, host, Status::Killed);
+        if self.machine(host, |machine| machine.status == Status::Up) {
+            self.take_down(core, host, Status::Killed);
+        }
+        self.tell_of_outage(core, host, HostEventKind::FaultEnds);
+        self.machine(host, |machine| machine.changes += 1);
         self.network(core).wire.set_power(core.clock.latest(), host, true);
         let Some(mut tasks) = self.tasks(host) else { return };
         tasks.life = tasks.host.child(Life(host));
@@ -219,6 +225,7 @@ impl World {
         let Some(Tasks { life, boot, .. }) = self.tasks(host) else { return };
         let mut boot =
             boot.try_borrow_mut().expect("a host was restarted from inside its own boot closure");
+        self.tell_here(host, HostEventKind::Moment, format_args!("boots"));
         life.enter(&mut *boot);
     }
 
@@ -250,6 +257,11 @@ impl Simulation for World {
     fn poll(&self, core: &Core) {
         let mut network = self.network(core);
         while let Some(packet) = network.next_packet() {
+            if Self::is_told(core) {
+                drop(network);
+                self.tell_of_packet(core, &packet);
+                network = self.network(core);
+            }
             network.deliver(packet);
         }
         if network.has_changes() {

@@ -9,6 +9,7 @@ mod links;
 mod misuse;
 #[cfg(target_os = "linux")]
 mod random_sockets;
+mod reports;
 #[cfg(target_os = "linux")]
 mod sockets;
 mod support;

@@ -34,6 +34,8 @@ pub(super) struct Chrome {
     firing: Cell<bool>,
     /// The arrow that each runnable task's next poll ends.
     arrows: RefCell<Map<TaskId, (u64, &'static str)>>,
+    #[cfg(feature = "sim")]
+    hosts: super::hosts::HostTracks,
 }
 
 impl Chrome {
@@ -57,6 +59,8 @@ impl Chrome {
             depth_in_callback: Cell::new(0),
             firing: Cell::new(false),
             arrows: RefCell::default(),
+            #[cfg(feature = "sim")]
+            hosts: super::hosts::HostTracks::new(process, number),
         };
         let program = std::env::args_os().next().unwrap_or_default();
         let program = Path::new(&program).file_name().unwrap_or_default();
@@ -227,6 +231,10 @@ impl Observer for Chrome {
             // A task may have woken itself in its last poll.
             Event::Finish(task) => self.end_arrow(task),
             Event::Fire(cause, site) => self.begin_source(cause.noun(), Some(site)),
+            Event::Host(_event) => {
+                #[cfg(feature = "sim")]
+                self.hosts.write(&self.buffer, _event);
+            }
             Event::Panic(panic) => {
                 self.begin("panic", "panic", |json| {
                     _ = json.raw(r#""message":"#).string(&panic.message)

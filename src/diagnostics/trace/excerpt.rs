@@ -37,7 +37,7 @@ impl Excerpt {
     pub(crate) fn attach(core: &Rc<Core>) -> Rc<RefCell<Self>> {
         let excerpt = Rc::new(RefCell::new(Self::default()));
         let shared = excerpt.clone();
-        Timeline::attach(core, move |line| {
+        Timeline::attach(core, core.simulation().is_some(), move |line| {
             // The drop of a main future that has panicked would look like one more poll.
             if !std::thread::panicking() {
                 shared.borrow_mut().push(line.to_owned());

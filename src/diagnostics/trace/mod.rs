@@ -5,6 +5,8 @@ mod chrome;
 #[cfg(feature = "testing")]
 mod excerpt;
 mod file;
+#[cfg(feature = "sim")]
+mod hosts;
 mod json;
 mod timeline;
 
@@ -78,7 +80,9 @@ impl Trace {
         }
         let (thread, process) = (Quoted(thread), std::process::id());
         print_line(format_args!("[loop {number}] on thread {thread} of process {process}\n"));
-        Timeline::attach(core, move |line| print_line(format_args!("[loop {number}] {line}")));
+        Timeline::attach(core, false, move |line| {
+            print_line(format_args!("[loop {number}] {line}"))
+        });
         Ok(())
     }
 }

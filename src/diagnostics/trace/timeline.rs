@@ -8,11 +8,12 @@ use crate::clock::{self, Tick};
 use crate::diagnostics::At;
 use crate::diagnostics::words::{Named, Quoted};
 use crate::runtime::Core;
-use crate::runtime::observe::{Event, Observer, Span};
+use crate::runtime::observe::{Event, HostEvent, HostEventKind, HostName, Observer, Span};
 
 pub(crate) struct Timeline {
     core: Weak<Core>,
     origin: Tick,
+    is_by_host: bool,
     sink: Box<dyn Fn(&str)>,
     state: RefCell<State>,
 }
@@ -36,11 +37,13 @@ enum Heading {
 
 impl Timeline {
     /// From now on gives `sink` a line, with its newline, for each thing that the loop does.
-    /// Times count from now, on the loop's clock.
-    pub(crate) fn attach(core: &Rc<Core>, sink: impl Fn(&str) + 'static) {
+    /// Times count from now, on the loop's clock. With `is_by_host`, only what happens to a
+    /// simulation's hosts is told, and panics.
+    pub(crate) fn attach(core: &Rc<Core>, is_by_host: bool, sink: impl Fn(&str) + 'static) {
         core.tasks.observers.add(Rc::new(Self {
             core: Rc::downgrade(core),
             origin: core.clock.now(),
+            is_by_host,
             sink: Box::new(sink),
             state: RefCell::default(),
         }));
@@ -89,6 +92,9 @@ impl Observer for Timeline {
     fn observe(&self, event: Event<'_>) {
         let Some(core) = self.core.upgrade() else { return };
         let (core, state) = (&*core, &mut *self.state.borrow_mut());
+        if self.is_by_host && !matches!(event, Event::Host(_) | Event::Panic(_)) {
+            return;
+        }
         // The lines that follow say which tasks a source woke.
         if state.firing && matches!(event, Event::Wake(_)) {
             return;
@@ -108,7 +114,20 @@ impl Observer for Timeline {
             Event::Fire(cause, site) => {
                 write(format_args!("ready: {} ({})", cause.noun(), At(site)))
             }
-            Event::Panic(panic) => write(format_args!("panic: {}", Quoted(&panic.message))),
+            Event::Panic(panic) => {
+                let host = panic.task.as_ref().and_then(|task| task.host.as_deref());
+                let host = host.map(|host| format!("{host}: ")).unwrap_or_default();
+                write(format_args!("{host}panic: {}", Quoted(&panic.message)));
+            }
+            Event::Host(HostEvent { host: HostName { name, .. }, kind, text, .. }) => match kind {
+                HostEventKind::Message { from, .. } => {
+                    write(format_args!("{} -> {name}: {text}", from.name))
+                }
+                HostEventKind::FaultEnds(_) => write(format_args!("{name}: no longer {text}")),
+                HostEventKind::FaultBegins(_) | HostEventKind::Moment => {
+                    write(format_args!("{name}: {text}"))
+                }
+            },
         }
     }
 }

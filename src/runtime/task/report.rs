@@ -5,12 +5,18 @@ use std::sync::{Arc, LazyLock};
 
 use super::cell::{Header, Place, Role, Task};
 use super::{Queue, Scheduler, TaskKey};
-use crate::runtime::observe::{TaskId, TaskInfo};
+use crate::runtime::observe::{HostName, TaskId, TaskInfo};
 
 impl Scheduler {
     pub(super) fn describe(&self, header: &Header) -> TaskInfo {
+        let host = self.scopes.of(header.address()).and_then(|scope| scope.context::<HostName>());
+        TaskInfo { host: host.map(|host| host.name.clone()), ..self.describe_briefly(header) }
+    }
+
+    /// Leaves out the host, which is too dear to find for every poll.
+    pub(super) fn describe_briefly(&self, header: &Header) -> TaskInfo {
         let id = header.id();
-        TaskInfo { id, name: self.name(id), site: header.site }
+        TaskInfo { id, name: self.name(id), site: header.site, host: None }
     }
 
     pub(crate) fn name(&self, id: TaskId) -> Option<Arc<str>> {

@@ -149,7 +149,7 @@ impl Scheduler {
 
     #[cold]
     fn announce(&self, task: Task) {
-        let info = self.describe(task.header());
+        let info = self.describe_briefly(task.header());
         task.header().set_aside();
         self.observers.tell(|| Event::Spawn(&info));
         task.header().place.set(Place::Idle);

@@ -15,9 +15,6 @@ use crate::sim::network::{HostId, Mishap};
 use crate::sim::world::{Status, World};
 use crate::util::Rng;
 
-/// So many hosts are listed by name.
-const MOST_NAMED: usize = 5;
-
 struct Infliction<'a> {
     world: &'a World,
     core: &'a Core,
@@ -164,7 +161,8 @@ impl Infliction<'_> {
             std::mem::swap(&mut near, &mut far);
         }
         self.tell(|| {
-            let (near, far, moment) = (self.list(&near), self.list(&far), self.moment(None));
+            let (near, far, moment) =
+                (self.world.list(&near), self.world.list(&far), self.moment(None));
             match way {
                 0 | 1 => format!("nothing got from {near} to {far} for {:?} {moment}", self.span),
                 _ => format!("a partition parted {near} from {far} for {:?} {moment}", self.span),
@@ -259,16 +257,5 @@ impl Infliction<'_> {
                 format!("at {time:?}, just before {actor} sent {} byte(s) to {to}", send.length)
             }
         }
-    }
-
-    fn list(&self, hosts: &[HostId]) -> String {
-        let mut names = Vec::from_iter(
-            hosts.iter().take(MOST_NAMED).map(|it| self.world.name(*it).to_string()),
-        );
-        if hosts.len() > MOST_NAMED {
-            names.push(format!("{} more", hosts.len() - MOST_NAMED));
-        }
-        let last = names.pop().unwrap_or_default();
-        if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) }
     }
 }

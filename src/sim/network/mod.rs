@@ -13,7 +13,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 pub(crate) use address::{HostId, MOST_HOSTS};
 pub(crate) use ports::Protocol;
 use rustix::io::Errno;
-pub(crate) use wire::{BlockId, Packet, Payload};
+pub(crate) use wire::{BlockId, Flag, Packet, Payload};
 
 use crate::clock::Tick;
 use crate::sys::{Conditions, Interest, Report, Trigger};
@@ -330,7 +330,8 @@ impl Network {
     /// Sends `payload` back to where `packet` came from.
     fn answer(&mut self, packet: &Packet, payload: Payload) {
         let (from, to) = (packet.to, packet.from);
-        let answer = Packet { from, to, sender: SocketId::NONE, held_by: None, payload };
+        let answer =
+            Packet { from, to, sender: SocketId::NONE, held_by: None, sent_at: self.now, payload };
         self.wire.send(self.wire.arrival(self.now, from, to), answer);
     }
 

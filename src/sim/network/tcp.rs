@@ -172,7 +172,7 @@ impl Network {
         let socket = self.sockets.get(id)?;
         socket.kind = Kind::Stream(Stream::new(State::Connecting, SocketId::NONE, to, target));
         let (from, payload) = (socket.host, Payload::Syn { source, target });
-        let syn = Packet { from, to, sender: id, held_by: None, payload };
+        let syn = Packet { from, to, sender: id, held_by: None, sent_at: self.now, payload };
         self.wire.send(self.wire.arrival(self.now, from, to), syn);
         Ok(())
     }
@@ -292,7 +292,7 @@ impl Network {
         };
         self.wire.send(
             stream.last_arrival,
-            Packet { from, to, sender: id, held_by: stream.held_by, payload },
+            Packet { from, to, sender: id, held_by: stream.held_by, sent_at: self.now, payload },
         );
     }
 
@@ -405,6 +405,17 @@ impl Network {
             self.on_reset(id);
             self.on_reset(peer);
         }
+    }
+
+    /// The bytes that a segment with this offset brings, if their stream is still there.
+    pub(crate) fn newly_arriving(
+        &mut self,
+        id: SocketId,
+        offset: u64,
+    ) -> Option<impl ExactSizeIterator<Item = u8>> {
+        let stream = self.sockets.stream(id).ok().filter(|stream| stream.state != State::Reset)?;
+        let end = (offset.max(stream.arrived) - stream.read) as usize;
+        Some(stream.inbox.range(stream.readable()..end).copied())
     }
 
     pub(crate) fn has_had_streams(&self) -> bool {

@@ -75,7 +75,7 @@ impl Network {
         socket.take_error()?;
         let (from, late) = (socket.host, &mut socket.datagrams()?.late);
         let payload = Payload::Datagram { source, target, data: data.into() };
-        let mut packet = Packet { from, to, sender: id, held_by: None, payload };
+        let mut packet = Packet { from, to, sender: id, held_by: None, sent_at: self.now, payload };
         late.retain(|(_, arrival)| *arrival > self.now);
         let ahead = late.iter().filter(|(host, _)| *host == to).map(|(_, arrival)| *arrival);
         let mut arrival = ahead.fold(self.wire.arrival(self.now, from, to), Tick::max);

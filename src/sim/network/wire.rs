@@ -49,6 +49,7 @@ pub(crate) struct Packet {
     pub(crate) from: HostId,
     pub(crate) to: HostId,
     pub(crate) sender: SocketId,
+    pub(crate) sent_at: Tick,
     /// A delay that the packet has to sit out.
     pub(crate) held_by: Option<BlockId>,
     pub(crate) payload: Payload,

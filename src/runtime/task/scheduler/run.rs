@@ -156,7 +156,7 @@ impl Scheduler {
     /// `on_end` is called if the task ends, before its block can go to another.
     #[inline(always)]
     fn run_observed(&self, task: Task, cancel: bool, on_end: impl FnOnce()) {
-        let info = self.observers.any().then(|| self.describe(task.header()));
+        let info = self.observers.any().then(|| self.describe_briefly(task.header()));
         let run = || {
             if let Some(outcome) = self.step(task, cancel, self.running.get()) {
                 info.iter().for_each(|info| self.observers.tell(|| Event::Finish(info.id)));
