@@ -86,6 +86,9 @@ pub(crate) struct Core {
     pub(crate) phase: Cell<Option<Phase>>,
     /// Whether the code that is running is inside `unref`.
     pub(crate) unref: Cell<bool>,
+    /// How many signals tasks have had, once any has waited for one. Exploration must not outrun them.
+    #[allow(dead_code, reason = "only the test runner reads it")]
+    pub(crate) signals: Cell<Option<u32>>,
     endings: endings::Endings,
     visits: close::Visits,
     pub(crate) waits: waits::Waits,
@@ -116,6 +119,7 @@ impl Core {
             clock: Clock::default(),
             phase: Cell::new(None),
             unref: Cell::new(false),
+            signals: Cell::new(None),
             endings: endings::Endings::default(),
             visits: close::Visits::default(),
             waits: waits::Waits::default(),

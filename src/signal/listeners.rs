@@ -106,7 +106,12 @@ impl Listener {
         ready!(current::with(|core| {
             // As in Node, a listener does not keep a finished program alive.
             let _unref = core.map(|core| core.unref_if(!core.is_in_main()));
-            wait.poll(cx, (&self.mailbox, Some(&self.reader)), (Cause::Signal, site), gather)
+            let sources = (&*self.mailbox, Some(&*self.reader));
+            let poll = wait.poll(cx, sources, (Cause::Signal, site), gather);
+            let count =
+                |before: Option<u32>| before.unwrap_or(0).wrapping_add(poll.is_ready().into());
+            core.inspect(|core| core.signals.set(Some(count(core.signals.get()))));
+            poll
         }))?;
         self.mailbox.update(|arrived| *arrived = false);
         Poll::Ready(Ok(()))

@@ -104,7 +104,7 @@ fn timed<R>(
     until: Option<clockid_t>,
     wait: impl FnOnce(*const timespec) -> (R, bool),
 ) -> R {
-    overrides::with(|lent| {
+    overrides::with_clocks(|lent| {
         let (Some(lent), Some(limit)) = (lent, limit) else {
             return wait(limit.map_or(ptr::null(), ptr::from_ref)).0;
         };
@@ -126,7 +126,7 @@ fn timed<R>(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clock_gettime(clock: clockid_t, time: *mut timespec) -> c_int {
-    let now = overrides::with(|lent| Some(lent?.now(kind_of(clock)?)));
+    let now = overrides::with_clocks(|lent| Some(lent?.now(kind_of(clock)?)));
     // SAFETY: see the ownership rule above.
     unsafe {
         match (now, LIBC.get()) {

@@ -31,6 +31,11 @@ pub(crate) trait Overrides {
     /// Reads a clock, in nanoseconds.
     fn now(&self, clock: ClockKind) -> i64;
 
+    /// With false, the clocks are left to the system.
+    fn keeps_time(&self) -> bool {
+        true
+    }
+
     /// The thread has really been blocked, until the monotonic clock should read `time`.
     fn note_blocked_until(&self, _time: i64) {}
 
@@ -58,6 +63,12 @@ pub(super) fn with<R>(f: impl FnOnce(Option<&dyn Overrides>) -> R) -> R {
     }
 }
 
+/// [`with`] for what concerns the clocks.
+#[inline(always)]
+pub(super) fn with_clocks<R>(f: impl FnOnce(Option<&dyn Overrides>) -> R) -> R {
+    with(|lent| f(lent.filter(|lent| lent.keeps_time())))
+}
+
 /// Has the system answer while `f` runs, and counts none of the time that `f` takes.
 #[inline(always)]
 pub(crate) fn suspended<R>(f: impl FnOnce() -> R) -> R {
@@ -67,7 +78,7 @@ pub(crate) fn suspended<R>(f: impl FnOnce() -> R) -> R {
 /// Runs `wait` on the real clock, and counts the time that it takes.
 #[inline(always)]
 pub(crate) fn blocking(wait: impl FnOnce()) {
-    let lead = with(|lent| Some(lent?.now(ClockKind::Monotonic) - super::monotonic_nanos()));
+    let lead = with_clocks(|lent| Some(lent?.now(ClockKind::Monotonic) - super::monotonic_nanos()));
     suspended(wait);
     if let Some(lead) = lead {
         let time = super::monotonic_nanos().saturating_add(lead);

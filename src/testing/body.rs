@@ -69,7 +69,7 @@ impl<B: FnMut() -> F, F: Future, K> TestBody<B, F::Output, K> {
         if hermetic::IS_ON && test.options.is_simulated() {
             let failures = place(&mut self).call(|body| {
                 let trial = Trial::new(test, Purpose::Plain);
-                let hermetic = hermetic::Run::new(trial.core(), mix(test.options.seed, 0));
+                let hermetic = hermetic::Run::new(trial.core(), mix(test.options.seed, 0), true);
                 hermetic.enter(|| body.run(trial, &|_| ()))
             });
             return self.add_output(Outcome::of_plain_run(Ending {

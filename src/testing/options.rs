@@ -174,6 +174,11 @@ impl Runner {
         self.attribute.is_some() && !self.asks_to_explore
     }
 
+    /// Whether nobody has tried the test on virtual clocks, so that it may depend on real ones.
+    pub(super) fn may_need_real_time(&self) -> bool {
+        self.is_imposed() && !self.is_simulated()
+    }
+
     /// The seed of the search and of the random source. The default is 0.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }

@@ -29,6 +29,14 @@ pub(super) struct Test {
     pub(super) rescue: Option<Rescue>,
 }
 
+impl Test {
+    pub(super) fn with_time_limit(&self, limit: Duration) -> Self {
+        let mut options = self.options.clone();
+        options.timeout = options.timeout.min(limit);
+        Self { options, site: self.site, rescue: self.rescue.clone() }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     Plain,

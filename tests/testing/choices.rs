@@ -20,7 +20,7 @@ fn every_combination_of_buggify_is_covered() {
     let seen = Log::new();
     let runner = Runner::new().explore(100).search(Search::Exhaustive);
     let outcome = runner.check(|| async { seen.push([buggify(), buggify(), buggify()]) });
-    assert_eq!((outcome.is_exhaustive(), outcome.runs()), (true, 8));
+    assert!(outcome.is_exhaustive() && outcome.report().contains("all 8 schedule"), "{outcome}");
     assert_eq!(std::collections::BTreeSet::from_iter(seen.take()).len(), 8);
 }
 

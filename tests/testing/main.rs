@@ -6,10 +6,12 @@ mod choices;
 mod environment;
 mod exploration;
 mod failures;
+mod false_alarms;
 mod harness;
 mod long_runs;
 mod real_work;
 mod released;
+mod repeats;
 mod reports;
 #[cfg(unix)]
 mod rules;

@@ -2,20 +2,26 @@
 
 mod census;
 mod control;
+mod false_alarms;
 #[cfg(feature = "sim")]
 mod faults;
+mod repeats;
 mod replay;
 mod report;
 mod schedule;
 mod session;
 mod shrink;
+mod steps;
 mod strategy;
 mod tree;
 
+use control::Pace;
+use false_alarms::{FalseAlarms, Ruling};
+use repeats::Repeats;
 pub(super) use replay::is_asked_to_replay;
 use replay::{Replay, Request};
 pub(super) use session::{Body, RunBody};
-use session::{Plan, Session};
+use session::{Plan, Run, Session};
 use shrink::ATTEMPTS;
 use strategy::{Pct, Random, Strategy};
 use tree::Tree;
@@ -44,48 +50,79 @@ pub(super) fn explore<'a>(test: &'a Test, name: &str, body: Body<'a>) -> Outcome
 fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
     let options = &session.test.options;
     let most = options.runs.unwrap_or(1);
+    let (mut repeats, mut false_alarms) = (Repeats::new(most), FalseAlarms::default());
     let fewest = if options.search.is_some() { 1 } else { FEWEST_RUNS.min(most / 4) };
     let (mut tree, mut known_timers) = (Tree::whole(most), 0);
-    for number in 1..=most {
-        let rng = Rng(mix(options.seed, number as u64));
-        let search = match options.search {
-            _ if number == 1 => Search::Exhaustive,
-            Some(search) => search,
-            // A simulation's faults are placed only at random.
-            None if session.history.census.has_chaos() => Search::Random,
-            None => blend(number, &tree),
-        };
-        let run = match search {
-            Search::Pct => {
-                let pct = Pct::new(rng, &session.history.census);
-                Some(session.run(Plan::new(Strategy::Pct(pct))))
-            }
-            Search::Exhaustive => tree.run_next(session),
-            Search::Random => None,
-        };
-        // An exhaustive search that could only sample some choice goes on at random.
-        let run = run.unwrap_or_else(|| {
-            let random = Random::new(rng).unless_faults_suffice(&session.history.census, 0.75);
-            session.run(Plan::new(Strategy::Random(random)))
+    let (mut number, mut is_exhausted) = (0, false);
+    while number < most {
+        let is_virtual = session.history.pace != Pace::Real;
+        let is_repeat = is_exhausted || is_virtual && most - number <= repeats.reserved();
+        let repeat = if is_repeat { repeats.run_next(session) } else { None };
+        if is_exhausted && repeat.is_none() {
+            break;
+        }
+        number += 1;
+        let mut run = repeat.unwrap_or_else(|| {
+            session.records_next_run = is_virtual && repeats.wants(number);
+            run_next(session, &mut tree, number)
         });
         if run.failures.first().is_some() {
             let found = run.departures.len();
-            let run = shrink::shrink(session, run);
-            return report::failure(session, identity, run, (number, found));
+            match false_alarms.examine(session, run) {
+                Ruling::Failure(run) => {
+                    return report::failure(session, identity, *run, (number, found));
+                }
+                Ruling::Dismissed => continue,
+                Ruling::Restarted => (tree, is_exhausted) = (Tree::whole(most), false),
+            }
+            continue;
         }
+        repeats.keep(number, &mut run);
         session.history.buffer_pool.recycle(run);
-        if !tree.has_covered() {
+        if is_exhausted || !is_virtual || !tree.has_covered() {
             continue;
         }
         // Delays are aimed only at timers that were known, so one seen since adds schedules.
-        if number < fewest || known_timers < session.history.known_timers() {
+        let has_new_timers = known_timers < session.history.known_timers();
+        is_exhausted = number + repeats.reserved() >= fewest && !has_new_timers;
+        if !is_exhausted {
             (tree, known_timers) = (Tree::whole(most), session.history.known_timers());
-        } else {
-            return conclude(session, exhausted(session, tree.walked(), number));
         }
     }
-    let report = format!("explored {most} schedule(s), which need not be all; none failed");
-    conclude(session, Outcome::new(Verdict::Passed, report, most))
+    let caveats = [false_alarms.caveat(&session.history), repeats.difference()];
+    let mut outcome = if is_exhausted && caveats == [None; 2] {
+        exhausted(session, tree.walked(), number)
+    } else {
+        let report = format!("explored {number} schedule(s), which need not be all; none failed");
+        Outcome::new(Verdict::Passed, report, number)
+    };
+    caveats.into_iter().flatten().for_each(|caveat| outcome.withdraw_coverage(caveat));
+    conclude(session, outcome)
+}
+
+fn run_next(session: &mut Session<'_>, tree: &mut Tree, number: usize) -> Run {
+    let options = &session.test.options;
+    let rng = Rng(mix(options.seed, number as u64));
+    let search = match options.search {
+        _ if number == 1 => Search::Exhaustive,
+        Some(search) => search,
+        // A simulation's faults are placed only at random.
+        None if session.history.census.has_chaos() => Search::Random,
+        None => blend(number, tree),
+    };
+    let run = match search {
+        Search::Pct => {
+            let pct = Pct::new(rng, &session.history.census);
+            Some(session.run(Plan::new(Strategy::Pct(pct))))
+        }
+        Search::Exhaustive => tree.run_next(session),
+        Search::Random => None,
+    };
+    // An exhaustive search that could only sample some choice goes on at random.
+    run.unwrap_or_else(|| {
+        let random = Random::new(rng).unless_faults_suffice(&session.history.census, 0.75);
+        session.run(Plan::new(Strategy::Random(random)))
+    })
 }
 
 /// The outcome of a search that passed, and has no schedule left after `count` of them.
@@ -101,7 +138,8 @@ fn exhausted(session: &Session<'_>, count: usize, runs: usize) -> Outcome<()> {
     }
     let mut report = format!("exhaustive search covered all {count} schedule(s); none failed");
     if history.known_timers() > 0 {
-        report += &format!(". Races wider than `delay_ms` ({:?}) are not reversed", options.delay);
+        let delay = history.delay(options);
+        report += &format!(". Races wider than `delay_ms` ({delay:?}) are not reversed");
     }
     if history.has_drawn {
         report += &format!(". `HashMap` order and `getrandom` were those of seed {}", options.seed);
@@ -148,7 +186,13 @@ fn repeat(session: &mut Session<'_>, replay: Replay) -> Outcome<()> {
     loop {
         runs += 1;
         let run = session.run(Plan { is_reported: true, ..Plan::script(&replay.departures) });
-        if run.failures.first().is_some() || runs == ATTEMPTS {
+        // The value does not say whether the search had to fall back on real time.
+        let may_be_real =
+            session.test.options.may_need_real_time() && session.history.pace != Pace::Real;
+        if may_be_real && !replay.fits(&run) && run.failures.first().is_some() {
+            session.history.pace = Pace::Real;
+            runs = 0;
+        } else if run.failures.first().is_some() || runs == ATTEMPTS {
             return report::replayed(&replay, run, runs);
         }
     }

@@ -7,6 +7,7 @@ use std::fmt;
 use std::sync::Once;
 
 use super::schedule::{Action, Departure, Tag};
+use super::session::Run;
 use crate::testing::random::{hash, mix};
 use crate::testing::trial::Test;
 use crate::testing::watchdog::say;
@@ -92,6 +93,11 @@ impl Request {
 }
 
 impl Replay {
+    /// Whether `run` went as the recorded one did, up to its last departure.
+    pub(super) fn fits(&self, run: &Run) -> bool {
+        run.departures == self.departures && run.fit == self.fit
+    }
+
     fn parse(value: &str) -> Result<Self, String> {
         let version = value.split('-').next().unwrap_or_default();
         if version != VERSION {

@@ -3,7 +3,6 @@
 use std::fmt::Write;
 
 use super::replay::{Replay, VARIABLE};
-use super::schedule::Action;
 use super::session::{Plan, Run, Session};
 use super::shrink::ATTEMPTS;
 use crate::testing::Outcome;
@@ -11,6 +10,8 @@ use crate::testing::failure::Kind;
 use crate::testing::outcome::Verdict;
 
 const REPORTED_OUTPUT: &str = "phaseloop: ---- the output of the reported run begins here ----";
+/// A failure that is left to chance must not pass for a race by failing once more.
+const CONFIRMATIONS: usize = 4;
 const MOST_DEPARTURES_SHOWN: usize = 20;
 const UNSTEADY: &str = "\nThe same schedule also passed, so the test depends on something else as \
     well: a thread, state that outlives a run, a `HashMap`'s order or another random source, such \
@@ -28,10 +29,11 @@ pub(super) fn failure(
     shrunk: Run,
     (number, found): (usize, usize),
 ) -> Outcome<()> {
-    let mut is_steady = true;
     // A run that reached a limit on real time is too dear to repeat.
     let attempts = if shrunk.failures.has(Kind::Overdue) { 0 } else { ATTEMPTS };
     let failure = shrunk.failures.identity();
+    let mut is_steady = (0..attempts.min(CONFIRMATIONS))
+        .all(|_| failure.matches(&session.run(Plan::script(&shrunk.departures)).failures));
     let again = (0..attempts).find_map(|_| {
         // The harness keeps all that a test prints, and offers no way to take any of it back.
         if session.test.options.attribute.is_some() {
@@ -58,13 +60,19 @@ pub(super) fn failure(
         fit: run.fit,
         departures: run.departures.clone(),
     };
+    // State may also make each run fail in another way than the last.
+    let keeps_state = number > 1
+        && attempts > 0
+        && if is_steady { run.departures.is_empty() } else { default_order_always_fails(session) };
     let mut outcome = tell(&heading, &run, &replay, number);
-    if !is_steady {
+    if keeps_state {
+        outcome.report =
+            format!("{heading}.\n\n{}\n\nThis is no race: {KEEPS_STATE}.", run.failures);
+        outcome.departures.clear();
+        outcome.finding.obstacle = Some(KEEPS_STATE);
+    } else if !is_steady {
         outcome.report += UNSTEADY;
         outcome.finding.obstacle = Some(VARIES);
-    } else if number > 1 && run.departures.is_empty() {
-        outcome.add_advice(&format!("This is no race: {KEEPS_STATE}."));
-        outcome.finding.obstacle = Some(KEEPS_STATE);
     }
     if !has_its_output {
         outcome.verdict = Verdict::Failed;
@@ -72,8 +80,12 @@ pub(super) fn failure(
     outcome
 }
 
+fn default_order_always_fails(session: &mut Session<'_>) -> bool {
+    (0..ATTEMPTS).all(|_| session.run(Plan::script(&[])).failures.first().is_some())
+}
+
 pub(super) fn replayed(replay: &Replay, run: Run, runs: usize) -> Outcome<()> {
-    if run.departures == replay.departures && run.fit == replay.fit {
+    if replay.fits(&run) {
         return match run.failures.first() {
             Some(_) => {
                 let mut outcome = tell("the replayed run failed", &run, replay, runs);
@@ -122,10 +134,7 @@ fn tell(heading: &str, run: &Run, replay: &Replay, runs: usize) -> Outcome<()> {
     }
     let _ = write!(report, "\nTo repeat it, run the test with {VARIABLE}={replay}");
     let mut outcome = Outcome::new(run.failures.verdict(), report, runs);
-    let delays = run.departures.iter().map(|departure| match departure.action {
-        Action::Delay(micros) | Action::Late(micros) => micros,
-        _ => 0,
-    });
+    let delays = run.departures.iter().map(|departure| departure.action.delay());
     outcome.finding.delay = delays.fold(0, u64::saturating_add);
     (outcome.departures, outcome.replay) = (departures, Some(replay.to_string()));
     outcome

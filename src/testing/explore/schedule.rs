@@ -54,6 +54,14 @@ impl Action {
         }
     }
 
+    /// By how much it delays something.
+    pub(super) fn delay(self) -> Micros {
+        match self {
+            Self::Delay(micros) | Self::Late(micros) => micros,
+            _ => 0,
+        }
+    }
+
     pub(super) fn with_amount(self, amount: u64) -> Self {
         match self {
             Self::Delay(_) => Self::Delay(amount),

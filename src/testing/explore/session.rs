@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use super::control::{Controller, RunHistory};
+use super::control::{Controller, Pace, RunHistory};
 use super::schedule::{Departure, Tag};
+use super::steps::Steps;
 use super::strategy::Strategy;
 use super::tree::Branch;
 use crate::runtime::Core;
@@ -12,6 +14,7 @@ use crate::testing::failure::Failures;
 use crate::testing::notes::{self, Notes};
 use crate::testing::random::mix;
 use crate::testing::trial::{Purpose, Test, Trial};
+use crate::testing::watchdog::ActiveInstant;
 use crate::testing::{hermetic, panic_capture};
 
 pub(in crate::testing) trait RunBody {
@@ -46,11 +49,21 @@ pub(super) struct Plan {
     pub(super) with_extras: bool,
     /// Whether a report will show the run, with its timeline.
     pub(super) is_reported: bool,
+    pub(super) records_steps: bool,
+    /// On real time, if it is to be less than the test's own.
+    pub(super) time_limit: Option<Duration>,
 }
 
 impl Plan {
     pub(super) fn new(strategy: Strategy) -> Self {
-        Self { strategy, branches: 0, with_extras: false, is_reported: false }
+        Self {
+            strategy,
+            branches: 0,
+            with_extras: false,
+            is_reported: false,
+            records_steps: false,
+            time_limit: None,
+        }
     }
 
     pub(super) fn script(departures: &[Departure]) -> Self {
@@ -79,13 +92,27 @@ pub(super) struct Run {
     pub(super) polls: u64,
     /// How often the run waited for something that takes real time.
     pub(super) real_waits: u64,
+    /// Whether the clock was about to jump while a task listened for a signal, and how many came.
+    pub(super) has_awaited_signal: bool,
+    pub(super) signals: u32,
+    pub(super) steps: Option<Steps>,
     pub(super) timeline: String,
+}
+
+impl Run {
+    /// Makes a run that has really waited dearer to shrink, as so many short waits would.
+    #[inline]
+    pub(super) fn note_real_time(&mut self, time: Duration) {
+        self.real_waits += time.as_secs() * 100 + u64::from(time.subsec_millis() / 10);
+    }
 }
 
 pub(super) struct Session<'a> {
     pub(super) test: &'a Test,
     pub(super) history: Box<RunHistory>,
     pub(super) notes: Arc<Notes>,
+    /// For a run whose plan somebody else makes.
+    pub(super) records_next_run: bool,
     body: Body<'a>,
     /// Mixed into the seed of a hermetic run. Tests that were not written for exploration run
     /// side by side, and count on their random names for files and the like to differ.
@@ -99,23 +126,30 @@ impl<'a> Session<'a> {
             test,
             history: Box::new(RunHistory::new(test.options.seed)),
             notes: Arc::default(),
+            records_next_run: false,
             body,
             salt,
         }
     }
 
     pub(super) fn run(&mut self, plan: Plan) -> Run {
-        let is_reported = plan.is_reported;
+        let Plan { is_reported, records_steps, time_limit, .. } = plan;
         let mut run = self.run_once(plan);
         // A failure counts only if the departures that were recorded bring it about.
         while run.doubtful_limits > 0 && run.failures.first().is_some() {
-            run = self.run_once(Plan { is_reported, ..Plan::script(&run.departures) });
+            let script = Plan::script(&run.departures);
+            run = self.run_once(Plan { is_reported, records_steps, time_limit, ..script });
             run.has_unlisted_choices = true;
         }
         run
     }
 
-    fn run_once(&mut self, plan: Plan) -> Run {
+    pub(super) fn has_new_threads(&self) -> bool {
+        matches!(self.body, Body::Apart(_))
+    }
+
+    fn run_once(&mut self, mut plan: Plan) -> Run {
+        plan.records_steps |= std::mem::take(&mut self.records_next_run);
         self.notes.panics.clear();
         let Self { test, history, salt, notes, .. } = self;
         let mut run = self.body.call(|body| {
@@ -137,12 +171,20 @@ fn run_here(
     // A replay prints its panic as usual, for the sake of a backtrace.
     let _quiet = panic_capture::set(!history.is_replay);
     let is_shown = plan.is_reported || history.usual_polls.is_none();
+    let hurried = plan.time_limit.map(|limit| test.with_time_limit(limit));
+    let test = hurried.as_ref().unwrap_or(test);
     let trial = Trial::new(test, if is_shown { Purpose::Show } else { Purpose::Search });
-    let hermetic = hermetic::Run::new(trial.core(), mix(history.seed, salt));
+    let (clock, is_virtual) = (&trial.core().clock, history.pace != Pace::Real);
+    if !is_virtual && clock.imposed.take() == Some(false) {
+        clock.resume();
+    }
+    let began = (!is_virtual).then(ActiveInstant::now);
+    let hermetic = hermetic::Run::new(trial.core(), mix(history.seed, salt), is_virtual);
     let controller = Controller::attach(&trial, test, plan, std::mem::take(history));
     let failures = hermetic.enter(|| body.run(trial, &|core| controller.finish(core)));
     let mut run = controller.take_results(history);
     history.has_drawn |= hermetic.has_drawn();
+    run.note_real_time(began.map_or(hermetic.time_blocked(), ActiveInstant::elapsed));
     run.failures = failures;
     run
 }

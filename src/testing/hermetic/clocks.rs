@@ -8,8 +8,9 @@ use std::cell::Cell;
 use std::rc::Weak;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64};
+use std::time::Duration;
 
-use crate::clock::{FIRST_DAY, MICROSECOND, Tick};
+use crate::clock::{self, FIRST_DAY, MICROSECOND, Tick};
 use crate::runtime::Core;
 use crate::testing::random::Rng;
 
@@ -23,7 +24,7 @@ pub(super) struct Clocks {
     wall_origin: Tick,
     loop_time: AtomicI64,
     lead: AtomicI64,
-    /// Whether the program has paused the clock itself or is simulated, which makes it exact to the nanosecond.
+    /// Whether readings take no time, as in a simulation or where the program pauses the clock.
     is_exact: AtomicBool,
 }
 
@@ -55,6 +56,10 @@ impl Clocks {
         self.wall_origin.saturating_add(now - self.origin)
     }
 
+    pub(super) fn lead(&self) -> Duration {
+        clock::between(0, self.lead.load(Relaxed))
+    }
+
     /// Has the monotonic clock read `time` or later from now on.
     pub(super) fn reach(&self, time: Tick) {
         self.lead.fetch_max(time.saturating_sub(self.loop_time.load(Relaxed)), Relaxed);
@@ -71,10 +76,8 @@ impl Reader {
         let (loop_time, (last, count)) = (clocks.loop_time.load(Relaxed), self.0.get());
         let count = if last == loop_time { count.saturating_add(1) } else { 0 };
         self.0.set((loop_time, count));
-        let step = match count {
-            ..SPINNING => Tick::from(!clocks.is_exact.load(Relaxed)),
-            _ => MICROSECOND,
-        };
+        let is_free = count < SPINNING && clocks.is_exact.load(Relaxed);
+        let step = if is_free { 0 } else { MICROSECOND };
         loop_time.saturating_add(clocks.lead.fetch_add(step, Relaxed))
     }
 }

@@ -1,5 +1,5 @@
-//! The feature `hermetic`: inside an explored or simulated run, std's clocks follow the loop's, and the
-//! system's randomness follows the seed.
+//! The feature `hermetic`: inside an explored or simulated run, std's clocks follow the loop's,
+//! and the system's randomness follows the seed.
 //!
 //! Only a thread that is inside [`Run::enter`] or [`Job::run`] is affected. std and rand keep
 //! generators in the thread, so randomness is seeded only on one that ends with the run or job.
@@ -12,6 +12,7 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 use std::{panic, thread};
 
 use clocks::{Clocks, Reader};
@@ -35,6 +36,7 @@ thread_local! {
 struct World {
     seed: u64,
     clocks: Clocks,
+    keeps_time: bool,
     has_drawn: AtomicBool,
 }
 
@@ -68,6 +70,10 @@ impl Overrides for Participant {
         }
     }
 
+    fn keeps_time(&self) -> bool {
+        self.world.keeps_time
+    }
+
     fn note_blocked_until(&self, time: i64) {
         self.world.clocks.reach(time);
     }
@@ -99,11 +105,13 @@ impl Observer for Timekeeper {
 pub(super) struct Run(Option<(Arc<World>, Weak<Core>)>);
 
 impl Run {
+    /// Unless it `keeps_time`, only randomness is affected.
     #[inline]
-    pub(super) fn new(core: &Rc<Core>, seed: u64) -> Self {
+    pub(super) fn new(core: &Rc<Core>, seed: u64, keeps_time: bool) -> Self {
         Self(IS_ON.then(|| {
             let clocks = Clocks::new(core, seed);
-            let world = Arc::new(World { seed, clocks, has_drawn: AtomicBool::new(false) });
+            let world =
+                Arc::new(World { seed, clocks, keeps_time, has_drawn: AtomicBool::new(false) });
             core.tasks.observers.add(Rc::new(Timekeeper(world.clone(), Rc::downgrade(core))));
             (world, Rc::downgrade(core))
         }))
@@ -116,6 +124,12 @@ impl Run {
         let mut outer = WORLD.replace(Some(world.clone()));
         let _restore = Defer(|| WORLD.set(outer.take()));
         overrides::lend(Participant::new(world, core.clone(), world.seed), run)
+    }
+
+    /// For about how long the run's threads have really been blocked.
+    #[inline]
+    pub(super) fn time_blocked(&self) -> Duration {
+        self.0.as_ref().map_or(Duration::ZERO, |(world, _)| world.clocks.lead())
     }
 
     /// Whether the run has drawn on seeded randomness.

@@ -17,6 +17,7 @@ use crate::runtime::pool::Job;
 use crate::runtime::remote::Message;
 use crate::runtime::task::TaskKey;
 use crate::testing::explore::schedule::{Action, Question, Tag};
+use crate::testing::explore::steps::Act;
 use crate::testing::random::mix;
 
 /// A loop that is never idle must not keep an arrival waiting for more turns than this.
@@ -258,6 +259,11 @@ impl State {
 
     fn run_job(&mut self, core: &Core, at: usize) {
         let arrival = &mut self.arrivals.list[at];
+        if let Some(recorder) =
+            self.choices.recorder.as_ref().filter(|_| arrival.source == Source::Job)
+        {
+            recorder.note(Act::Job(arrival.site));
+        }
         let Some(gate) = arrival.gate.take() else { return };
         self.progress.note();
         if !gate.run() {

@@ -10,6 +10,7 @@ use crate::runtime::Core;
 use crate::runtime::observe::Site;
 use crate::testing::explore::schedule::{Action, Departure, Menu, Point, Question, Tag};
 use crate::testing::explore::session::{Plan, Run};
+use crate::testing::explore::steps::Recorder;
 use crate::testing::explore::strategy::Strategy;
 use crate::testing::explore::tree::Branch;
 
@@ -22,6 +23,7 @@ pub(super) struct Choices {
     /// A hash of the order of polls so far.
     pub(super) course: Tag,
     pub(super) run: Run,
+    pub(super) recorder: Option<Rc<Recorder>>,
     pub(super) timeline: Option<Rc<RefCell<Excerpt>>>,
 }
 
@@ -33,6 +35,7 @@ impl Choices {
             (reuse(&mut buffer_pool.departures), reuse(&mut buffer_pool.passed_over));
         Self {
             timeline: plan.is_reported.then(|| Excerpt::attach(core)),
+            recorder: plan.records_steps.then(|| Recorder::attach(core)),
             plan,
             menu,
             course: Tag::default(),

@@ -7,6 +7,7 @@ use super::buffer_pool::BufferPool;
 use super::ports::Ports;
 use crate::clock::Tick;
 use crate::runtime::observe::Site;
+use crate::testing::Runner;
 use crate::testing::explore::census::Census;
 use crate::testing::explore::schedule::Tag;
 
@@ -14,6 +15,17 @@ const MOST_DURATIONS: usize = 6;
 const MOST_DEADLINES: usize = 4096;
 /// Later polls of a task count as this one.
 const MOST_POLLS: u32 = 64;
+
+/// How the runs keep time.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(in crate::testing::explore) enum Pace {
+    #[default]
+    Virtual,
+    /// The virtual clock has outrun a signal, and now waits for one before it jumps.
+    AwaitsSignals,
+    /// The clocks are those of a plain run.
+    Real,
+}
 
 #[derive(Default)]
 pub(in crate::testing::explore) struct RunHistory {
@@ -25,6 +37,11 @@ pub(in crate::testing::explore) struct RunHistory {
     /// Whether a failure has been found, so that runs like it need no benefit of the doubt.
     pub(in crate::testing::explore) is_shrinking: bool,
     pub(in crate::testing::explore) is_replay: bool,
+    pub(in crate::testing::explore) pace: Pace,
+    /// Whether a run has called `time::advance`.
+    pub(in crate::testing::explore) has_advanced: bool,
+    /// The most signals that one run has had.
+    pub(super) signals: u32,
     /// Whether a hermetic run has drawn on randomness that follows the seed.
     pub(in crate::testing::explore) has_drawn: bool,
     /// Whether the code has asked if it is to be preempted.
@@ -63,6 +80,12 @@ impl RunHistory {
         self.ports.end_run();
         self.usual_polls.get_or_insert(polls);
         self.from_outside = self.from_outside.max(from_outside);
+    }
+
+    /// How much time a run may lose. A test that steps the clock by hand means it to be exact,
+    /// unless it has asked to be explored.
+    pub(in crate::testing::explore) fn delay(&self, options: &Runner) -> Duration {
+        if self.has_advanced && options.is_imposed() { Duration::ZERO } else { options.delay }
     }
 
     pub(in crate::testing::explore) fn known_timers(&self) -> usize {

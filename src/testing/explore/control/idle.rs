@@ -28,6 +28,7 @@ pub(super) struct Idle {
     busy_turns: u32,
     virtual_idle: VirtualIdle,
     overrun: Option<Overrun>,
+    pub(super) spent_on_signals: Duration,
 }
 
 /// The moment at which a run became suspiciously long.
@@ -53,6 +54,7 @@ impl State {
             self.let_go(core);
             return !core.poll_queue.is_empty();
         }
+        self.history.has_advanced |= core.waits.is_advancing();
         self.refresh_timers(core);
         self.arrivals.note_turn(core.clock.latest());
         core.poll_queue.poll_nonblocking(core);
@@ -89,6 +91,11 @@ impl State {
         let wake_at =
             core.timers.next_deadline(core).into_iter().chain(self.arrivals.next_time()).min();
         let work = if self.arrivals.is_empty() && !core.waits.is_advancing() {
+            if let (Some(signals), Some(deadline)) = (core.signals.get(), wake_at)
+                && self.wait_for_a_signal(core, signals, deadline)
+            {
+                return true;
+            }
             let patience = if self.history.has_slow_work { SHORT_PATIENCE } else { PATIENCE };
             RealWork::TakesNoTime { patience }
         } else {

@@ -12,6 +12,7 @@ mod jobs;
 mod origins;
 mod ports;
 mod preemption;
+mod signals;
 mod task_table;
 mod timers;
 mod turns;
@@ -20,7 +21,7 @@ use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 use std::time::Duration;
 
-pub(super) use history::RunHistory;
+pub(super) use history::{Pace, RunHistory};
 
 use super::schedule::Tag;
 use super::session::{Plan, Run};
@@ -70,6 +71,7 @@ impl Controller {
         plan: Plan,
         mut history: Box<RunHistory>,
     ) -> Rc<Self> {
+        let delay = history.delay(&test.options);
         let (core, buffer_pool) = (trial.core(), &mut history.buffer_pool);
         let controller = Rc::new(Self {
             monitor: trial.monitor.clone(),
@@ -83,7 +85,7 @@ impl Controller {
                 preemption: Default::default(),
                 origins: Default::default(),
                 choice_counts: Map::default(),
-                timers: timers::Timers::new(core.clock.now(), test.options.delay),
+                timers: timers::Timers::new(core.clock.now(), delay),
                 arrivals: Default::default(),
                 idle: Default::default(),
                 turns: turns::Turns::new(buffer_pool),
@@ -105,6 +107,7 @@ impl Controller {
         let mut state = self.state.borrow_mut();
         state.is_over = true;
         state.let_go(core);
+        state.choices.run.signals = core.signals.get().unwrap_or(0);
         if let Some(timeline) = state.choices.timeline.take() {
             state.choices.run.timeline = timeline.borrow().to_string();
         }
@@ -115,6 +118,8 @@ impl Controller {
         let state = &mut *self.state.borrow_mut();
         let mut run = std::mem::take(&mut state.choices.run);
         run.polls = state.task_table.polls;
+        run.steps = state.choices.recorder.take().map(|recorder| recorder.take());
+        state.history.signals = state.history.signals.max(run.signals);
         run.passed_over
             .extend(state.task_table.members.iter_mut().filter_map(|it| it.take_passed_over()));
         if state.history.usual_polls.is_none() {

@@ -1,0 +1,125 @@
+//! What a loop did in one run, step by step, so that two runs can be compared.
+
+use std::cell::{Cell, RefCell};
+use std::fmt;
+use std::rc::Rc;
+
+use crate::clock::{self, Tick};
+use crate::diagnostics::At;
+use crate::runtime::observe::{Cause, Event, Observer, Site, Span};
+use crate::runtime::{Core, current};
+
+/// Two runs are compared only so far, which bounds their memory.
+const MOST_STEPS: usize = 500_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Act {
+    Spawn(u64, Site),
+    Poll(u64, Site),
+    Fire(Cause, Site),
+    /// A pool job does its work, or lands.
+    Job(Site),
+    Panic,
+    End,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Step {
+    act: Act,
+    /// From the start of the run.
+    time: Tick,
+    /// A task can find a timer due before the loop has fired it.
+    is_timer_due: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Steps(Vec<Step>);
+
+impl Steps {
+    /// The first step at which the runs differ, from 1, and what each did there.
+    pub(super) fn first_difference(&self, other: &Self) -> Option<(usize, Step, Step)> {
+        let pairs = (1..).zip(self.0.iter().zip(&other.0));
+        pairs.map(|(at, (one, other))| (at, *one, *other)).find(|(_, one, other)| one != other)
+    }
+
+    /// Whether this run, which lost time, has everything happen in the order of the `prompt` one,
+    /// until its code goes another way by itself: that can only be for a reading of the clock.
+    /// If a task was `held` back, running another is the schedule's doing and not the code's.
+    pub(super) fn keeps_the_order_of(&self, prompt: &Self, has_held: bool) -> bool {
+        for (late, prompt) in self.0.iter().zip(&prompt.0) {
+            match (late.act, prompt.act) {
+                _ if late.is_timer_due && !prompt.is_timer_due && late.act == prompt.act => {
+                    return false;
+                }
+                (late, prompt) if late == prompt => {}
+                (Act::Fire(..) | Act::Job(_), _) => return false,
+                (Act::Poll(..), Act::Fire(..) | Act::Job(_)) => return false,
+                (Act::Poll(..), _) => return !has_held,
+                (Act::Spawn(..) | Act::Panic | Act::End, _) => return true,
+            }
+        }
+        self.0.len() < MOST_STEPS
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.act {
+            Act::Spawn(task, site) => write!(f, "spawned task {task} ({})", At(site)),
+            Act::Poll(task, site) => write!(f, "ran task {task} ({})", At(site)),
+            Act::Fire(cause, site) => write!(f, "found {} ({}) ready", cause.noun(), At(site)),
+            Act::Job(site) => write!(f, "got on with the pool job at {}", At(site)),
+            Act::Panic => f.write_str("caught a panic"),
+            Act::End => f.write_str("ended"),
+        }?;
+        write!(f, " at {:?}", clock::between(0, self.time))
+    }
+}
+
+pub(super) struct Recorder {
+    origin: Tick,
+    steps: RefCell<Steps>,
+    has_ended: Cell<bool>,
+}
+
+impl Recorder {
+    pub(super) fn attach(core: &Core) -> Rc<Self> {
+        let (steps, has_ended) = Default::default();
+        let recorder = Rc::new(Self { origin: core.clock.latest(), steps, has_ended });
+        core.tasks.observers.add(recorder.clone());
+        recorder
+    }
+
+    pub(super) fn note(&self, act: Act) {
+        let steps = &mut self.steps.borrow_mut().0;
+        if self.has_ended.get() || steps.len() == MOST_STEPS {
+            return;
+        }
+        self.has_ended.set(act == Act::End);
+        let last = steps.last().map_or(0, |step| step.time);
+        steps.push(current::with(|core| Step {
+            act,
+            time: core.map_or(last, |core| core.clock.latest() - self.origin),
+            is_timer_due: matches!(act, Act::Poll(..))
+                && core.is_some_and(|core| core.timers.has_due(core.clock.latest())),
+        }));
+    }
+
+    pub(super) fn take(&self) -> Steps {
+        self.steps.take()
+    }
+}
+
+impl Observer for Recorder {
+    fn observe(&self, event: Event<'_>) {
+        let act = match event {
+            Event::Spawn(task) => Act::Spawn(task.id.serial, task.site),
+            Event::Enter(Span::Poll(task)) => Act::Poll(task.id.serial, task.site),
+            Event::Fire(cause, site) => Act::Fire(cause, site),
+            Event::Panic(_) => Act::Panic,
+            Event::Exit(Span::Call) => Act::End,
+            _ => return,
+        };
+        self.note(act);
+    }
+}
