@@ -1,4 +1,4 @@
-//! Finds a loop from the index in a waker or ticket.
+//! Finds a loop from the index in a waker or a wait.
 
 use std::io;
 use std::sync::{Arc, RwLock};

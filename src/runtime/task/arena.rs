@@ -1,7 +1,7 @@
 //! The memory of a loop's tasks: chunks of equal blocks, with a free list for each size.
 //!
 //! # Ownership
-//! - Every block of a chunk always starts with a valid [`Header`], so an [`TaskKey`] from anywhere
+//! - Every block of a chunk always starts with a valid [`Header`], so a [`TaskKey`] from anywhere
 //!   can be checked against it. A vacant block's body holds the next on its free list.
 //! - Only the loop's thread uses the arena. Other threads free a block by sending [`Freed`].
 //! - A chunk is released only when all its blocks are vacant. If handles outlive the loop, their
@@ -126,7 +126,7 @@ impl Drop for Chunk {
     }
 }
 
-/// Proof that the last reference to the block at this address is gone.
+/// Proof that the last reference to the block at this key is gone.
 pub(crate) struct Freed(TaskKey);
 
 /// [`free`] for a block of the running loop. Returns false for any other.
@@ -140,7 +140,7 @@ pub(super) fn free_quickly(task: Task) -> bool {
             };
             let arena = &core.tasks.arena;
             // The index is this loop's for as long as the block is taken.
-            let is_ours = task.header().address().loop_index() == arena.loop_index;
+            let is_ours = task.header().key().loop_index() == arena.loop_index;
             if is_ours {
                 arena.put_back(task, class);
             }
@@ -151,8 +151,8 @@ pub(super) fn free_quickly(task: Task) -> bool {
 
 /// Gives a block back to its loop, from any thread.
 pub(super) fn free(task: Task) {
-    let address = task.header().address();
-    current::send(address.loop_index(), Message::Free(Freed(address)));
+    let key = task.header().key();
+    current::send(key.loop_index(), Message::Free(Freed(key)));
 }
 
 pub(super) struct Arena {
@@ -269,8 +269,8 @@ impl Arena {
         let chunk = Chunk { start, blocks, class };
         let seed = self.chunks_made.replace(self.chunks_made.get() + 1);
         for (task, block) in chunk.tasks().rev().zip((0..blocks).rev()) {
-            let address = TaskKey::new(self.loop_index, number, block, seed);
-            let header = Header::new(&Vtables::<Pending<()>>::TASK, address, 0, Location::caller());
+            let key = TaskKey::new(self.loop_index, number, block, seed);
+            let header = Header::new(&Vtables::<Pending<()>>::TASK, key, 0, Location::caller());
             // SAFETY: the block is ours, aligned and large enough.
             unsafe { task.0.write(header) };
             self.push_vacant(task, class);
@@ -282,18 +282,18 @@ impl Arena {
         }
     }
 
-    /// The block that has, or last had, this address. Its `place` tells which.
+    /// The block that has, or last had, this key. Its `place` tells which.
     #[inline(always)]
-    pub(super) fn find(&self, address: TaskKey) -> Option<Task> {
-        self.locate(address).filter(|task| task.header().address() == address)
+    pub(super) fn find(&self, key: TaskKey) -> Option<Task> {
+        self.locate(key).filter(|task| task.header().key() == key)
     }
 
-    /// The block at this address's place, found without reading it.
+    /// The block at this key's place, found without reading it.
     #[inline(always)]
-    pub(super) fn locate(&self, address: TaskKey) -> Option<Task> {
+    pub(super) fn locate(&self, key: TaskKey) -> Option<Task> {
         // SAFETY: the reference ends with the next line, which borrows nothing.
         let chunks = unsafe { self.chunks.try_borrow_unguarded() }.ok()?;
-        chunks.get(address.chunk())?.get(address.block())
+        chunks.get(key.chunk())?.get(key.block())
     }
 
     /// The tasks whose place is wanted.

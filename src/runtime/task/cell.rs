@@ -54,7 +54,7 @@ pub(super) enum Outcome {
     Cancelled = 8,
 }
 
-// The other values of `joiner`. An odd one is a waiting task's address, and any larger even one
+// The other values of `joiner`. An odd one is a waiting task's key, and any larger even one
 // points to a boxed waker.
 pub(super) const NOBODY: u64 = 0;
 pub(super) const DETACHED: u64 = 2;
@@ -79,7 +79,7 @@ const REFERENCE: u32 = 16;
 pub(super) struct Header {
     pub(super) vtable: &'static Vtable,
     /// Constant for a task. A promise starts with none, and may get that of the task that fills it.
-    pub(super) address: AtomicU64,
+    pub(super) key: AtomicU64,
     pub(super) joiner: AtomicU64,
     references: AtomicU32,
     /// The position in a queue, or else the number of the callback in which it was last polled.
@@ -96,10 +96,10 @@ pub(super) struct Header {
 
 impl Header {
     #[inline(always)]
-    pub(super) fn new(vtable: &'static Vtable, address: TaskKey, serial: u64, site: Site) -> Self {
+    pub(super) fn new(vtable: &'static Vtable, key: TaskKey, serial: u64, site: Site) -> Self {
         Self {
             vtable,
-            address: AtomicU64::new(address.0),
+            key: AtomicU64::new(key.0),
             joiner: AtomicU64::new(NOBODY),
             references: AtomicU32::new(REFERENCE),
             mark: Cell::new(0),
@@ -112,16 +112,16 @@ impl Header {
         }
     }
 
-    /// For a task in an arena, whose address is constant.
+    /// For a task in an arena, whose key is constant.
     #[inline(always)]
-    pub(super) fn address(&self) -> TaskKey {
-        TaskKey(shim::load_own(&self.address))
+    pub(super) fn key(&self) -> TaskKey {
+        TaskKey(shim::load_own(&self.key))
     }
 
     pub(super) fn id(&self) -> TaskId {
         let serial = u64::from(self.serial_high) << 32 | u64::from(self.serial_low);
         let loop_index = match self.vtable.home {
-            Home::Arena(_) => self.address().loop_index(),
+            Home::Arena(_) => self.key().loop_index(),
             Home::Heap(_) => 0,
         };
         TaskId { loop_index, serial }
@@ -168,15 +168,15 @@ impl Header {
 
     pub(super) fn abort(&self) {
         self.references.fetch_or(ABORTED, AcqRel);
-        let address = TaskKey(self.address.load(Relaxed));
-        if address != TaskKey::NONE && !self.is_finished() {
-            current::send(address.loop_index(), Message::Promote(address));
+        let key = TaskKey(self.key.load(Relaxed));
+        if key != TaskKey::NONE && !self.is_finished() {
+            current::send(key.loop_index(), Message::Promote(key));
         }
     }
 
-    /// Has aborts reach `runner`. An abort that misses the address is seen by `is_aborted`.
+    /// Has aborts reach `runner`. An abort that misses the key is seen by `is_aborted`.
     pub(super) fn forward_aborts(&self, runner: TaskKey) {
-        self.address.store(runner.0, Relaxed);
+        self.key.store(runner.0, Relaxed);
         self.references.fetch_or(0, AcqRel);
     }
 
@@ -199,7 +199,7 @@ impl Joiner {
     #[inline]
     pub(super) fn encode(waker: &Waker) -> u64 {
         match task_key_of(waker).filter(|key| !key.is_for_probe()) {
-            Some(address) => address.0,
+            Some(key) => key.0,
             None => Box::into_raw(Box::new(waker.clone())).expose_provenance() as u64,
         }
     }

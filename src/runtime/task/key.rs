@@ -2,7 +2,7 @@ use crate::runtime::remote::LoopId;
 
 /// Names a task in one word, which is all that its waker holds.
 ///
-/// An address owns nothing and is looked up with bounds checks at each use, so a stale one is
+/// A key owns nothing and is looked up with bounds checks at each use, so a stale one is
 /// harmless. The generation only makes it unlikely (1 in 2^18) to wake a later task needlessly.
 ///
 /// From the top: generation, loop index, chunk, block, and a set bit that no pointer has.
@@ -28,7 +28,7 @@ impl TaskKey {
         Self(generation << GENERATION_SHIFT | u64::from(loop_index) << LOOP_SHIFT | place | 1)
     }
 
-    /// The address of the block's next task.
+    /// The key of the block's next task.
     #[inline(always)]
     pub(super) fn successor(self) -> Self {
         Self(self.0.wrapping_add(1 << GENERATION_SHIFT))

@@ -23,12 +23,12 @@ fn forbid(_: *const u8, _: usize) {}
 #[cfg(not(phaseloop_asan))]
 use forbid as allow;
 
-/// Makes any use of a block an error, except of the two fields that a stale address looks at.
+/// Makes any use of a block an error, except of the two fields that a stale key looks at.
 #[inline(always)]
 pub(super) fn hide(task: Task, size: usize) {
     let start = task.0.as_ptr().cast::<u8>();
     forbid(start, size);
-    allow(start.wrapping_byte_add(offset_of!(Header, address)), size_of::<u64>());
+    allow(start.wrapping_byte_add(offset_of!(Header, key)), size_of::<u64>());
     allow(start.wrapping_byte_add(offset_of!(Header, place)), 1);
 }
 

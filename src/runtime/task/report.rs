@@ -32,9 +32,9 @@ impl Scheduler {
         id.loop_index != 0 && self.main.get() == Some(id.serial)
     }
 
-    /// The unfinished task at `address`.
-    pub(crate) fn info(&self, address: TaskKey) -> Option<TaskInfo> {
-        self.find(address).map(|task| self.describe(task.header()))
+    /// The unfinished task at `key`.
+    pub(crate) fn info(&self, key: TaskKey) -> Option<TaskInfo> {
+        self.find(key).map(|task| self.describe(task.header()))
     }
 
     /// The unfinished tasks in the order of spawning, each with the queue that it is in.
@@ -49,7 +49,7 @@ impl Scheduler {
 
     /// The keys of the unfinished tasks, in the order of spawning.
     pub(crate) fn keys(&self) -> Vec<TaskKey> {
-        self.unfinished().iter().map(|task| task.header().address()).collect()
+        self.unfinished().iter().map(|task| task.header().key()).collect()
     }
 
     /// `None` if the task has finished.
@@ -68,15 +68,15 @@ impl Scheduler {
     /// Each task that awaits the `JoinHandle` of an unfinished task, and that task.
     pub(crate) fn joins(&self) -> Vec<(TaskId, TaskId)> {
         let join = |task: &Task| {
-            // An odd word is the address of the task that waits.
+            // An odd word is the key of the task that waits.
             let word = Some(task.header().joiner.load(Relaxed)).filter(|word| word & 1 == 1)?;
             Some((self.id_at(TaskKey(word))?, task.header().id()))
         };
         self.unfinished().iter().filter_map(join).collect()
     }
 
-    /// The id of the unfinished task at `address`.
-    pub(crate) fn id_at(&self, address: TaskKey) -> Option<TaskId> {
-        self.find(address).map(|task| task.header().id())
+    /// The id of the unfinished task at `key`.
+    pub(crate) fn id_at(&self, key: TaskKey) -> Option<TaskId> {
+        self.find(key).map(|task| task.header().id())
     }
 }

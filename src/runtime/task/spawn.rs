@@ -69,9 +69,9 @@ impl Scheduler {
     fn write_header(&self, task: Task, vtable: &'static Vtable, site: Site) {
         let serial = self.next_serial.get();
         self.next_serial.set(serial + 1);
-        let address = task.header().address().successor();
+        let key = task.header().key().successor();
         // SAFETY: the block has just been taken, so nothing refers to it.
-        unsafe { task.0.write(Header::new(vtable, address, serial, site)) };
+        unsafe { task.0.write(Header::new(vtable, key, serial, site)) };
     }
 
     #[inline(always)]
@@ -110,7 +110,7 @@ impl Scheduler {
     #[inline]
     fn start(&self, task: Task, mut start: Start) {
         if self.scopes.diverts_spawns()
-            && let Some(scope) = self.scopes.join_current(task.header().address())
+            && let Some(scope) = self.scopes.join_current(task.header().key())
         {
             task.header().add_flags(SCOPED);
             if scope.is_cancelled() {
@@ -181,16 +181,16 @@ impl Scheduler {
     {
         self.assert_outermost();
         let task = self.allocate::<F, true>(future, site);
-        let address = task.header().address();
+        let key = task.header().key();
         // SAFETY: the task is new, and its output is `()`. The handle keeps the block, and so the
-        // address, from going to another task before the guard has run.
+        // key, from going to another task before the guard has run.
         let _handle = unsafe { JoinHandle::<()>::new(task) };
-        let _guard = Defer(|| self.cancel_main(address));
+        let _guard = Defer(|| self.cancel_main(key));
         self.main.set(Some(self.next_serial.get() - 1));
         if self.observers.any() {
             self.announce(task);
         }
-        drive(address)
+        drive(key)
     }
 }
 

@@ -24,12 +24,12 @@ pub(super) fn report_clones<R>(on_clone: impl Fn() + 'static, f: impl FnOnce() -
 
 /// Wakes a task from any thread.
 #[inline(always)]
-pub(crate) fn wake(address: TaskKey) {
+pub(crate) fn wake(key: TaskKey) {
     current::with(
         #[inline(always)]
         |core| {
-            if !core.is_some_and(|core| core.tasks.wake_quickly(address)) {
-                wake_slowly(address);
+            if !core.is_some_and(|core| core.tasks.wake_quickly(key)) {
+                wake_slowly(key);
             }
         },
     );
@@ -39,10 +39,10 @@ pub(crate) fn wake(address: TaskKey) {
 /// loop comes here, and a message would add a fifth to its poll.
 #[cold]
 #[inline(never)]
-fn wake_slowly(address: TaskKey) {
-    current::with_resident(address.loop_index(), |core| match core {
-        Some(core) => core.tasks.wake(address),
-        None => current::post(address.loop_index(), Message::Wake(address)),
+fn wake_slowly(key: TaskKey) {
+    current::with_resident(key.loop_index(), |core| match core {
+        Some(core) => core.tasks.wake(key),
+        None => current::post(key.loop_index(), Message::Wake(key)),
     });
 }
 
@@ -76,12 +76,9 @@ mod word {
 
     /// Lends the task's waker to `f`.
     #[inline(always)]
-    pub(in crate::runtime::task) fn with_waker<R>(
-        address: TaskKey,
-        f: impl FnOnce(&Waker) -> R,
-    ) -> R {
+    pub(in crate::runtime::task) fn with_waker<R>(key: TaskKey, f: impl FnOnce(&Waker) -> R) -> R {
         // SAFETY: each function of the vtable accepts any word, on any thread.
-        let waker = unsafe { Waker::new(ptr::without_provenance(address.0 as usize), &VTABLE) };
+        let waker = unsafe { Waker::new(ptr::without_provenance(key.0 as usize), &VTABLE) };
         f(&std::mem::ManuallyDrop::new(waker))
     }
 
@@ -92,7 +89,7 @@ mod word {
     }
 }
 
-/// Where an address does not fit in a pointer, it is allocated, and a probe sees no clones.
+/// Where a key does not fit in a pointer, it is allocated, and a probe sees no clones.
 #[cfg(not(target_pointer_width = "64"))]
 mod word {
     use std::sync::Arc;
@@ -105,11 +102,8 @@ mod word {
         }
     }
 
-    pub(in crate::runtime::task) fn with_waker<R>(
-        address: TaskKey,
-        f: impl FnOnce(&Waker) -> R,
-    ) -> R {
-        f(&Arc::new(TaskKey(address.0 | 1)).into())
+    pub(in crate::runtime::task) fn with_waker<R>(key: TaskKey, f: impl FnOnce(&Waker) -> R) -> R {
+        f(&Arc::new(TaskKey(key.0 | 1)).into())
     }
 
     pub(crate) fn task_key_of(_: &Waker) -> Option<TaskKey> {

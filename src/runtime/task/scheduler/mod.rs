@@ -47,7 +47,7 @@ pub(crate) enum Queue {
     RunNow,
 }
 
-/// A task's pointer, an odd ticket of the driver's, or one of the constants.
+/// A task's pointer, the odd key of a wait, or one of the constants.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Job(u64);
 
@@ -57,7 +57,7 @@ impl Job {
     /// The place among the immediates at which the deferred tasks resume.
     const RESUME: Self = Self(2);
 
-    /// `None` for a gap or a ticket. The caller rules out `RESUME` before it reads the task.
+    /// `None` for a gap or a wait. The caller rules out `RESUME` before it reads the task.
     #[inline(always)]
     fn task(self) -> Option<Task> {
         let pointer = ptr::with_exposed_provenance_mut(self.0 as usize);
@@ -172,7 +172,7 @@ impl Scheduler {
 
     #[inline(always)]
     pub(crate) fn running(&self) -> TaskKey {
-        self.running.get().map_or(TaskKey::NONE, |task| task.header().address())
+        self.running.get().map_or(TaskKey::NONE, |task| task.header().key())
     }
 
     #[inline(always)]
@@ -256,17 +256,17 @@ impl Scheduler {
         }
     }
 
-    /// The task at `address`, unless it has finished.
+    /// The task at `key`, unless it has finished.
     #[inline(always)]
-    pub(super) fn find(&self, address: TaskKey) -> Option<Task> {
-        let task = self.arena.find(address)?;
+    pub(super) fn find(&self, key: TaskKey) -> Option<Task> {
+        let task = self.arena.find(key)?;
         matches!(task.header().place.get(), Place::Idle | Place::Queued(_)).then_some(task)
     }
 
     /// Starts to load a task that will soon run.
     #[inline(always)]
-    pub(crate) fn prefetch(&self, address: TaskKey) {
-        self.arena.locate(address).into_iter().for_each(Task::prefetch);
+    pub(crate) fn prefetch(&self, key: TaskKey) {
+        self.arena.locate(key).into_iter().for_each(Task::prefetch);
     }
 
     pub(crate) fn reclaim(&self, freed: Freed) {

@@ -45,6 +45,6 @@ impl Scheduler {
         let mut tasks = self.unfinished();
         tasks
             .retain(|task| task.header().place.get() == Place::Idle && !task.header().is_aborted());
-        tasks.iter().map(|task| task.header().address()).collect()
+        tasks.iter().map(|task| task.header().key()).collect()
     }
 }

@@ -22,9 +22,9 @@ fn look_ahead(jobs: &Fifo<Job>) {
 impl Scheduler {
     /// Runs a task at once, as the callback of a source that held its own waker.
     #[inline(always)]
-    pub(crate) fn run_now(&self, address: TaskKey) {
+    pub(crate) fn run_now(&self, key: TaskKey) {
         self.assert_outermost();
-        if let Some(task) = self.claim(address) {
+        if let Some(task) = self.claim(key) {
             self.run(task);
         }
     }
@@ -38,7 +38,7 @@ impl Scheduler {
         contain(wake);
         self.is_running_now.set(false);
         if self.find(owner).is_some_and(|task| task.header().place.get() != Place::Idle) {
-            self.summon(owner);
+            self.queue_to_run_now(owner);
         }
         self.run_until_wait(Queue::RunNow);
     }
@@ -55,7 +55,7 @@ impl Scheduler {
         self.run_first(queue)
     }
 
-    /// Runs a queue's jobs until it is empty, or until a ticket, which it returns.
+    /// Runs a queue's jobs until it is empty, or until the key of a wait, which it returns.
     #[inline(always)]
     pub(crate) fn run_until_wait(&self, queue: Queue) -> Option<u64> {
         self.assert_outermost();
@@ -142,7 +142,7 @@ impl Scheduler {
 
     #[inline(never)]
     fn run_among_scopes(&self, task: Task, cancel: bool) {
-        let key = task.header().address();
+        let key = task.header().key();
         let is_parked = |cancel: bool| !cancel && self.scopes.park_if_suspended(key);
         if is_parked(cancel) {
             return;
@@ -176,7 +176,7 @@ impl Scheduler {
         // Also if the poll unwinds, as main's and any in a model may.
         let _restore = Defer(|| self.running.set(outer));
         // SAFETY: this is the task's loop, and the callers say that it is not being polled.
-        unsafe { if cancel { Some(task.cancel()) } else { task.poll(task.header().address()) } }
+        unsafe { if cancel { Some(task.cancel()) } else { task.poll(task.header().key()) } }
     }
 
     #[inline(always)]
@@ -188,8 +188,8 @@ impl Scheduler {
     }
 
     /// Drops the main task if it has not finished, also when its poll is unwinding.
-    pub(in crate::runtime::task) fn cancel_main(&self, address: TaskKey) {
-        if let Some(task) = self.find(address) {
+    pub(in crate::runtime::task) fn cancel_main(&self, key: TaskKey) {
+        if let Some(task) = self.find(key) {
             self.run_slowly(task, true);
         }
         // A panic may have left these behind.

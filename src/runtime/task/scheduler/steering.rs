@@ -23,15 +23,15 @@ impl Scheduler {
         if cancel || self.running.get().is_some() {
             return Some((task, cancel));
         }
-        let (id, address) = (task.header().id(), task.header().address());
+        let (id, key) = (task.header().id(), task.header().key());
         current::with(|core| {
-            let directed = core.and_then(|core| Some((core, core.schedule_hook()?)));
-            let Some((core, director)) = directed else {
+            let hooked = core.and_then(|core| Some((core, core.schedule_hook()?)));
+            let Some((core, hook)) = hooked else {
                 self.observers.offer_halt(Some(id));
                 return Some((task, false));
             };
-            // What the director ran meanwhile may have woken, aborted or finished the task.
-            let task = director.before_task(core, id, address).then(|| self.find(address))??;
+            // What the hook ran meanwhile may have woken, aborted or finished the task.
+            let task = hook.before_task(core, id, key).then(|| self.find(key))??;
             self.dequeue(task);
             task.header().place.set(Place::Idle);
             task.header().mark.set(self.callback.get());
@@ -40,9 +40,9 @@ impl Scheduler {
     }
 
     /// Runs an unfinished task, wherever it is queued.
-    pub(crate) fn run_out_of_turn(&self, address: TaskKey) {
+    pub(crate) fn run_out_of_turn(&self, key: TaskKey) {
         self.assert_outermost();
-        if let Some(task) = self.find(address) {
+        if let Some(task) = self.find(key) {
             self.dequeue(task);
             // The gaps would otherwise pile up for as long as one task is overtaken.
             let microtasks = &self.queues[Queue::Microtask as usize];
@@ -66,7 +66,7 @@ impl Scheduler {
             queue.iter().all(|job| match job {
                 Job::GAP | Job::RESUME => true,
                 _ => visit(job.task().map_or(Queued::Wait(job.0), |task| {
-                    Queued::Task(task.header().id(), task.header().address())
+                    Queued::Task(task.header().id(), task.header().key())
                 })),
             })
         };

@@ -15,13 +15,13 @@ impl Scheduler {
     /// [`Self::wake`] for the usual case. Returns false, having done nothing, in any other, such
     /// as for a task of another loop. It makes no call that returns to it, and so needs no frame.
     #[inline(always)]
-    pub(in crate::runtime::task) fn wake_quickly(&self, address: TaskKey) -> bool {
+    pub(in crate::runtime::task) fn wake_quickly(&self, key: TaskKey) -> bool {
         if self.is_running_now.get() || self.observers.any() {
             return false;
         }
         let running = self.running.get();
-        let itself = running.filter(|task| task.header().address() == address);
-        let another = || self.guess_or_find(self.likeliest.replace(running), address);
+        let itself = running.filter(|task| task.header().key() == key);
+        let another = || self.guess_or_find(self.likeliest.replace(running), key);
         let Some(task) = itself.or_else(another) else { return false };
         if task.header().place.get() == Place::Idle {
             self.queue_woken(task);
@@ -29,18 +29,18 @@ impl Scheduler {
         true
     }
 
-    /// A right guess lets the processor start on the task before it has the address.
+    /// A right guess lets the processor start on the task before it has the key.
     #[inline(always)]
-    fn guess_or_find(&self, guess: Option<Task>, address: TaskKey) -> Option<Task> {
-        guess.filter(|task| task.header().address() == address).or_else(|| self.arena.find(address))
+    fn guess_or_find(&self, guess: Option<Task>, key: TaskKey) -> Option<Task> {
+        guess.filter(|task| task.header().key() == key).or_else(|| self.arena.find(key))
     }
 
     /// A wake on the loop's thread: a microtask, unless a source is firing or fairness defers it.
-    pub(crate) fn wake(&self, address: TaskKey) {
+    pub(crate) fn wake(&self, key: TaskKey) {
         let is_idle = |task: &Task| task.header().place.get() == Place::Idle;
         if self.is_running_now.get() {
-            self.summon(address);
-        } else if let Some(task) = self.arena.find(address).filter(is_idle) {
+            self.queue_to_run_now(key);
+        } else if let Some(task) = self.arena.find(key).filter(is_idle) {
             self.observers.tell(|| Event::Wake(task.header().set_aside()));
             self.queue_woken(task);
         }
@@ -92,8 +92,8 @@ impl Scheduler {
     }
 
     /// Makes a task run within the current checkpoint, wherever it is queued.
-    pub(crate) fn promote(&self, address: TaskKey) {
-        let Some(task) = self.find(address) else { return };
+    pub(crate) fn promote(&self, key: TaskKey) {
+        let Some(task) = self.find(key) else { return };
         if let Place::Idle | Place::Queued(Queue::Immediate | Queue::Deferred) =
             task.header().place.get()
         {
@@ -104,8 +104,8 @@ impl Scheduler {
 
     /// Takes a task out of the way of other wakes, for a source to run.
     #[inline(always)]
-    pub(super) fn claim(&self, address: TaskKey) -> Option<Task> {
-        let task = self.guess_or_find(self.likeliest.get(), address)?;
+    pub(super) fn claim(&self, key: TaskKey) -> Option<Task> {
+        let task = self.guess_or_find(self.likeliest.get(), key)?;
         self.likeliest.set(Some(task));
         let header = task.header();
         if header.place.get() != Place::Idle {
@@ -120,8 +120,8 @@ impl Scheduler {
         Some(task)
     }
 
-    pub(super) fn summon(&self, address: TaskKey) {
-        if let Some(task) = self.claim(address) {
+    pub(super) fn queue_to_run_now(&self, key: TaskKey) {
+        if let Some(task) = self.claim(key) {
             self.enqueue(task, Queue::RunNow);
         }
     }
