@@ -9,7 +9,7 @@ use crate::runtime::observe::{HostName, TaskId, TaskInfo};
 
 impl Scheduler {
     pub(super) fn describe(&self, header: &Header) -> TaskInfo {
-        let host = self.scopes.of(header.address()).and_then(|scope| scope.context::<HostName>());
+        let host = self.scopes.of(header.key()).and_then(|scope| scope.context::<HostName>());
         TaskInfo { host: host.map(|host| host.name.clone()), ..self.describe_briefly(header) }
     }
 
