@@ -50,8 +50,9 @@ impl<T> Pages<T> {
         });
         self.vacant = number * PAGE as u32;
         let next = |offset| if offset + 1 < PAGE { self.vacant + offset as u32 + 1 } else { END };
-        let page = std::array::from_fn(|offset| Slot::Vacant { next: next(offset) });
-        self.pages[number as usize] = Some(Box::new(page));
+        // Built on the heap, since a debug build would copy an array over a model's small stack.
+        let page = Box::from_iter((0..PAGE).map(|offset| Slot::Vacant { next: next(offset) }));
+        self.pages[number as usize] = page.try_into().ok();
     }
 
     #[inline(always)]
