@@ -58,12 +58,13 @@ struct Channel<T> {
 #[inline]
 #[track_caller]
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
-    let (sender, receiver) = Twin::pair(Channel {
+    let created_at = Location::caller();
+    let (sender, receiver) = Twin::pair(|| Channel {
         value: Cell::new(None),
         is_closed: Cell::new(false),
         receiver: WaitSlot::new(),
         sender: WaitSlot::new(),
-        created_at: Location::caller(),
+        created_at,
     });
     (Sender(sender), Receiver(Some(receiver)))
 }
@@ -110,7 +111,7 @@ impl<T> Sender<T> {
         if self.is_closed() {
             return poll_proceed(cx, site);
         }
-        self.0.sender.wait(cx.waker(), Label::new(Awaited::Closing, site));
+        self.0.sender.wait(cx.waker(), Label::new(Awaited::Closing, site), None);
         Poll::Pending
     }
 }
@@ -177,8 +178,7 @@ impl<T> Future for Receiver<T> {
         let channel = this.0.as_ref().expect("called after complete");
         if !channel.is_closed.get() {
             let label = Label::new(Awaited::Oneshot, site);
-            let created_at = Some(channel.created_at);
-            channel.receiver.wait(cx.waker(), Label { created_at, ..label });
+            channel.receiver.wait(cx.waker(), label, Some(channel.created_at));
             return Poll::Pending;
         }
         ready!(poll_proceed(cx, site));

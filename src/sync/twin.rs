@@ -14,8 +14,6 @@ use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::ptr::NonNull;
 
-use crate::util::Defer;
-
 /// A larger block is not worth keeping.
 const MOST_SPARE_BYTES: usize = 1024;
 
@@ -62,14 +60,15 @@ pub(super) struct Twin<T>(NonNull<Block<T>>, PhantomData<T>);
 impl<T> Twin<T> {
     const LAYOUT: Layout = Layout::new::<Block<T>>();
 
+    /// The value is made last, so that it is written in place and not copied.
     #[inline(always)]
-    pub(super) fn pair(value: T) -> (Self, Self) {
+    pub(super) fn pair(value: impl FnOnce() -> T) -> (Self, Self) {
         let block = match SPARE.try_with(|spare| spare.take(Self::LAYOUT)) {
             Ok(Some(block)) => block.cast(),
             _ => NonNull::from(Box::leak(Box::new(MaybeUninit::<Block<T>>::uninit()))).cast(),
         };
         // SAFETY: the block has the layout of a `Block<T>`, and nothing else refers to it.
-        unsafe { block.write(Block { has_both: Cell::new(true), value }) };
+        unsafe { block.write(Block { has_both: Cell::new(true), value: value() }) };
         (Self(block, PhantomData), Self(block, PhantomData))
     }
 
@@ -98,20 +97,28 @@ impl<T> Drop for Twin<T> {
         if self.block().has_both.replace(false) {
             return;
         }
-        let (block, layout) = (self.0.cast(), Self::LAYOUT);
-        let keep = |spare: &Spare| {
-            spare.clear();
-            spare.layout.set(layout);
-            spare.block.set(Some(block));
-        };
         // Also if the value's destructor panics.
-        let _free = Defer(|| {
-            if layout.size() > MOST_SPARE_BYTES || SPARE.try_with(keep).is_err() {
-                // SAFETY: the block was allocated with this layout, and its value is gone.
-                unsafe { alloc::dealloc(block.as_ptr(), layout) };
-            }
-        });
+        let _free = Vacated(self.0);
         // SAFETY: the other twin is gone, so nothing else refers to the value.
         unsafe { self.0.drop_in_place() };
+    }
+}
+
+/// Frees a block whose value is gone, or keeps it as the spare.
+struct Vacated<T>(NonNull<Block<T>>);
+
+impl<T> Drop for Vacated<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let block = self.0.cast();
+        let keep = move |spare: &Spare| {
+            spare.clear();
+            spare.layout.set(Twin::<T>::LAYOUT);
+            spare.block.set(Some(block));
+        };
+        if Twin::<T>::LAYOUT.size() > MOST_SPARE_BYTES || SPARE.try_with(keep).is_err() {
+            // SAFETY: the block was allocated with this layout, and nothing else refers to it.
+            unsafe { alloc::dealloc(block.as_ptr(), Twin::<T>::LAYOUT) };
+        }
     }
 }

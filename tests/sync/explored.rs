@@ -14,7 +14,9 @@ fn a_hang_on_a_lock_fails_with_its_cycle() {
         let _first = mutex.clone().lock_owned().await;
         let _second = mutex.lock().await;
     });
-    let (_, cycle) = outcome.report().split_once("form a cycle:").expect(outcome.report());
+    let report = outcome.report();
+    let (_, cycle) = report.split_once("form a cycle:").expect(report);
+    assert!(report.contains("awaits a `Mutex` "), "{report}");
     let (wait, holder) = cycle.split_once("held by").expect(cycle);
     assert!(wait.contains(&format!("a `Mutex` ({}:{}:", file!(), line + 4)), "{cycle}");
     assert!(holder.contains(&format!("({}:{}:", file!(), line + 3)), "{cycle}");

@@ -22,6 +22,7 @@ pub(super) type Holders = HashMap<usize, Vec<LockHolder>>;
 #[derive(Clone)]
 pub(super) struct SyncWait {
     pub(super) label: Label,
+    created_at: Option<Site>,
     /// A key of [`Holders`].
     lock: usize,
 }
@@ -69,7 +70,7 @@ fn is_lock(awaited: Awaited) -> bool {
 impl fmt::Display for SyncWait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({}", noun(self.label.awaited), At(self.label.site))?;
-        if let Some(site) = self.label.created_at {
+        if let Some(site) = self.created_at {
             write!(f, ", created at {}", At(site))?;
         }
         f.write_char(')')
@@ -90,7 +91,11 @@ impl Dump {
             let task = core.tasks.id_at(info.task);
             let how = match info.role {
                 Role::Waits => {
-                    let wait = SyncWait { label: info.label, lock: info.list };
+                    let wait = SyncWait {
+                        label: info.label,
+                        created_at: info.created_at,
+                        lock: info.list,
+                    };
                     if let Some(task) = self.task_mut(task) {
                         task.sync_waits.push(wait);
                     }

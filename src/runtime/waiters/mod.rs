@@ -37,19 +37,17 @@ pub(crate) enum Awaited {
     Initialization,
 }
 
-/// What a dump says of an entry.
+/// What a dump says of an entry. With two fields it is passed in registers.
 #[derive(Clone, Copy)]
 pub(crate) struct Label {
     pub(crate) awaited: Awaited,
     pub(crate) site: Site,
-    /// Where the channel was created, if `site` may be a combinator's line and not the user's.
-    pub(crate) created_at: Option<Site>,
 }
 
 impl Label {
     #[inline(always)]
     pub(crate) fn new(awaited: Awaited, site: Site) -> Self {
-        Self { awaited, site, created_at: None }
+        Self { awaited, site }
     }
 }
 
@@ -109,7 +107,8 @@ impl Waiter {
 #[inline(never)]
 fn retarget(index: u32, waker: &Waker) {
     if !table::with(|table| table.at(index).target.is(waker)) {
-        let target = Target::of(waker);
+        // A failed test's probe learns where a task waits from the clone.
+        let target = Target::cloned(waker);
         drop(table::with(|table| mem::replace(&mut table.at(index).target, target)));
     }
 }
@@ -260,13 +259,14 @@ impl WaitSlot {
         self.0.get() == NONE
     }
 
-    /// Not inlined, so that the table's access has one caller and is itself inlined.
+    /// `created_at` is for a label whose site may be a combinator's line and not the user's.
+    // Not inlined, so that the table's access has one caller and is itself inlined.
     #[inline(never)]
-    pub(crate) fn wait(&self, waker: &Waker, label: Label) {
+    pub(crate) fn wait(&self, waker: &Waker, label: Label, created_at: Option<Site>) {
         if !self.is_empty() {
             return self.wait_again(waker, label);
         }
-        let entry = Entry::new(State::Waiting, Target::of(waker), label);
+        let entry = Entry { created_at, ..Entry::new(State::Waiting, Target::of(waker), label) };
         self.0.set(table::with(|table| table.insert(entry)));
     }
 
@@ -344,6 +344,7 @@ pub(crate) struct WaiterInfo {
     pub(crate) task: TaskKey,
     pub(crate) role: Role,
     pub(crate) label: Label,
+    pub(crate) created_at: Option<Site>,
     /// The same for all the waiters and holders of one lock.
     pub(crate) list: usize,
 }
@@ -358,8 +359,8 @@ pub(crate) fn list() -> Vec<WaiterInfo> {
             State::Holding => Role::Holds { is_movable: entry.note != 0 },
         };
         let Entry { awaited, site, created_at, list, .. } = *entry;
-        let label = Label { awaited, site, created_at };
-        Some(WaiterInfo { task: entry.target.task, role, label, list })
+        let label = Label { awaited, site };
+        Some(WaiterInfo { task: entry.target.task, role, label, created_at, list })
     };
     table::with(|table| table.entries.iter().filter_map(describe).collect())
 }

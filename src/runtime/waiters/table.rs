@@ -54,8 +54,13 @@ impl Target {
     pub(super) fn of(waker: &Waker) -> Self {
         match task_key_of(waker) {
             Some(task) => Self { task, waker: None },
-            None => Self { waker: Some(waker.clone()), ..Self::running() },
+            None => Self::cloned(waker),
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn cloned(waker: &Waker) -> Self {
+        Self { waker: Some(waker.clone()), ..Self::running() }
     }
 
     #[inline(always)]
@@ -105,9 +110,9 @@ pub(super) struct Entry {
 impl Entry {
     #[inline(always)]
     pub(super) fn new(state: State, target: Target, label: Label) -> Self {
-        let Label { awaited, site, created_at } = label;
+        let Label { awaited, site } = label;
         let (previous, next) = (NONE, NONE);
-        Self { target, site, created_at, list: 0, note: 0, previous, next, awaited, state }
+        Self { target, site, created_at: None, list: 0, note: 0, previous, next, awaited, state }
     }
 }
 

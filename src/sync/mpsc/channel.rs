@@ -126,7 +126,7 @@ impl<T> Channel<T> {
             self.receiver.clear();
             return Poll::Ready(());
         }
-        self.receiver.wait(cx.waker(), Label::new(Awaited::Message, site));
+        self.receiver.wait(cx.waker(), Label::new(Awaited::Message, site), None);
         Poll::Pending
     }
 
