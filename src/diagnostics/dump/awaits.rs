@@ -18,6 +18,7 @@ const KINDS: &[(&[&str], &str)] = &[
     (&["mutex"], "a `Mutex`"),
     (&["rwlock"], "an `RwLock`"),
     (&["semaphore", "batch_semaphore"], "a `Semaphore`"),
+    (&["permits"], "a lock or a `Semaphore`"),
     (&["notify"], "a `Notify`"),
     (&["barrier"], "a `Barrier`"),
     (&["once_cell", "set_once"], "a once cell"),
