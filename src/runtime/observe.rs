@@ -273,13 +273,15 @@ pub(crate) trait HaltCheck {
     fn consider_halt(&self, next: Option<TaskId>);
 }
 
+type ObserverList = Rc<[Rc<dyn Observer>]>;
+
 /// A loop's observers. With none, each report costs one predictable branch.
 #[derive(Default)]
 pub(crate) struct Observers {
     any: Cell<bool>,
     wants_details: Cell<bool>,
     /// Replaced and never changed, since an observer may add or remove one while it is told.
-    list: RefCell<Option<Rc<[Rc<dyn Observer>]>>>,
+    list: RefCell<Option<ObserverList>>,
     are_being_told: Cell<bool>,
     halt_check: OnceCell<Rc<dyn HaltCheck>>,
 }
