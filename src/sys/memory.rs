@@ -64,16 +64,17 @@ pub(crate) fn discard_pages(memory: &mut [MaybeUninit<u8>]) {
 /// back in a few large pieces and discards their pages, so its cost depends only on the burst.
 pub(crate) fn release_freed_memory(bytes: usize) {
     const LARGE: usize = 2 << 20;
-    /// The most pieces of each smaller size, for what the large ones leave of a stretch.
-    const REMNANTS: usize = 4;
 
     if !cfg!(all(target_os = "linux", target_env = "gnu")) || bytes < LARGE / 2 {
         return;
     }
     // The burst's queues and timers took up to half as much again.
     let large = repeat_n(LARGE, (bytes + bytes / 2) / LARGE);
-    let small = (1..=7).flat_map(|halvings| repeat_n(LARGE >> halvings, REMNANTS));
-    let mut pieces = Vec::with_capacity(large.len() + 7 * REMNANTS);
+    // Blocks that the allocator caches cut the space into a few dozen stretches. Halving pieces
+    // take what the large ones leave of each.
+    let stretches = (4 + bytes / LARGE / 2).min(64);
+    let small = (1..=7).flat_map(|halvings| repeat_n(LARGE >> halvings, stretches));
+    let mut pieces = Vec::with_capacity(large.len() + 7 * stretches);
     for size in large.chain(small) {
         let mut piece = Vec::<u8>::new();
         if piece.try_reserve_exact(size).is_ok() {
