@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use std::{fmt, io};
 
 use super::OpenOptions;
-use super::backend::{FileHandle, OpenFile, os::adopt};
+use super::backend::{FileHandle, OpenFile, adopt};
 use super::file_io::FileIo;
 use super::request::request;
 use crate::io::traits::{impl_read, impl_seek, impl_write};
@@ -72,7 +72,7 @@ impl File {
         OpenOptions::new()
     }
 
-    /// Takes over an open file.
+    /// Takes over an open file. In a simulation, each use of the result fails.
     #[track_caller]
     pub fn from_std(std: fs::File) -> Self {
         Self::new(adopt(std, Location::caller()), Location::caller())
@@ -171,6 +171,9 @@ impl File {
     }
 
     /// Waits for what is under way, and gives the file back. A failed write is printed.
+    ///
+    /// # Panics
+    /// In a simulation, whose files have no descriptor.
     pub async fn into_std(mut self) -> fs::File {
         let _ = poll_fn(|cx| self.0.poll_job(cx)).await;
         if self.0.handle.is_busy() {
@@ -193,9 +196,15 @@ impl File {
     }
 
     /// Gives the file back, unless something is under way or a failed write has yet to be reported.
+    /// A simulated file is never given back.
     #[allow(clippy::result_large_err, reason = "tokio's signature")]
     pub fn try_into_std(self) -> Result<fs::File, Self> {
-        if self.0.has_job() || self.0.handle.is_busy() || self.0.handle.has_unreported_failure() {
+        let handle = &self.0.handle;
+        if self.0.has_job()
+            || handle.is_busy()
+            || handle.has_unreported_failure()
+            || handle.is_simulated()
+        {
             return Err(self);
         }
         Ok(self.unwrap())
@@ -235,7 +244,11 @@ impl From<fs::File> for File {
 
 impl fmt::Debug for File {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("phaseloop::fs::File").field("std", self.std()).finish()
+        let mut fields = f.debug_struct("phaseloop::fs::File");
+        match self.0.handle.is_simulated() {
+            true => fields.finish_non_exhaustive(),
+            false => fields.field("std", self.std()).finish(),
+        }
     }
 }
 

@@ -145,9 +145,9 @@ impl From<fs::OpenOptions> for OpenOptions {
 /// ```
 #[derive(Debug, Default)]
 pub struct DirBuilder {
-    recursive: bool,
+    pub(super) recursive: bool,
     #[cfg(unix)]
-    mode: Option<u32>,
+    pub(super) mode: Option<u32>,
 }
 
 impl DirBuilder {

@@ -21,6 +21,10 @@ pub(super) fn start<T: Send + 'static>(
         if core.tasks.is_closing() && !mandatory {
             return Err(io::Error::other("the event loop is being dropped"));
         }
+        #[cfg(feature = "sim")]
+        if core.simulation().is_some() {
+            return Ok(crate::sim::disk::start_request(core, site, call));
+        }
         start_job(core, site, mandatory, move || {
             finish_earlier_writes();
             call()

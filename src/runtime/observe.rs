@@ -120,6 +120,8 @@ pub(crate) enum Cause {
     /// I/O that has used up its budget.
     Budget,
     Job,
+    /// A request to the disk of a simulated host.
+    Disk,
     Child,
     /// A child that holds the loop, awaited or not.
     RunningChild,
@@ -168,6 +170,7 @@ impl Cause {
             Self::Writable => plain("a writable descriptor"),
             Self::Budget => plain("a new I/O budget"),
             Self::Job => real_work("a pool job"),
+            Self::Disk => plain("a disk request"),
             Self::Child => over_a_descriptor(real_work("a child process")),
             Self::RunningChild => over_a_descriptor(plain("a running child process")),
             Self::Signal => over_a_descriptor(plain("a signal")),

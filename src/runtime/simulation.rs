@@ -28,6 +28,10 @@ pub(crate) trait Simulation: Any {
     /// Returns the job to give to the pool.
     fn wrap_job(&self, job: Job) -> Job;
 
+    /// Whether a failed write that is being dropped untold is no fault of the program's: the
+    /// simulation made it fail, or ended the task that would have asked.
+    fn excuses_lost_write(&self, core: &Core, error: &io::Error) -> bool;
+
     /// The test's body has ended, and every host's tasks end with it.
     fn shut_down(&self);
 }

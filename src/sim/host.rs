@@ -179,9 +179,7 @@ impl Host {
     /// Ends the host's tasks without a word to its peers. What it has not synced is lost.
     #[track_caller]
     pub fn cut_power(&self) {
-        self.stop("`Host::cut_power`", |core, world| {
-            world.take_down(core, self.id, Status::Unpowered)
-        });
+        self.stop("`Host::cut_power`", |core, world| world.cut_power(core, self.id, None));
     }
 
     /// Boots the host again, having first killed it if it is up.

@@ -34,6 +34,7 @@ mod fault;
 mod host;
 
 // What `net` and `fs` call.
+pub(crate) mod disk;
 mod socket;
 
 // What is behind both.

@@ -8,15 +8,24 @@ use crate::clock;
 use crate::runtime::Core;
 use crate::runtime::observe::{Event, HostEvent, HostEventKind, HostName};
 
-/// So many bytes of a message are shown, and so many hosts of a list.
+/// So many bytes of a message are shown, and so many items of a list.
 const MOST_BYTES: usize = 32;
-const MOST_HOSTS: usize = 5;
+const MOST_LISTED: usize = 5;
 
 /// The start of a message, on one line and with no terminal escapes.
 fn preview(length: usize, bytes: impl Iterator<Item = u8>) -> String {
     let start = Vec::from_iter(bytes.take(MOST_BYTES));
     let more = if length > start.len() { "..." } else { "" };
     format!("{length} byte(s) \"{}\"{more}", start.escape_ascii())
+}
+
+/// `a, b and c`, unless there are no items.
+pub(super) fn list(items: impl ExactSizeIterator<Item = String>) -> Option<String> {
+    let more = items.len().saturating_sub(MOST_LISTED);
+    let mut shown = Vec::from_iter(items.take(MOST_LISTED));
+    shown.extend((more > 0).then(|| format!("{more} more")));
+    let last = shown.pop()?;
+    Some(if shown.is_empty() { last } else { format!("{} and {last}", shown.join(", ")) })
 }
 
 impl World {
@@ -84,12 +93,6 @@ impl World {
 
     /// `a, b and c`.
     pub(super) fn list(&self, hosts: &[HostId]) -> String {
-        let mut names =
-            Vec::from_iter(hosts.iter().take(MOST_HOSTS).map(|it| self.name(*it).to_string()));
-        if hosts.len() > MOST_HOSTS {
-            names.push(format!("{} more", hosts.len() - MOST_HOSTS));
-        }
-        let last = names.pop().unwrap_or_else(|| "no host".to_owned());
-        if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) }
+        list(hosts.iter().map(|it| self.name(*it).to_string())).unwrap_or_else(|| "no host".into())
     }
 }

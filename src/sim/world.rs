@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use super::chaos::Chaos;
 use super::directory::Directory;
+use super::disk::{self, Disk, Requests};
 use super::fault::ActiveFaults;
 use super::network::{HostId, Network};
 use crate::clock::{self, FIRST_DAY, MILLISECOND, Tick};
@@ -47,6 +48,8 @@ pub(super) struct Machine {
     pub(super) clock_step: i64,
     /// `None` for the body's host, whose tasks are those in no [`Life`].
     pub(super) tasks: Option<Tasks>,
+    /// `None` until its first use.
+    pub(super) disk: Option<Box<Disk>>,
 }
 
 #[derive(Clone)]
@@ -65,6 +68,7 @@ pub(crate) struct World {
     pub(super) machines: RefCell<Vec<Machine>>,
     pub(super) directory: Arc<Directory>,
     pub(super) network: RefCell<Network>,
+    pub(super) requests: RefCell<Requests>,
     pub(super) faults: RefCell<ActiveFaults>,
     pub(super) chaos: RefCell<Chaos>,
     /// How much longer an exploration may yet make packets take, in all.
@@ -86,6 +90,7 @@ impl World {
             machines: RefCell::default(),
             directory: Arc::default(),
             network: RefCell::default(),
+            requests: RefCell::default(),
             faults: RefCell::default(),
             chaos: RefCell::default(),
             spare_latency: Cell::new(clock::after(0, delay)),
@@ -144,7 +149,8 @@ impl World {
         let mut machines = self.machines.borrow_mut();
         let id = HostId(machines.len() as u32);
         self.directory.insert(&name, id);
-        machines.push(Machine { name, status: Status::Up, changes: 0, clock_step: 0, tasks });
+        let (status, disk) = (Status::Up, None);
+        machines.push(Machine { name, status, changes: 0, clock_step: 0, tasks, disk });
         self.network.borrow_mut().hosts = machines.len();
         id
     }
@@ -177,6 +183,11 @@ impl World {
             .is_some_and(|scope| scope.is_cancelled() && scope.context::<Life>().is_some())
     }
 
+    /// Whether the running code's host has gone down or been paused since the poll began.
+    pub(super) fn is_caller_stopped(&self) -> bool {
+        Self::is_caller_dead() || self.is_paused(Self::current_host())
+    }
+
     pub(super) fn tasks(&self, host: HostId) -> Option<Tasks> {
         self.machine(host, |machine| machine.tasks.clone())
     }
@@ -187,8 +198,8 @@ impl World {
         })
     }
 
-    /// Ends a host's tasks and sockets. The host is cut off first, so that what its destructors
-    /// write or send is lost.
+    /// Ends a host's tasks, sockets and open files. The host is cut off first, so that what its
+    /// destructors write or send is lost.
     pub(super) fn take_down(&self, core: &Core, host: HostId, status: Status) {
         self.tell_of_outage(core, host, HostEventKind::FaultEnds);
         let has_power = self.machine(host, |machine| {
@@ -196,6 +207,7 @@ impl World {
                 machine.status = status;
             }
             machine.changes += 1;
+            machine.disk.iter_mut().for_each(|disk| disk.close_all());
             machine.status == Status::Killed
         });
         let mut network = self.network(core);
@@ -237,7 +249,11 @@ impl World {
     }
 
     pub(super) fn system_time(&self) -> SystemTime {
-        let step = self.clock_step();
+        self.wall_clock(Self::current_host())
+    }
+
+    pub(super) fn wall_clock(&self, host: HostId) -> SystemTime {
+        let step = self.machine(host, |machine| machine.clock_step.saturating_mul(MILLISECOND));
         let true_time = SystemTime::UNIX_EPOCH + clock::between(0, FIRST_DAY) + self.elapsed();
         let size = clock::between(0, step.saturating_abs());
         if step < 0 { true_time - size } else { true_time + size }
@@ -289,6 +305,10 @@ impl Simulation for World {
     fn wrap_job(&self, job: Job) -> Job {
         let (directory, run) = (self.directory.clone(), job.run);
         Job { run: Box::new(move || lend_addresses(directory, run)), ..job }
+    }
+
+    fn excuses_lost_write(&self, core: &Core, error: &std::io::Error) -> bool {
+        Self::is_caller_dead() || core.tasks.is_closing() || disk::is_inflicted(error)
     }
 
     fn shut_down(&self) {

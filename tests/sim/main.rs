@@ -2,11 +2,16 @@
 #![cfg(feature = "sim")]
 
 mod chaos;
+mod disks;
+#[cfg(target_os = "linux")]
+mod files;
 mod hosts;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod libc_calls;
 mod links;
 mod misuse;
+#[cfg(target_os = "linux")]
+mod random_files;
 #[cfg(target_os = "linux")]
 mod random_sockets;
 mod reports;

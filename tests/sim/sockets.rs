@@ -8,30 +8,7 @@ use phaseloop::net::{TcpListener, TcpSocket, TcpStream, UdpSocket};
 use phaseloop::prelude::*;
 use phaseloop::time::{sleep, timeout};
 
-use crate::support::{kind, ms};
-
-macro_rules! on_both {
-    ($(async fn $name:ident() $body:block)*) => {$(
-        mod $name {
-            use super::*;
-
-            async fn body() -> Result<()> {
-                $body;
-                Ok(())
-            }
-
-            #[phaseloop::test]
-            async fn on_the_kernel() -> Result<()> {
-                body().await
-            }
-
-            #[phaseloop::test(simulate = true)]
-            async fn in_a_simulation() -> Result<()> {
-                body().await
-            }
-        }
-    )*};
-}
+use crate::support::{kind, ms, on_both};
 
 const ANY: &str = "127.0.0.1:0";
 

@@ -54,3 +54,30 @@ pub(crate) async fn hangs(future: impl Future) -> bool {
 pub(crate) fn kind<T>(result: io::Result<T>) -> Result<T, io::ErrorKind> {
     result.map_err(|error| error.kind())
 }
+
+/// Makes two tests of each function: one on the real kernel, and one in a simulation.
+#[cfg(target_os = "linux")]
+macro_rules! on_both {
+    ($(async fn $name:ident() $body:block)*) => {$(
+        mod $name {
+            use super::*;
+
+            async fn body() -> Result<()> {
+                $body;
+                Ok(())
+            }
+
+            #[phaseloop::test]
+            async fn on_the_kernel() -> Result<()> {
+                body().await
+            }
+
+            #[phaseloop::test(simulate = true)]
+            async fn in_a_simulation() -> Result<()> {
+                body().await
+            }
+        }
+    )*};
+}
+#[cfg(target_os = "linux")]
+pub(crate) use on_both;

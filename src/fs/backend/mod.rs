@@ -1,9 +1,12 @@
-//! The operations that the public types of `fs` are built on. [`os`] implements them with `std`.
+//! The operations that the public types of `fs` are built on. [`os`] implements them with `std`,
+//! and `simulated` on the disks of a simulation.
 //!
 //! A method that takes no `Context` may block, unless it says otherwise, and is called inside a
 //! [request](super::request). A file or folder stays with the backend that opened it.
 
 pub(super) mod os;
+#[cfg(feature = "sim")]
+mod simulated;
 
 use std::ffi::OsString;
 use std::fmt::Debug;
@@ -19,7 +22,20 @@ use crate::runtime::observe::Site;
 
 /// The disk of the task that is running.
 pub(super) fn current() -> &'static dyn Disk {
+    #[cfg(feature = "sim")]
+    if crate::sim::disk::Volume::current().is_some() {
+        return &simulated::SimulatedDisk;
+    }
     &os::OsDisk
+}
+
+/// Takes over a real file, which a simulation refuses to use.
+pub(super) fn adopt(file: fs::File, site: Site) -> Box<dyn FileHandle> {
+    #[cfg(feature = "sim")]
+    if crate::sim::disk::Volume::current().is_some() {
+        return simulated::handle(None, site);
+    }
+    os::adopt(file, site)
 }
 
 /// What takes paths. Each operation means what its namesake in [`std::fs`] does.
@@ -71,6 +87,10 @@ pub(super) trait FileHandle: Send + Sync {
     /// Whether a write or a request is using the file.
     fn is_busy(&self) -> bool;
     fn has_unreported_failure(&self) -> bool;
+    /// A simulated file has no descriptor, so the two methods below panic for it.
+    fn is_simulated(&self) -> bool {
+        false
+    }
     fn as_std(&self) -> &fs::File;
     /// The handle must not be busy.
     fn into_std(self: Box<Self>) -> fs::File;

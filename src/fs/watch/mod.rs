@@ -16,7 +16,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use crate::runtime::observe::{Cause, Site};
-use crate::runtime::{HasPending, Mailbox, Wait, with_loop};
+use crate::runtime::{HasPending, Mailbox, Wait, refuse_in_simulation, with_loop};
 
 /// How many changes wait for a reader before they give way to [`ChangeKind::Overflow`].
 const BACKLOG: usize = 4096;
@@ -44,7 +44,7 @@ const BACKLOG: usize = 4096;
 /// ```
 ///
 /// # Errors
-/// If nothing is at the path, or the system's limit on watches is reached.
+/// If nothing is at the path, or the system's limit on watches is reached, or in a simulation.
 #[track_caller]
 pub fn watch(path: impl AsRef<Path>) -> io::Result<Watch> {
     let path = path.as_ref();
@@ -54,6 +54,7 @@ pub fn watch(path: impl AsRef<Path>) -> io::Result<Watch> {
     });
     #[cfg(not(target_os = "linux"))]
     {
+        refuse_in_simulation("a watch")?;
         std::fs::metadata(path).map_err(|error| cannot_watch(path, &error))?;
         watch_polling(path, Duration::from_millis(250))
     }
@@ -79,7 +80,7 @@ pub fn watch(path: impl AsRef<Path>) -> io::Result<Watch> {
 /// ```
 ///
 /// # Errors
-/// If `period` is zero, or the path may not be looked at.
+/// If `period` is zero, or the path may not be looked at, or in a simulation.
 #[track_caller]
 pub fn watch_polling(path: impl AsRef<Path>, period: Duration) -> io::Result<Watch> {
     Watch::new(path.as_ref(), |path, _| polling::Poller::new(path, period).map(Source::Polling))
@@ -192,6 +193,7 @@ impl Watch {
         start: impl FnOnce(PathBuf, &Arc<Mailbox<Changes>>) -> io::Result<Source>,
     ) -> io::Result<Self> {
         crate::util::shim::allow_real_io()?;
+        refuse_in_simulation("a watch")?;
         let changes = Changes { root: path.to_owned(), queue: VecDeque::new(), error: None };
         let changes = Arc::new(Mailbox::new(changes));
         // Absolute, so that a change of working folder does not move the watch.

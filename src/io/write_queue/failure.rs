@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::runtime::losses::{Loss, LossKind};
 use crate::runtime::observe::Site;
 use crate::runtime::remote::Remote;
+use crate::runtime::{Core, current};
 use crate::sys::output::print_error;
 
 /// Dropping a failure that no call has returned prints it.
@@ -38,7 +39,7 @@ impl Failure {
     }
 
     /// Whether the program has yet to hear of it.
-    pub(super) fn is_unreported(&self) -> bool {
+    pub(crate) fn is_unreported(&self) -> bool {
         self.message.is_some()
     }
 
@@ -52,6 +53,12 @@ impl Failure {
 
 impl Drop for Failure {
     fn drop(&mut self) {
+        let is_excused = |core: &Core| {
+            core.simulation().is_some_and(|it| it.excuses_lost_write(core, &self.error))
+        };
+        if self.is_unreported() && current::with(|core| core.is_some_and(is_excused)) {
+            self.report();
+        }
         if let Some(message) = &self.message {
             print_error(&format!("phaseloop: {message}\n"));
         }

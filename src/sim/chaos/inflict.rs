@@ -4,9 +4,9 @@
 
 use std::time::Duration;
 
-use super::{Allowance, Kind, Point, Step};
+use super::{Allowance, DiskFault, Harm, Kind, Point, Step};
 use crate::clock;
-use crate::runtime::observe::Cause;
+use crate::runtime::observe::{Cause, HostEventKind};
 use crate::runtime::scope::Scope;
 use crate::runtime::task::{Queue, Start};
 use crate::runtime::{Core, current};
@@ -19,34 +19,35 @@ struct Infliction<'a> {
     world: &'a World,
     core: &'a Core,
     point: Point<'a>,
+    point_name: u64,
     allowance: &'a Allowance,
     rng: Rng,
     /// How long the fault lasts.
     span: Duration,
 }
 
-/// `allowances` are those that allow `kind` here. Returns what happens to the point's own send.
+/// `allowances` are those that allow `kind` here. Returns what happens to the point's own step.
 pub(super) fn inflict(
     world: &World,
     core: &Core,
-    point: Point<'_>,
+    (point, point_name): (Point<'_>, u64),
     (kind, detail): (Kind, u32),
     allowances: &[Allowance],
-) -> Option<Mishap> {
+) -> Option<Harm> {
     let mut rng = Rng(detail.into());
     let allowance = rng.pick_from(allowances.iter());
     let span = any_span(&mut rng, allowance.faults.longest_time());
-    let mut fault = Infliction { world, core, point, allowance, rng, span };
+    let mut fault = Infliction { world, core, point, point_name, allowance, rng, span };
     match kind {
-        Kind::Delay => return Some(fault.delay()),
-        Kind::Datagram => return Some(fault.harm_datagram()),
+        Kind::Delay => return Some(Harm::Send(fault.delay())),
+        Kind::Datagram => return Some(Harm::Send(fault.harm_datagram())),
         Kind::Partition => fault.partition(),
         Kind::Reset => fault.reset(),
         Kind::Kill => fault.take_down(Status::Killed, "was killed"),
         Kind::Power => fault.take_down(Status::Unpowered, "lost power"),
         Kind::Pause => fault.pause(),
         Kind::Clock => fault.step_clock(),
-        Kind::Disk => {}
+        Kind::Disk => return fault.fail_disk().map(Harm::Disk),
     }
     None
 }
@@ -91,17 +92,30 @@ impl Infliction<'_> {
         let Some(host) = self.stoppable_victim() else { return };
         let name = self.world.name(host);
         self.tell(|| {
-            format!(
-                "{name} {verb} {}, and restarted {:?} later",
-                self.moment(Some(host)),
-                self.span
-            )
+            let mut moment = self.moment(Some(host));
+            if status == Status::Unpowered {
+                moment += &self.world.describe_unsynced(host);
+            }
+            format!("{name} {verb} {moment}, and restarted {:?} later", self.span)
         });
-        self.world.take_down(self.core, host, status);
+        match status {
+            Status::Unpowered => self.world.cut_power(self.core, host, Some(self.point_name)),
+            _ => self.world.take_down(self.core, host, status),
+        }
         self.end_in_time(Undo::Restart {
             host,
             changes: self.world.machine(host, |it| it.changes),
         });
+    }
+
+    fn fail_disk(&mut self) -> Option<DiskFault> {
+        let (Step::Disk(step), host) = (self.point.step, self.point.host) else { return None };
+        let (fault, action) = (step.any_fault(&mut self.rng), step.action);
+        let (name, time, rest) = (self.world.name(host), self.world.elapsed(), fault.consequence());
+        self.tell(|| format!("on {name}, the {action} failed at {time:?}{rest}"));
+        let moment = HostEventKind::Moment;
+        self.world.tell(self.core, host, moment, format_args!("its {action} failed{rest}"));
+        Some(fault)
     }
 
     fn pause(&mut self) {
@@ -252,6 +266,10 @@ impl Infliction<'_> {
         };
         match self.point.step {
             Step::Poll(_) => format!("at {time:?}"),
+            Step::Disk(step) if subject == Some(self.point.host) => {
+                format!("at {time:?}, just before its {}", step.action)
+            }
+            Step::Disk(step) => format!("at {time:?}, just before the {} on {actor}", step.action),
             Step::Send(send) => {
                 let to = self.world.name(send.to);
                 format!("at {time:?}, just before {actor} sent {} byte(s) to {to}", send.length)

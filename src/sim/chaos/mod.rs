@@ -3,8 +3,11 @@
 //! There is a point before each poll of a task, and before each send and disk operation. The
 //! explorer answers with a kind and a number, from which [`inflict`] works out the rest.
 
+mod disk;
 mod inflict;
 mod variation;
+
+pub(super) use disk::{DiskFault, DiskStep};
 
 use super::Faults;
 use super::fault::FaultId;
@@ -64,6 +67,13 @@ pub(super) struct Send<'a> {
 enum Step<'a> {
     Poll(Site),
     Send(Send<'a>),
+    Disk(DiskStep<'a>),
+}
+
+/// What a fault does to the very step that it comes before.
+enum Harm {
+    Send(Mishap),
+    Disk(DiskFault),
 }
 
 #[derive(Clone, Copy)]
@@ -86,6 +96,7 @@ impl Point<'_> {
     fn series(self) -> u64 {
         let sort = match self.step {
             Step::Poll(_) => 0,
+            Step::Disk(_) => 1,
             Step::Send(send) => 2 + u64::from(send.to.0),
         };
         u64::from(self.host.0) << 32 | sort
@@ -95,6 +106,7 @@ impl Point<'_> {
     fn class(self) -> u64 {
         match self.step {
             Step::Poll(site) => mix(site.line().into(), site.file().len() as u64),
+            Step::Disk(step) => step.action.class(),
             Step::Send(send) => {
                 let size = usize::BITS - send.length.leading_zeros();
                 mix(size.into(), send.start.first().copied().unwrap_or(0).into())
@@ -150,6 +162,13 @@ impl Chaos {
         self.allowances.retain(|allowance| allowance.id != id);
     }
 
+    /// Counts a point of a series, and returns its name.
+    fn name_next(&mut self, series: u64) -> u64 {
+        let count = self.counts.entry(series).or_default();
+        *count += 1;
+        mix(series, u64::from(*count))
+    }
+
     /// A host has been killed, unpowered or paused, by anybody.
     pub(super) fn note_stop(&mut self, host: HostId) {
         self.stopped.insert(host);
@@ -170,21 +189,19 @@ impl World {
 
     /// Only an exploration asks.
     pub(super) fn before_send(&self, core: &Core, host: HostId, send: Send<'_>) -> Fate {
-        let mishap = self.offer_faults(core, Point { host, step: Step::Send(send) });
-        if World::is_caller_dead() || self.is_paused(World::current_host()) {
-            return Fate::Stopped;
+        match self.offer_faults(core, Point { host, step: Step::Send(send) }) {
+            _ if self.is_caller_stopped() => Fate::Stopped,
+            Some(Harm::Send(mishap)) => Fate::Goes(Some(mishap)),
+            _ => Fate::Goes(self.vary(core, host, send)),
         }
-        Fate::Goes(mishap.or_else(|| self.vary(core, host, send)))
     }
 
-    fn offer_faults(&self, core: &Core, point: Point<'_>) -> Option<Mishap> {
+    fn offer_faults(&self, core: &Core, point: Point<'_>) -> Option<Harm> {
         let hook = core.schedule_hook().filter(|_| self.chaos.borrow().is_in_force())?;
         let name = {
             let chaos = &mut *self.chaos.borrow_mut();
             chaos.stopped.retain(|host| !self.is_running(*host));
-            let count = chaos.counts.entry(point.series()).or_default();
-            *count += 1;
-            mix(point.series(), u64::from(*count))
+            chaos.name_next(point.series())
         };
         let kinds_of = |allowance: &Allowance| self.possible_kinds(allowance, point);
         let kinds = self.chaos.borrow().allowances.iter().fold(0, |all, it| all | kinds_of(it));
@@ -194,7 +211,7 @@ impl World {
         let allows = |allowance: &&Allowance| kinds_of(allowance) & kind.bit() != 0;
         let allowances =
             Vec::from_iter(self.chaos.borrow().allowances.iter().filter(allows).cloned());
-        inflict::inflict(self, core, point, (kind, detail), &allowances)
+        inflict::inflict(self, core, (point, name), (kind, detail), &allowances)
     }
 
     fn is_running(&self, host: HostId) -> bool {
@@ -218,6 +235,9 @@ impl World {
             Step::Send(send) if is_its_link => {
                 kinds |= Kind::Delay.bit()
                     | if send.is_datagram { Kind::Datagram } else { Kind::Reset }.bit();
+            }
+            Step::Disk(step) if step.can_fail() && allowance.has(point.host) => {
+                kinds |= Kind::Disk.bit();
             }
             // An idle connection may be reset too.
             Step::Poll(_) if self.network.borrow().has_had_streams() => kinds |= Kind::Reset.bit(),
