@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use cargo_metadata::semver::Version;
+use cargo_metadata::semver::{Version, VersionReq};
 use toml_edit::{DocumentMut, Item, Table};
 
 use crate::manifest;
@@ -150,8 +150,9 @@ impl Lockfile {
     /// The packages that `before` has at a version that this lacks, as `name old -> new`.
     pub(crate) fn upgrades_from(&self, before: &Self) -> Vec<String> {
         let upgrade = |old: Locked<'_>| {
-            let new = self.named(old.name).map(|it| it.version).filter(|it| *it >= old.version);
-            let new = new.min().filter(|new| *new != old.version)?;
+            let compatible: VersionReq = format!("^{}", old.version).parse().ok()?;
+            let mut versions = self.named(old.name).map(|it| it.version);
+            let new = versions.find(|it| compatible.matches(it)).filter(|it| *it != old.version)?;
             Some(format!("{} {} -> {new}", old.name, old.version))
         };
         before.packages().filter_map(upgrade).collect()

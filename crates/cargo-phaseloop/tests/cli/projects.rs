@@ -188,7 +188,7 @@ fn a_dependency_that_is_too_old_is_no_reason_to_take_another_tokio() {
     for pin in ["tokio --precise 1.38.0", "bytes --precise 1.6.0", "libc --precise 0.2.174"] {
         project.plain_cargo(&format!("update {pin}"));
     }
-    project.run("tree").exits(0).says(&["tokio v1.38.0", "phaseloop-tokio", "libc 0.2.174 ->"]);
+    project.run("tree").exits(0).says(&["tokio v1.38.0", "phaseloop-tokio", "bytes 1.6.0 ->"]);
 }
 
 #[test]
