@@ -17,5 +17,6 @@ pages! {
     order: "../docs/order.md",
     from_node: "../docs/from-node.md",
     testing: "../docs/testing.md",
+    hermetic: "../docs/hermetic.md",
     watchers: "../docs/watchers.md",
 }
