@@ -45,8 +45,8 @@ impl Runner {
         runner.runs = read("PHASELOOP_EXPLORE", "a whole number from 1 up", |text| {
             number(text).filter(|runs| *runs > 0)?.try_into().ok()
         });
-        let setters: [(_, fn(Self, u64) -> Self); 3] = [
-            ("PHASELOOP_SEED", Self::seed),
+        let setters = [
+            ("PHASELOOP_SEED", Self::seed as fn(Self, u64) -> Self),
             ("PHASELOOP_STALL_MS", Self::stall_ms),
             ("PHASELOOP_TIMEOUT_MS", Self::timeout_ms),
         ];
