@@ -28,6 +28,54 @@
 //! })
 //! .unwrap();
 //! ```
+//!
+//! # Disks
+//!
+//! Each host's disk starts as an empty, writable `/`, where relative paths start too. Requests
+//! take no time, resume in the poll phase, and fail as they do on Linux for a user who owns every
+//! file and has a umask of 022. An open file belongs to the host that opened it.
+//!
+//! A [kill](Host::kill) keeps what was written, still unsynced. A [power cut](Host::cut_power)
+//! loses all that was not synced. Syncing a file does not sync its name: open the folder and sync
+//! that.
+//!
+//! ```
+//! use phaseloop::{fs, fs::File, sim};
+//!
+//! phaseloop::testing::Runner::new().simulate(true).run(|| async {
+//!     let db = sim::host("db", || async {});
+//!     for syncs_folder in [false, true] {
+//!         let save = db.spawn(async move {
+//!             fs::write("vote", "yes").await?;
+//!             File::open("vote").await?.sync_all().await?;
+//!             if syncs_folder {
+//!                 File::open(".").await?.sync_all().await?;
+//!             }
+//!             std::io::Result::Ok(())
+//!         });
+//!         save.await??;
+//!         db.cut_power();
+//!         db.restart();
+//!         assert_eq!(db.spawn(fs::try_exists("vote")).await??, syncs_folder);
+//!     }
+//!     std::io::Result::Ok(())
+//! })
+//! .unwrap();
+//! ```
+//!
+//! An exploration lets any subset of the unsynced writes, lengths and names survive a power cut,
+//! and tears writes at multiples of 512 bytes. A rename is atomic. A change to a name survives only
+//! with the earlier changes to that name, and a move only with the folder that it went to.
+//! Permissions and times need no sync.
+//!
+//! A disk holds 256 MiB, of which each name takes 256 bytes and a hole in a file none. Beyond that,
+//! the error is [`StorageFull`](std::io::ErrorKind::StorageFull). A file may be just under 16 TiB
+//! long. A disk with over 512 MiB of unsynced changes syncs them all.
+//!
+//! [`Metadata`](std::fs::Metadata) has a file's kind, length and permissions, and its times of
+//! modification and access by the host's wall clock. Reading does not move the time of access.
+//! The rest, such as the inode number and the time of creation, means nothing. Watches and files
+//! from `File::from_std` give errors, and `File::into_std` and asking for a descriptor panic.
 
 // What tests call.
 mod fault;

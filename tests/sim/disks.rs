@@ -234,7 +234,8 @@ fn a_file_opened_for_synchronous_writes_needs_no_sync() {
 fn departures<F: Future<Output = ()>>(mut body: impl FnMut() -> F) -> Vec<String> {
     assert!(simulation().check(&mut body).passed(), "the default run has no fault");
     let outcome = simulation().explore(2000).check(&mut body);
-    let replayed = simulation().replay(outcome.replay().expect("a run fails")).check(&mut body);
+    let Some(replay) = outcome.replay() else { panic!("{outcome}") };
+    let replayed = simulation().replay(replay).check(&mut body);
     assert_eq!(replayed.departures(), outcome.departures());
     outcome.departures().to_vec()
 }
@@ -259,7 +260,6 @@ async fn replace_under_chaos(faults: Faults, before_rename: &'static str, after:
 }
 
 #[test]
-#[ignore = "exploration does not find this power cut yet"]
 fn a_power_cut_is_told_with_what_was_unsynced_and_what_survived() {
     let [cut] = &*departures(|| replace_under_chaos(Faults::POWER, "draft", "other")) else {
         panic!("it takes one departure")
@@ -353,6 +353,41 @@ fn only_a_lost_write_that_the_program_could_have_heard_of_fails_the_test() {
         let _chaos = sim::chaos(&[sim::current()], Faults::DISK);
         futures::FutureExt::now_or_never(fs::write("abandoned", "text"));
         sleep(ms(100)).await;
+        futures::FutureExt::now_or_never(fs::write("left at the end", "text"));
+    });
+}
+
+#[test]
+fn a_crash_can_come_between_the_start_of_a_sync_and_its_work() {
+    simulate(|| async {
+        let db = idle_host("db");
+        on(&db, write_durably("note", "old")).await?;
+        let file = on(&db, File::create("note")).await?;
+        let _ = (db.spawn(async move {
+            futures::join!(file.sync_all(), async { power_cycle(&sim::current()) }).0
+        }))
+        .await;
+        assert_eq!(text_on(&db, "note").await, "old");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_paused_host_gets_no_further_than_its_next_write() {
+    simulate(|| async {
+        let (db, pause) = (idle_host("db"), Log::default());
+        let kept = pause.clone();
+        let task = db.spawn(async move {
+            let mut file = File::create("note").await?;
+            kept.borrow_mut().push(sim::current().pause());
+            file.write_all(b"once").await
+        });
+        sleep(ms(100)).await;
+        assert!(!task.is_finished());
+        pause.take();
+        task.await??;
+        assert_eq!(text_on(&db, "note").await, "once");
+        Ok(())
     });
 }
 

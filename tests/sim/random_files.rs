@@ -4,6 +4,7 @@
 use std::fs::Metadata;
 use std::io::{Result, SeekFrom};
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use fastrand::Rng;
 use phaseloop::fs::{self, File};
@@ -11,6 +12,7 @@ use phaseloop::prelude::*;
 use phaseloop::testing::Runner;
 
 use crate::files::{Folder, names_in};
+use crate::support::{idle_host, simulation};
 
 /// No path or link leads above the folder, since `..` is in neither.
 fn any_name(random: &mut Rng) -> String {
@@ -95,13 +97,23 @@ async fn file_step(random: &mut Rng, file: &mut File) -> String {
 }
 
 async fn operations(seed: u64) -> Vec<String> {
-    let (mut random, folder) = (Rng::with_seed(seed), Folder::new().await.unwrap());
-    let (mut files, mut results) = ([None, None], Vec::new());
+    operations_in(&Folder::new().await.unwrap(), seed, false).await
+}
+
+/// Syncs are slow on a real disk, and change nothing that can be seen there.
+async fn operations_in(folder: &Folder, seed: u64, with_syncs: bool) -> Vec<String> {
+    let (mut random, mut files, mut results) = (Rng::with_seed(seed), [None, None], Vec::new());
     for _ in 0..80 {
         results.push(match &mut files[random.usize(..2)] {
             Some(file) if random.bool() => file_step(&mut random, file).await,
-            slot => path_step(&mut random, &folder, slot).await,
+            slot => path_step(&mut random, folder, slot).await,
         });
+        if with_syncs && random.u8(..6) == 0 {
+            let name = if random.bool() { any_name(&mut random) } else { String::new() };
+            if let Ok(file) = File::open(folder.at(&name)).await {
+                file.sync_all().await.unwrap();
+            }
+        }
     }
     results
 }
@@ -118,5 +130,47 @@ fn files_and_folders_act_as_the_kernels_do() {
                 "seed {seed}: the kernel gave\n{real}\nand the last was simulated as\n{simulated}"
             );
         }
+    }
+}
+
+/// All that is in a folder. With `syncs`, it is then on the disk too.
+async fn tree(top: PathBuf, syncs: bool) -> Result<Vec<String>> {
+    let (mut lines, mut paths) = (Vec::new(), vec![top]);
+    while let Some(path) = paths.pop() {
+        let metadata = fs::symlink_metadata(&path).await?;
+        if syncs && !metadata.is_symlink() {
+            File::open(&path).await?.sync_all().await?;
+        }
+        if metadata.is_dir() {
+            paths.extend(names_in(&path).await?.iter().map(|name| path.join(name)));
+        }
+        let bytes = if metadata.is_file() { fs::read(&path).await? } else { Vec::new() };
+        lines.push(format!("{path:?} {:?} {:?}", summary(metadata), digest(&bytes)));
+    }
+    Ok(lines)
+}
+
+#[test]
+fn what_a_power_cut_leaves_or_a_sync_covers_outlasts_the_next_cut() {
+    for seed in 0..10 {
+        simulation().explore(6).run(|| async move {
+            let db = idle_host("db");
+            let folder = Rc::new(db.spawn(Folder::new()).await.unwrap().unwrap());
+            let look = async |syncs| db.spawn(tree(".".into(), syncs)).await.unwrap().unwrap();
+            let power_cycle = || (db.cut_power(), db.restart());
+            look(true).await;
+            for round in 0..3 {
+                let folder = folder.clone();
+                let work = async move { operations_in(&folder, 3 * seed + round, true).await };
+                db.spawn(work).await.unwrap();
+                let is_synced = round == 2;
+                if !is_synced {
+                    power_cycle();
+                }
+                let before = look(is_synced).await;
+                power_cycle();
+                assert_eq!(look(false).await, before);
+            }
+        });
     }
 }
