@@ -272,7 +272,9 @@ impl Faults {
     pub const PAUSE: Self = Self::of(Kind::Pause.bit());
     /// A wall clock steps forwards or back, and later returns.
     pub const CLOCK: Self = Self::of(Kind::Clock.bit());
-    /// A write or a sync fails, and a failed sync may drop the data.
+    /// A write or a sync fails with `EIO`. Part of a failed write may have been done, and a failed
+    /// sync may drop the file's unsynced writes. The call itself returns the error, and so does
+    /// every later flush and sync of that `File` and its clones, as for a real one.
     pub const DISK: Self = Self::of(Kind::Disk.bit());
     /// All of these.
     pub const ALL: Self = Self::of((1 << Kind::ALL.len()) - 1);

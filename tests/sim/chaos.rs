@@ -179,3 +179,21 @@ fn a_host_comes_back_by_itself_within_the_longest_time() {
     });
     assert!((ms(200)..=ms(220)).contains(&longest.get()), "{longest:?}");
 }
+
+#[test]
+fn crashes_keep_reaching_the_last_step_although_each_cuts_its_run_short() {
+    let steps_done = RefCell::new(Vec::new());
+    simulation().explore(600).run(|| async {
+        let (db, steps) = (idle_host("db"), Rc::new(Cell::new(0)));
+        let (_chaos, count) = (sim::chaos(std::slice::from_ref(&db), Faults::KILL), steps.clone());
+        let _ = (db.spawn(async move {
+            for _ in 0..30 {
+                sleep(ms(1)).await;
+                count.set(count.get() + 1);
+            }
+        }))
+        .await;
+        steps_done.borrow_mut().push(steps.get());
+    });
+    assert!(steps_done.take()[300..].iter().any(|steps| (25..30).contains(steps)));
+}

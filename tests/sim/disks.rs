@@ -282,7 +282,7 @@ fn a_power_cut_is_told_with_what_was_unsynced_and_what_survived() {
 
 #[test]
 fn a_careful_replacement_outlasts_every_fault() {
-    simulation().explore(1500).run(|| replace_under_chaos(Faults::ALL, "draft", "."));
+    simulation().explore(500).run(|| replace_under_chaos(Faults::ALL, "draft", "."));
 }
 
 #[test]

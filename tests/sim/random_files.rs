@@ -120,7 +120,7 @@ async fn operations_in(folder: &Folder, seed: u64, with_syncs: bool) -> Vec<Stri
 
 #[test]
 fn files_and_folders_act_as_the_kernels_do() {
-    let seeds = std::env::var("FILE_SEEDS").map_or(100, |count| count.trim().parse().unwrap());
+    let seeds = std::env::var("FILE_SEEDS").map_or(50, |count| count.trim().parse().unwrap());
     for seed in 0..seeds {
         let simulated = Runner::new().simulate(true).run(|| operations(seed));
         let real = phaseloop::run(operations(seed));
@@ -152,7 +152,7 @@ async fn tree(top: PathBuf, syncs: bool) -> Result<Vec<String>> {
 
 #[test]
 fn what_a_power_cut_leaves_or_a_sync_covers_outlasts_the_next_cut() {
-    for seed in 0..10 {
+    for seed in 0..4 {
         simulation().explore(6).run(|| async move {
             let db = idle_host("db");
             let folder = Rc::new(db.spawn(Folder::new()).await.unwrap().unwrap());

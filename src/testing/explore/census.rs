@@ -39,6 +39,13 @@ impl Tally {
         self.usual
     }
 
+    /// Ends a run that may raise the average, but says nothing against it.
+    #[cfg(feature = "sim")]
+    pub(super) fn end_partial_run(&mut self) {
+        self.in_this_run = self.in_this_run.max(self.usual);
+        self.end_run();
+    }
+
     pub(super) fn end_run(&mut self) {
         let count = std::mem::take(&mut self.in_this_run);
         if self.usual == 0.0 {

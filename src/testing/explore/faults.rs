@@ -38,6 +38,8 @@ pub(super) struct FaultCensus {
     /// The kinds that have been possible.
     kinds: u16,
     stretch: u32,
+    /// The stretch in which this run began.
+    first_stretch: u32,
 }
 
 fn bits(set: u16) -> impl Iterator<Item = usize> + Clone {
@@ -74,11 +76,16 @@ impl FaultCensus {
 
     pub(super) fn end_run(&mut self) {
         if self.has_chaos() {
+            // A crash cuts a run's points short. If that counted, the next run's faults would come
+            // sooner still, until none ever reached the end.
+            let had_faults = self.stretch != self.first_stretch;
+            let end = if had_faults { Tally::end_partial_run } else { Tally::end_run };
             self.begin_stretch();
-            self.points.end_run();
-            self.weights.iter_mut().flatten().for_each(Tally::end_run);
-            self.classes.values_mut().for_each(|class| class.tally.end_run());
+            end(&mut self.points);
+            self.weights.iter_mut().flatten().for_each(end);
+            self.classes.values_mut().for_each(|class| end(&mut class.tally));
         }
+        self.first_stretch = self.stretch;
     }
 }
 
