@@ -35,13 +35,19 @@ impl PolledTask {
     }
 
     /// Asks the running loop for its task. An eager task returns to the one that spawned it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn look_at_the_loop(&self) {
         self.is_polling.store(false, Relaxed);
-        current::with(|core| {
-            let tasks = &core?.tasks;
-            tasks.is_polling().then(|| tasks.info(tasks.running()).map(|task| self.enter(&task)))
-        });
+        if current::with(|core| core.is_some_and(|core| core.tasks.is_polling())) {
+            self.enter_running();
+        }
+    }
+
+    #[cold]
+    fn enter_running(&self) {
+        if let Some(task) = current::with(|core| core?.tasks.info(core?.tasks.running())) {
+            self.enter(&task);
+        }
     }
 
     #[inline]

@@ -104,7 +104,10 @@ impl<T> Judged<T> for Output<'_, T> {
 /// For generic code, which may ask no bound of an output. It can look inside an `Ok` only if it
 /// can name the type, so only if the error is one of std's.
 pub(crate) fn judge_any<T: Any>(output: &T) -> Verdict<T> {
-    if is_err(output) {
+    // An exploration asks after every run, and mostly of this type.
+    if (output as &dyn Any).is::<()>() {
+        return Verdict::Success;
+    } else if is_err(output) {
         return Verdict::Failure;
     }
     let exit_code = || type_name::<Result<ExitCode, ()>>().trim_end_matches("()>");

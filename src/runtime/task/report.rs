@@ -19,13 +19,15 @@ impl Scheduler {
         TaskInfo { id, name: self.name(id), site: header.site, host: None }
     }
 
+    #[inline]
     pub(crate) fn name(&self, id: TaskId) -> Option<Arc<str>> {
         static MAIN: LazyLock<Arc<str>> = LazyLock::new(|| "main".into());
 
         if self.is_main(id) {
             return Some(MAIN.clone());
         }
-        self.names.borrow().get(&id.serial).filter(|_| id.loop_index != 0).cloned()
+        let names = self.names.borrow();
+        if names.is_empty() || id.loop_index == 0 { None } else { names.get(&id.serial).cloned() }
     }
 
     pub(crate) fn is_main(&self, id: TaskId) -> bool {

@@ -138,6 +138,14 @@ impl Menu {
         }
     }
 
+    /// For an action that is not on the menu yet.
+    #[inline(always)]
+    pub(super) fn push(&mut self, action: Action, is_extra: bool) {
+        debug_assert!(self.extras == 0 && !self.actions.contains(&action));
+        self.actions.push(action);
+        self.extras += usize::from(is_extra);
+    }
+
     #[inline(always)]
     pub(super) fn offer_extra(&mut self, action: Action) {
         if !self.actions.contains(&action) {

@@ -5,7 +5,6 @@ use crate::runtime::current;
 use crate::runtime::observe::TaskId;
 use crate::runtime::task::TaskKey;
 use crate::runtime::task::cell::{Place, Task};
-use crate::util::Fifo;
 
 /// Something that is in a queue.
 pub(crate) enum Queued {
@@ -62,19 +61,29 @@ impl Scheduler {
     #[inline]
     pub(crate) fn visit_queued(&self, mut visit: impl FnMut(Queued) -> bool) -> bool {
         use Queue::{Deferred, Immediate, Microtask, NextTick, RunNow};
-        let mut visit_all = |queue: &Fifo<Job>| {
-            queue.iter().all(|job| match job {
-                Job::GAP | Job::RESUME => true,
-                _ => visit(job.task().map_or(Queued::Wait(job.0), |task| {
-                    Queued::Task(task.header().id(), task.header().key())
-                })),
-            })
-        };
         // Mostly there are only microtasks.
-        if self.len(RunNow) | self.len(NextTick) | self.len(Immediate) | self.len(Deferred) == 0 {
-            return visit_all(&self.queues[Microtask as usize]);
+        let queues: &[Queue] = match self.len(RunNow)
+            | self.len(NextTick)
+            | self.len(Immediate)
+            | self.len(Deferred)
+        {
+            0 => &[Microtask],
+            _ => &[RunNow, NextTick, Microtask, Immediate, Deferred],
+        };
+        // Plain loops with one call of `visit`, so that it is inlined.
+        for queue in queues {
+            for job in self.queues[*queue as usize].iter() {
+                if job == Job::GAP || job == Job::RESUME {
+                    continue;
+                }
+                let queued = job.task().map_or(Queued::Wait(job.0), |task| {
+                    Queued::Task(task.header().id(), task.header().key())
+                });
+                if !visit(queued) {
+                    return false;
+                }
+            }
         }
-        let queues = [RunNow, NextTick, Microtask, Immediate, Deferred];
-        queues.into_iter().all(|queue| visit_all(&self.queues[queue as usize]))
+        true
     }
 }

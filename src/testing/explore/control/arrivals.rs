@@ -220,7 +220,7 @@ impl State {
     }
 
     /// Whether anything that is no rival of the next task may run before the clock next moves.
-    #[inline]
+    #[inline(always)]
     pub(super) fn may_yet_be_woken(&self, core: &Core) -> bool {
         self.arrivals.list.iter().any(|arrival| !matches!(arrival.source, Source::Task(_)))
             || core.readiness.is_watching()

@@ -49,7 +49,7 @@ pub(in crate::testing::explore) struct RunHistory {
     /// The most operations on locks and channels that each task has made in each of its polls.
     operations: BTreeMap<(Tag, u32), u32>,
     pub(super) ports: Ports,
-    /// How often each task was polled in the default run, sorted by tag.
+    /// How often each task was polled in the default run, in the order of spawning.
     pub(super) lifetimes: Vec<(Tag, u32)>,
     /// The durations of the timers that each task has set in each of its polls.
     durations: BTreeMap<(Tag, u32), Vec<Tick>>,

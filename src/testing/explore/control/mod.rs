@@ -125,7 +125,6 @@ impl Controller {
         if state.history.usual_polls.is_none() {
             let lifetimes = &mut state.history.lifetimes;
             lifetimes.extend(state.task_table.members.iter().map(|it| (it.tag, it.polls)));
-            lifetimes.sort_unstable();
         }
         state.history.end_run(run.polls, state.arrivals.from_outside);
         std::mem::swap(&mut state.history, history);

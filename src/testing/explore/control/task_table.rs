@@ -137,8 +137,8 @@ impl TaskTable {
         lifetimes: &[(Tag, u32)],
     ) {
         let tag = self.next_child(parent);
-        let known = lifetimes.binary_search_by_key(&tag, |(tag, _)| *tag);
-        let usual_polls = known.map_or(0, |at| lifetimes[at].1);
+        let known = lifetimes.get(self.members.len()).filter(|(known, _)| *known == tag);
+        let usual_polls = known.map_or(0, |(_, polls)| *polls);
         self.members.push(Member { usual_polls, ..Member::new(tag, task.site) });
     }
 

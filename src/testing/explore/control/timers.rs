@@ -1,8 +1,10 @@
 //! The timers that are pending, and how much time they allow the loop to lose.
 //!
-//! Each step costs the logarithm of their number, so a long run does not slow down.
+//! Each step costs the logarithm of their number, so a long run does not slow down. A timer that has
+//! fired or was cancelled is dropped when it is next met, or else by a sweep.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
 use std::time::Duration;
 
 use crate::clock::{self, MICROSECOND, Tick};
@@ -17,38 +19,19 @@ const JOB_FACTOR: Tick = 10;
 /// The deadlines that one point aims at.
 pub(super) const MOST_AIMS: usize = 8;
 
-/// Timers in the order of some time of theirs. One that has fired or was cancelled is dropped when
-/// it is next met.
+/// Timers by some time of theirs, of which only the earliest is ever wanted.
 #[derive(Default)]
-struct TimerSet {
-    set: BTreeSet<(Tick, WaitKey)>,
-    /// The size after the last sweep for those that are never met.
-    swept: usize,
-}
+struct Earliest(BinaryHeap<Reverse<(Tick, WaitKey)>>);
 
-impl TimerSet {
-    fn insert(&mut self, core: &Core, time: Tick, key: WaitKey) {
-        if self.set.len() > 2 * self.swept + 16 {
-            self.set.retain(|(_, key)| core.waits.is_live(*key));
-            self.swept = self.set.len();
-        }
-        self.set.insert((time, key));
-    }
-
+impl Earliest {
+    #[inline]
     fn first(&mut self, core: &Core) -> Option<Tick> {
-        while !core.waits.is_live(self.set.first()?.1) {
-            self.set.pop_first();
-        }
-        self.set.first().map(|(time, _)| *time)
-    }
-
-    fn first_from(&mut self, core: &Core, from: Tick) -> Option<Tick> {
         loop {
-            let timer = *self.set.range((from, WaitKey(0))..).next()?;
-            if core.waits.is_live(timer.1) {
-                return Some(timer.0);
+            let Reverse((time, key)) = *self.0.peek()?;
+            if core.waits.is_live(key) {
+                return Some(time);
             }
-            self.set.remove(&timer);
+            self.0.pop();
         }
     }
 }
@@ -59,13 +42,15 @@ pub(super) struct Timers {
     slack: Tick,
     /// The deadlines that were set since the last poll was taken note of.
     pub(super) armed: Vec<(Tick, WaitKey)>,
-    deadlines: TimerSet,
-    timeouts: TimerSet,
+    deadlines: BTreeSet<(Tick, WaitKey)>,
+    timeouts: Earliest,
     /// By what `lost` may reach while each is pending.
-    allowances: TimerSet,
+    allowances: Earliest,
     /// The first of `allowances` and of `timeouts`, as of the last [`Self::update`].
     least_allowance: Option<Tick>,
     first_timeout: Option<Tick>,
+    /// How many timers may be added before the next sweep.
+    until_sweep: usize,
     /// All the time lost in this run.
     lost: Tick,
 }
@@ -77,10 +62,31 @@ impl Timers {
 
     pub(super) fn add(&mut self, core: &Core, key: WaitKey, deadline: Tick, duration: Tick) {
         let allowance = self.lost + self.slack.max((duration / 10).min(LONGEST_SLACK));
-        self.allowances.insert(core, allowance, key);
-        self.deadlines.insert(core, deadline, key);
+        self.until_sweep = self.until_sweep.checked_sub(1).unwrap_or_else(|| self.sweep(core));
+        self.allowances.0.push(Reverse((allowance, key)));
+        self.deadlines.insert((deadline, key));
         if core.waits.info(key).is_some_and(|wait| wait.cause == Cause::Timeout) {
-            self.timeouts.insert(core, deadline, key);
+            self.timeouts.0.push(Reverse((deadline, key)));
+        }
+    }
+
+    /// Returns how many additions pay for the next sweep.
+    fn sweep(&mut self, core: &Core) -> usize {
+        self.deadlines.retain(|(_, key)| core.waits.is_live(*key));
+        for heap in [&mut self.allowances.0, &mut self.timeouts.0] {
+            heap.retain(|Reverse((_, key))| core.waits.is_live(*key));
+        }
+        self.deadlines.len() + 16
+    }
+
+    fn first_deadline_from(&mut self, core: &Core, from: Tick) -> Option<Tick> {
+        self.least_allowance?;
+        loop {
+            let timer = *self.deadlines.range((from, WaitKey(0))..).next()?;
+            if core.waits.is_live(timer.1) {
+                return Some(timer.0);
+            }
+            self.deadlines.remove(&timer);
         }
     }
 
@@ -135,7 +141,7 @@ impl Timers {
     ) {
         let mut next = from;
         for aims in 0.. {
-            let Some(deadline) = self.deadlines.first_from(core, next) else { return };
+            let Some(deadline) = self.first_deadline_from(core, next) else { return };
             let delay = (deadline - from) / MICROSECOND + 1;
             if delay as Micros > room {
                 return;
@@ -149,7 +155,7 @@ impl Timers {
 
     /// The last timer that falls due after `from`, up to `to`.
     pub(super) fn last_between(&self, core: &Core, from: Tick, to: Tick) -> Option<WaitKey> {
-        let timers = self.deadlines.set.range(..=(to, WaitKey(u64::MAX))).rev();
+        let timers = self.deadlines.range(..=(to, WaitKey(u64::MAX))).rev();
         let mut keys = timers.take_while(|(deadline, _)| from < *deadline).map(|(_, key)| *key);
         keys.find(|key| core.waits.is_live(*key))
     }

@@ -99,7 +99,9 @@ impl State {
                     self.offer_waiting(core);
                 }
             }
-            self.offer_starts();
+            if !self.arrivals.is_empty() {
+                self.offer_starts();
+            }
             let action = self.ask(point, Question::Task, site, subject)?;
             self.task_table.get(Some(task.id)).overtaken += 1;
             match action {
@@ -144,6 +146,7 @@ impl State {
         }
     }
 
+    #[inline(always)]
     fn offer_rivals(&mut self, core: &Core, next: TaskKey) {
         self.turns.listings += 1;
         let listing = self.turns.listings;
@@ -171,10 +174,9 @@ impl State {
     /// Offers to hold the next task back. Among its rivals that is only a shortcut for being
     /// overtaken many times; nothing else lets it fall behind I/O and timers.
     fn offer_waiting(&mut self, core: &Core) {
-        if self.may_yet_be_woken(core) {
-            self.choices.menu.offer(Action::Hold);
-        } else if !self.turns.rivals.is_empty() {
-            self.choices.menu.offer_extra(Action::Hold);
+        let is_essential = self.may_yet_be_woken(core);
+        if is_essential || !self.turns.rivals.is_empty() {
+            self.choices.menu.push(Action::Hold, !is_essential);
         }
         if self.timers.is_any_pending() {
             self.offer_lateness(core, self.timers.room(), None);
@@ -236,7 +238,7 @@ impl State {
         current::with(|core| core.map(|core| self.release_starved(core, true)));
     }
 
-    #[inline(never)]
+    #[inline]
     pub(super) fn note_poll(&mut self, task: &TaskInfo) {
         if self.is_over {
             return;
