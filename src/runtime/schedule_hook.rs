@@ -115,7 +115,7 @@ impl Core {
 
     /// Shows `visit` the callbacks that are ready, most urgent first, each with the unfinished task
     /// that it would run, until it returns false.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn visit_ready(&self, visit: &mut impl FnMut(Ready, TaskId, TaskKey) -> bool) {
         let goes_on = self.tasks.visit_queued(
             #[inline(always)]

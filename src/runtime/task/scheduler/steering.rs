@@ -58,7 +58,7 @@ impl Scheduler {
     }
 
     /// Shows `visit` what is queued, most urgent first, and returns false as soon as it does.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn visit_queued(&self, mut visit: impl FnMut(Queued) -> bool) -> bool {
         use Queue::{Deferred, Immediate, Microtask, NextTick, RunNow};
         // Mostly there are only microtasks.

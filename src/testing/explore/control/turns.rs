@@ -174,8 +174,11 @@ impl State {
     /// Offers to hold the next task back. Among its rivals that is only a shortcut for being
     /// overtaken many times; nothing else lets it fall behind I/O and timers.
     fn offer_waiting(&mut self, core: &Core) {
-        let is_essential = self.may_yet_be_woken(core);
-        if is_essential || !self.turns.rivals.is_empty() {
+        let has_rivals = !self.turns.rivals.is_empty();
+        // Only a search for coverage tells the two apart.
+        let is_essential =
+            (!has_rivals || self.choices.wants_branches()) && self.may_yet_be_woken(core);
+        if is_essential || has_rivals {
             self.choices.menu.push(Action::Hold, !is_essential);
         }
         if self.timers.is_any_pending() {
