@@ -97,7 +97,7 @@ impl<T> Async<T> {
     }
 
     /// Calls `read` now, and again whenever the descriptor is readable, until it gives anything
-    /// but `WouldBlock`.
+    /// but `WouldBlock`. If `read` takes none of a stream's waiting bytes, the next call waits for more.
     #[track_caller]
     pub fn read_with<R>(
         &self,
@@ -123,10 +123,18 @@ impl<T> Async<T> {
         mut operation: impl FnMut(&T) -> io::Result<R>,
     ) -> impl Future<Output = io::Result<R>> {
         let (mut wait, origin) = (Wait::IDLE, (direction, Location::caller()));
+        let (registered, mut unread) = (&self.io.registered, 0);
         poll_fn(move |cx| {
-            let attempt = |_: &_| operation(&self.object);
             with_loop(|core| {
-                self.io.registered.poll_attempt((core, &mut wait), cx, origin, attempt, |_| false)
+                let attempt = |_: &_| {
+                    operation(&self.object).inspect_err(|error| {
+                        if direction == Direction::Read && error.kind() == io::ErrorKind::WouldBlock
+                        {
+                            registered.note_declined_read(core, &mut unread);
+                        }
+                    })
+                };
+                registered.poll_attempt((core, &mut wait), cx, origin, attempt, |_| false)
             })
         })
     }

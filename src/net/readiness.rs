@@ -125,7 +125,13 @@ impl<T: AsSource> Evented<T> {
         loop {
             if is_exceptional(interest) {
                 let poll = |wait: &mut _, cx: &Context<'_>, direction| {
-                    self.registered.poll_exception(wait, cx, (direction, site), is_first)
+                    let is_ordinary_too = direction == Direction::Write || interest.is_readable();
+                    self.registered.poll_exception(
+                        wait,
+                        cx,
+                        (direction, site),
+                        (is_first, is_ordinary_too),
+                    )
                 };
                 Self::until_any(interest, poll).await?;
             } else {

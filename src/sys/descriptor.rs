@@ -146,6 +146,11 @@ impl Descriptor {
         self.simulated().map(|socket| socket.unread() as u64).or_else(real).unwrap_or(0)
     }
 
+    /// Whether it is a socket that keeps the bounds of writes.
+    pub(crate) fn carries_messages(&self) -> bool {
+        self.with_open(is_stream_socket).flatten() == Some(false)
+    }
+
     /// Has `poller` report this descriptor, under `key`, when it is ready for `interest`.
     /// With no interest it leaves the poller, which would still report a hang-up.
     pub(crate) fn set_interest(
@@ -185,6 +190,11 @@ impl Descriptor {
         }
         Ok(())
     }
+}
+
+/// Gives `None` for what is no socket.
+pub(super) fn is_stream_socket(source: Borrowed<'_>) -> Option<bool> {
+    Some(rustix::net::sockopt::socket_type(source).ok()? == rustix::net::SocketType::STREAM)
 }
 
 impl Poller {

@@ -131,6 +131,7 @@ mod system {
 
     use super::{Kind, Output, Waited};
     use crate::sys::PerProcess;
+    use crate::sys::descriptor::is_stream_socket;
 
     pub(crate) fn handle_of(file: &std::fs::File) -> Handle<'_> {
         file.as_fd()
@@ -184,9 +185,13 @@ mod system {
 
     pub(super) fn write(to: Handle<'_>, kind: Kind, bytes: &[u8]) -> io::Result<usize> {
         let write = |most| Ok(rustix::io::write(to, &bytes[..bytes.len().min(most)])?);
+        // A stream is written in pieces as large as a pipe, so that a slow reader shows as progress.
+        const PIECE: usize = 64 << 10;
         match kind {
-            // In pieces as large as the pipe, so that a slow reader shows as progress.
-            Kind::Pipe => write(64 << 10),
+            Kind::Pipe => write(PIECE),
+            Kind::Other if bytes.len() > PIECE && is_stream_socket(to) == Some(true) => {
+                write(PIECE)
+            }
             // A pty with any room takes this much without blocking.
             Kind::PtyMaster => {
                 static ONE_WRITER: PerProcess<Mutex<()>> = PerProcess::new();
@@ -219,7 +224,7 @@ mod system {
     }
 
     /// Whether a stalled write may be waiting for this process to read: it has the other end of the
-    /// pipe or pty open, or has left unread what the programs on the pty have printed.
+    /// pipe, socket or pty open, or has left unread what the programs on the pty have printed.
     pub(crate) fn waits_for_this_process(written: Handle<'_>) -> bool {
         let has_unread = || {
             wait_for(written, PollFlags::IN, Duration::ZERO).is_ok_and(|events| !events.is_empty())
@@ -239,6 +244,11 @@ mod system {
                 FileType::CharacterDevice => {
                     slave_of(other) == Some(ours.st_rdev)
                         || slave_of(written) == Some(theirs.st_rdev)
+                }
+                #[cfg(feature = "net")]
+                FileType::Socket => {
+                    theirs.st_ino != ours.st_ino
+                        && crate::sys::socket::may_be_unread_peer(written, other)
                 }
                 _ => false,
             }

@@ -186,6 +186,27 @@ pub(crate) fn has_unacknowledged(socket: super::Borrowed<'_>) -> bool {
     count > 0
 }
 
+/// Whether `other` has bytes waiting that `written` may have sent. Unix sockets need have no
+/// address, so any two whose peers this process made are taken to be a pair.
+#[cfg(all(unix, any(feature = "fs", feature = "stdio")))]
+pub(super) fn may_be_unread_peer(written: super::Borrowed<'_>, other: super::Borrowed<'_>) -> bool {
+    let [ours, theirs] = [&written, &other].map(socket2::SockRef::from);
+    let endpoint = |address: io::Result<socket2::SockAddr>| {
+        address.ok()?.as_socket().map(|address| (address.ip().to_canonical(), address.port()))
+    };
+    let is_own_unix = |socket: &Socket| {
+        socket.local_addr().is_ok_and(|address| address.is_unix())
+            && peer_credentials(socket).is_ok_and(|peer| peer.2 == Some(std::process::id() as i32))
+    };
+    let is_pair = match (endpoint(ours.local_addr()), endpoint(ours.peer_addr())) {
+        ends @ (Some(_), Some(_)) => {
+            ends == (endpoint(theirs.peer_addr()), endpoint(theirs.local_addr()))
+        }
+        _ => is_own_unix(&ours) && is_own_unix(&theirs),
+    };
+    is_pair && rustix::io::ioctl_fionread(other).is_ok_and(|unread| unread > 0)
+}
+
 /// The user, the group and perhaps the process at the other end.
 #[cfg(any(target_os = "linux", target_os = "android"))]
 pub(crate) fn peer_credentials(socket: &Socket) -> io::Result<(u32, u32, Option<i32>)> {

@@ -191,3 +191,53 @@ fn a_leaked_watcher_harms_no_later_owner_of_its_number() {
         },
     );
 }
+
+#[test]
+fn finding_no_error_hides_no_data_from_a_wait_for_either() {
+    check(async {
+        let (socket, either) = (udp().await, Interest::READABLE | Interest::ERROR);
+        let send = async { (0..3).for_each(|_| assert_eq!(socket.try_send(b"x").unwrap(), 1)) };
+        assert!(socket.try_recv(&mut [0]).is_err());
+        assert_sleeps("ready", socket.ready(either)).await;
+        futures::future::join(socket.ready(either), send).await.0.unwrap();
+        for _ in 0..3 {
+            assert!(socket.try_io(Interest::ERROR, || take_queued_error(&socket)).is_err());
+            assert!(timeout(ms(5000), is_readable_in_turn(&socket, either)).await.unwrap());
+            assert_eq!(socket.try_recv(&mut [0]).unwrap(), 1);
+        }
+    });
+}
+
+/// Whether `socket` became readable in a poll phase or at once, and not in a timeout's last poll.
+async fn is_readable_in_turn(socket: &UdpSocket, interest: Interest) -> bool {
+    socket.ready(interest).await.unwrap().is_readable()
+        && phaseloop::current_phase() != Some(phaseloop::Phase::Timers)
+}
+
+#[test]
+fn read_with_goes_on_while_it_skips_what_has_arrived_and_sleeps_if_it_takes_nothing() {
+    use std::os::unix::net::{UnixDatagram, UnixStream};
+
+    async fn skip_to_last(reader: impl AsFd, writer: impl AsFd) {
+        for byte in 1..=8 {
+            rustix::io::write(&writer, &[byte]).unwrap();
+        }
+        let reader = Async::new(reader).unwrap();
+        let last = reader.read_with(|reader| {
+            let mut byte = [0];
+            rustix::net::recv(reader, &mut byte, RecvFlags::DONTWAIT)?;
+            if byte == [8] { Ok(()) } else { Err(io::ErrorKind::WouldBlock.into()) }
+        });
+        let last = last.map(|result| result.map(|()| phaseloop::current_phase()));
+        assert_eq!(timeout(ms(5000), last).await.unwrap().unwrap(), Some(phaseloop::Phase::Poll));
+    }
+    check(async {
+        let (stream, datagrams) = (UnixStream::pair().unwrap(), UnixDatagram::pair().unwrap());
+        skip_to_last(&stream.0, &stream.1).await;
+        skip_to_last(&datagrams.0, &datagrams.1).await;
+
+        rustix::io::write(&stream.1, b"half a message").unwrap();
+        let decline = |_: &_| Err::<(), _>(io::ErrorKind::WouldBlock.into());
+        assert_sleeps("read_with", Async::new(&stream.0).unwrap().read_with(decline)).await;
+    });
+}

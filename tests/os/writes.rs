@@ -284,3 +284,21 @@ fn a_stalled_stdout_does_not_hold_up_stderr() {
     });
     assert_eq!(said, "heard");
 }
+
+#[cfg(feature = "net")]
+#[test]
+fn an_exit_does_not_wait_for_its_own_end_of_a_socket() {
+    let stderr = isolated(|| {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let tcp = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        rustix::net::sockopt::set_socket_send_buffer_size(&tcp, 4096).unwrap();
+        let (_accepted, (_reader, unix)) = (listener.accept(), UnixStream::pair().unwrap());
+        run(async {
+            for writer in [OwnedFd::from(tcp), unix.into()] {
+                File::from(writer).write_all(&vec![0; 2 << 20]).await?;
+            }
+            std::process::exit(FINISHED)
+        })
+    });
+    assert_eq!(stderr.matches("waits for this process to read").count(), 2, "{stderr}");
+}

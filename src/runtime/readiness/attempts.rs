@@ -85,6 +85,20 @@ impl<T> Registered<T> {
         });
     }
 
+    /// A user's read has said `WouldBlock`. That is no false alarm if the read has taken something,
+    /// as one that skips messages does. `unread` is what its last such call left.
+    #[cold]
+    pub(crate) fn note_declined_read(&self, core: &Core, unread: &mut u64) {
+        let status = self.with_source(core, |source| source.side(Direction::Read).status);
+        if matches!(status, Status::Reported | Status::FalseAlarm) {
+            let before = std::mem::replace(unread, self.descriptor().unread());
+            // A socket of messages counts only the next, which may be as long as the last.
+            if *unread != before || *unread > 0 && self.descriptor().carries_messages() {
+                self.note(core, Direction::Read, Outcome::Done);
+            }
+        }
+    }
+
     /// Taking an error or urgent data would block.
     pub(crate) fn note_no_exception(&self) {
         current::with(|core| {
@@ -93,14 +107,14 @@ impl<T> Registered<T> {
     }
 
     /// Completes once an error or urgent data is worth looking for: at once if `is_first` and
-    /// nothing says otherwise, or else when something happens to the descriptor. Ordinary data is
-    /// not asked for here, and must not end every wait at once.
+    /// nothing says otherwise, or else when something happens to the descriptor. Ordinary data
+    /// must not end every wait at once, unless `is_ordinary_too` says that it is asked for.
     pub(crate) fn poll_exception(
         &self,
         wait: &mut Wait,
         cx: &Context<'_>,
         (direction, site): (Direction, Site),
-        is_first: bool,
+        (is_first, is_ordinary_too): (bool, bool),
     ) -> Poll<io::Result<()>> {
         with_loop(|core| {
             if !wait.is_of(core) {
@@ -112,7 +126,10 @@ impl<T> Registered<T> {
                         wait.poll_next_phase(core, cx, site).map(Ok)
                     };
                 }
-                *wait = self.start_wait_for(core, (direction, site), Trigger::Edge)?;
+                // Later waits follow a probe that found nothing, so an edge is sure to come.
+                let trigger =
+                    if is_first && is_ordinary_too { Trigger::Level } else { Trigger::Edge };
+                *wait = self.start_wait_for(core, (direction, site), trigger)?;
             }
             self.poll_wait((core, wait), cx, direction).map(Ok)
         })
