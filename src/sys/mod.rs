@@ -43,6 +43,8 @@ pub(crate) use exit::at_exit;
 pub(crate) use memory::{
     CACHED_ITEMS, LOOKAHEAD, discard_pages, prefault, prefetch, release_freed_memory,
 };
+#[cfg(all(unix, not(any(loom, phaseloop_loom))))]
+pub(crate) use per_process::pthread_atfork;
 pub(crate) use per_process::{PerProcess, Process};
 pub(crate) use poller::{Events, Poller};
 pub(crate) use probe::Conditions;

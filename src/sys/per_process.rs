@@ -38,16 +38,20 @@ impl Process {
     }
 }
 
+#[cfg(unix)]
+type Handler = Option<extern "C" fn()>;
+
+// SAFETY: this is POSIX's signature, and any such functions may be registered.
+#[cfg(unix)]
+unsafe extern "C" {
+    pub(crate) safe fn pthread_atfork(before: Handler, parent: Handler, child: Handler) -> i32;
+}
+
 /// Threads that race here each add a handler, which is harmless. A `Once` could be copied locked.
 #[cold]
 fn count_forks() {
     #[cfg(unix)]
     {
-        type Handler = Option<extern "C" fn()>;
-        // SAFETY: this is POSIX's signature, and the one handler only touches an atomic.
-        unsafe extern "C" {
-            safe fn pthread_atfork(before: Handler, parent: Handler, child: Handler) -> i32;
-        }
         extern "C" fn in_child() {
             GENERATION.fetch_add(1, Relaxed);
         }

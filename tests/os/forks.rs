@@ -13,7 +13,7 @@ use crate::support::*;
 
 /// Runs `body` in a copy of this process, which then exits through the C library's hooks.
 fn fork(body: impl FnOnce()) -> impl FnOnce() -> WaitStatus {
-    // SAFETY: the callers' other threads are asleep, and hold no lock of the C library's.
+    // SAFETY: the callers' other threads hold no lock of the C library's.
     let child = unsafe { libc::fork() };
     if child == 0 {
         // SAFETY: it takes no pointers.
@@ -152,5 +152,18 @@ fn a_child_that_drops_a_handle_leaves_its_parent_waiting_on_it() {
         let read = async { tty.unwrap().read(&mut [0; 9]).await.unwrap() };
         // The deadline must not get the chance to find the line by looking.
         assert_eq!(event_loop.block_on(read), 5);
+    });
+}
+
+#[test]
+fn a_child_makes_a_loop_though_another_thread_was_looking_one_up() {
+    isolated(|| {
+        let stale = run(std::future::poll_fn(|cx| std::task::Poll::Ready(Ok(cx.waker().clone()))));
+        for waker in [stale.clone(), stale] {
+            std::thread::spawn(move || (0_u64..).for_each(|_| waker.wake_by_ref()));
+        }
+        for _ in 0..30 {
+            in_fork(|| phaseloop::block_on(async {}));
+        }
     });
 }

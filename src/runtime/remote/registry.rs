@@ -48,7 +48,36 @@ per_process! {
         RwLock::new(Registry { last_serial: 0, loops: Vec::new() });
 }
 
+/// Has a thread that forks hold the lock meanwhile, so that the copy is not locked for good. The
+/// child cannot start with an empty registry: the wakers that it inherits would name its new loops.
+#[cfg(all(unix, not(any(loom, phaseloop_loom))))]
+fn lock_across_forks() {
+    use std::cell::Cell;
+    use std::mem::ManuallyDrop;
+    use std::sync::RwLockWriteGuard;
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    thread_local! {
+        static HELD: Cell<Option<ManuallyDrop<RwLockWriteGuard<'static, Registry>>>> = const { Cell::new(None) };
+    }
+    extern "C" fn lock() {
+        let take_lock = || ManuallyDrop::new(with_registry(|registry| unpoison(registry.write())));
+        HELD.set(Some(HELD.take().unwrap_or_else(take_lock)));
+    }
+    extern "C" fn unlock() {
+        drop(HELD.take().map(ManuallyDrop::into_inner));
+    }
+    // Threads that race here each add the handlers, which may run twice. A `Once` could be copied locked.
+    static IS_ARRANGED: AtomicBool = AtomicBool::new(false);
+    if !IS_ARRANGED.load(Ordering::Acquire) {
+        crate::sys::pthread_atfork(Some(lock), Some(unlock), Some(unlock));
+        IS_ARRANGED.store(true, Ordering::Release);
+    }
+}
+
 pub(super) fn register(create: impl FnOnce(LoopId) -> Remote) -> io::Result<Arc<Remote>> {
+    #[cfg(all(unix, not(any(loom, phaseloop_loom))))]
+    lock_across_forks();
     with_registry(|registry| {
         let mut registry = unpoison(registry.write());
         if registry.loops.len() >= LoopId::MAX_LOOPS {

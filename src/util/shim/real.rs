@@ -25,7 +25,7 @@ pub(crate) use per_thread;
 /// Declares a function that lends out a static. Models that run side by side each have their own.
 macro_rules! per_process {
     (fn $with:ident: $type:ty = $value:expr;) => {
-        fn $with<R>(f: impl FnOnce(&$type) -> R) -> R {
+        fn $with<R>(f: impl FnOnce(&'static $type) -> R) -> R {
             static VALUE: $type = $value;
             f(&VALUE)
         }
