@@ -11,7 +11,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use crate::runtime::observe::Site;
-use crate::runtime::{Core, Direction, Outcome, Peer, Registered, Wait};
+use crate::runtime::{Core, Direction, Outcome, Peer, Registered, Wait, current};
 use crate::sys::{PerProcess, UninitBuf, is_unreported};
 
 /// Reads only in the poll phase and only what was asked for, so an abandoned read takes nothing.
@@ -45,6 +45,7 @@ impl Input {
         cx: &Context<'_>,
         space: &mut UninitBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        let room = space.remaining();
         while space.remaining() > 0 {
             let readable = self.source.poll_ready(&mut self.wait, cx, (Direction::Read, self.site));
             self.wait.mark_maybe_abandoned_here();
@@ -58,6 +59,11 @@ impl Input {
                 _ => return Poll::Ready(Err(error)),
             }
         }
+        let count = room - space.remaining();
+        current::with(|core| {
+            core.filter(|core| count > 0 && core.in_place.is_last_poll())
+                .map(|core| self.source.note_last_poll_read(core, count))
+        });
         Poll::Ready(Ok(()))
     }
 }

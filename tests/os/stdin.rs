@@ -100,3 +100,25 @@ fn an_abandoned_read_takes_nothing_and_does_not_delay_exit() {
         finish(child);
     }
 }
+
+#[test]
+fn a_timeout_that_is_polled_late_reads_all_that_has_arrived() {
+    isolated(|| {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        redirect(reader, 0);
+        std::io::Write::write_all(&mut writer, &[0; 8000]).unwrap();
+        let read = async {
+            let mut input = phaseloop::io::stdin();
+            for _ in 0..8000 {
+                input.read_exact(&mut [0]).await.unwrap();
+            }
+        };
+        phaseloop::block_on(async {
+            let limit = std::time::Duration::from_millis(1);
+            let timed = phaseloop::time::timeout(limit, read);
+            phaseloop::time::sleep(limit * 5).await;
+            phaseloop::time::sleep(limit).await;
+            timed.await.unwrap();
+        });
+    });
+}
