@@ -54,9 +54,9 @@ fn close_and_report(event_loop: EventLoop, has_run_dry: bool) -> bool {
     stranded.iter().for_each(print);
     let remote = event_loop.core.remote.clone();
     drop(event_loop);
-    let lost = [remote.lost(LossKind::Panic), remote.lost(LossKind::Write)].concat();
-    lost.iter().for_each(print);
-    stranded.is_some() || !lost.is_empty()
+    let panics = remote.lost(LossKind::Panic);
+    panics.iter().chain(&remote.losses().take_unprinted_writes()).for_each(print);
+    stranded.is_some() || !panics.is_empty() || !remote.lost(LossKind::Write).is_empty()
 }
 
 fn report_stranded(core: &Core) -> Option<String> {

@@ -11,7 +11,7 @@ use std::{fmt, io};
 use super::OpenOptions;
 use super::backend::{FileHandle, OpenFile, adopt};
 use super::file_io::FileIo;
-use super::request::request;
+use super::request::{cached_or_request, request};
 use crate::io::traits::{impl_read, impl_seek, impl_write};
 use crate::runtime::observe::Site;
 
@@ -88,8 +88,18 @@ impl File {
         &self,
         call: impl FnOnce(&dyn OpenFile) -> io::Result<T> + Send + 'static,
     ) -> impl Future<Output = io::Result<T>> {
+        self.cached_or_after_writes(|_| None, call)
+    }
+
+    #[track_caller]
+    fn cached_or_after_writes<T: Send + 'static>(
+        &self,
+        attempt: fn(&dyn FileHandle) -> Option<T>,
+        call: impl FnOnce(&dyn OpenFile) -> io::Result<T> + Send + 'static,
+    ) -> impl Future<Output = io::Result<T>> {
         let file = self.0.handle.lend();
-        let done = request(move || call(&*file));
+        let attempt = move || attempt(&*self.0.handle).map(Ok);
+        let done = cached_or_request(attempt, move || call(&*file));
         async {
             let result = done.await;
             self.0.handle.take_failure(false).and(result)
@@ -134,7 +144,7 @@ impl File {
     /// Describes the file, with the accepted writes counted.
     #[track_caller]
     pub fn metadata(&self) -> impl Future<Output = io::Result<Metadata>> {
-        self.after_writes(|file| file.metadata())
+        self.cached_or_after_writes(|handle| handle.cached_metadata(), |file| file.metadata())
     }
 
     /// Changes the permissions.

@@ -1,6 +1,6 @@
 //! Reading, writing and seeking: what shares a file's position.
 //!
-//! At most one read or seek is on the pool, and it lets the accepted writes go first. A read that
+//! At most one read or seek is under way, and it lets the accepted writes go first. A read that
 //! was abandoned leaves its bytes in the buffer, and a write or seek steps back over them.
 
 use std::io::{self, IoSlice, SeekFrom};
@@ -9,8 +9,8 @@ use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
-use super::backend::{FileHandle, OpenFile};
-use super::request::start;
+use super::backend::{FileHandle, MOST_CACHED_BYTES, OpenFile};
+use super::request::{start, start_cached};
 use crate::io::write_queue::CALL_LIMIT;
 use crate::runtime::observe::Site;
 use crate::runtime::task::JoinHandle;
@@ -62,11 +62,33 @@ impl FileIo {
         Ok(())
     }
 
+    fn start_read(&mut self, wanted: usize) -> io::Result<()> {
+        let make_room = move |buffer: &mut Vec<u8>| {
+            if buffer.len() < wanted {
+                *buffer = vec![0; wanted];
+            }
+        };
+        self.ahead = 0..0;
+        self.job = start_cached(self.site, || {
+            (wanted <= MOST_CACHED_BYTES).then(|| make_room(&mut self.buffer))?;
+            let count = self.handle.cached_read(&mut self.buffer[..wanted])?;
+            Some(Ok(Done::Read(std::mem::take(&mut self.buffer), count)))
+        });
+        if self.has_job() {
+            return Ok(());
+        }
+        let mut buffer = std::mem::take(&mut self.buffer);
+        self.start(move |file| {
+            make_room(&mut buffer);
+            file.read(&mut buffer[..wanted]).map(|count| Done::Read(buffer, count))
+        })
+    }
+
     pub(super) fn has_job(&self) -> bool {
         self.job.is_some()
     }
 
-    /// Waits for the read or seek on the pool, if there is one.
+    /// Waits for the read or seek under way, if there is one.
     pub(super) fn poll_job(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let Some(job) = &mut self.job else { return Poll::Ready(Ok(())) };
         let result = ready!(Pin::new(job).poll(cx));
@@ -116,15 +138,7 @@ impl FileIo {
                 self.ahead.start += space.put(&self.buffer[self.ahead.clone()]);
                 break;
             }
-            let wanted = space.remaining().min(self.call_limit);
-            let mut buffer = std::mem::take(&mut self.buffer);
-            self.ahead = 0..0;
-            self.start(move |file| {
-                if buffer.len() < wanted {
-                    buffer = vec![0; wanted];
-                }
-                file.read(&mut buffer[..wanted]).map(|count| Done::Read(buffer, count))
-            })?;
+            self.start_read(space.remaining().min(self.call_limit))?;
         }
         Poll::Ready(Ok(()))
     }
@@ -164,7 +178,11 @@ impl FileIo {
             ));
         }
         self.unread();
-        self.start(move |file| file.seek(position).map(Done::Seek))?;
+        let attempt = || self.handle.cached_seek(position).map(Done::Seek).map(Ok);
+        self.job = start_cached(self.site, attempt);
+        if !self.has_job() {
+            self.start(move |file| file.seek(position).map(Done::Seek))?;
+        }
         self.seeking = Some(position);
         Ok(())
     }

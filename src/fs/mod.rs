@@ -1,4 +1,5 @@
-//! Files and folders. Each request runs on the loop's pool and lands in the poll phase.
+//! Files and folders. Each request resumes in the poll phase. It runs on the loop's pool, unless
+//! Linux can answer it from its cache.
 //!
 //! ```
 //! use phaseloop::fs;

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::File;
-use super::request::on_disk;
+use super::request::{cached_or_on_disk, on_disk};
 
 /// How to open a [`File`], as [`std::fs::OpenOptions`] says it.
 ///
@@ -29,6 +29,8 @@ pub struct OpenOptions {
     /// What has not been set since, and what only the system understands.
     std: fs::OpenOptions,
     access: Access,
+    /// Whether `std` may have anything set.
+    is_custom: bool,
 }
 
 /// The settings that mean something to every backend. std's cannot be read back.
@@ -65,6 +67,7 @@ macro_rules! setters {
         $(#[$attribute])*
         pub fn $name(&mut self, $name: $type) -> &mut Self {
             self.std.$name($name);
+            self.is_custom = true;
             self
         }
     )*};
@@ -73,7 +76,7 @@ macro_rules! setters {
 impl OpenOptions {
     /// Everything off.
     pub fn new() -> Self {
-        fs::OpenOptions::new().into()
+        Self { is_custom: false, ..fs::OpenOptions::new().into() }
     }
 
     access_setters! {
@@ -118,8 +121,19 @@ impl OpenOptions {
     /// Opens a file with these options.
     #[track_caller]
     pub fn open<P: AsRef<Path>>(&self, path: P) -> impl Future<Output = io::Result<File>> + use<P> {
-        let (options, owned, site) = (self.clone(), path.as_ref().to_owned(), Location::caller());
-        on_disk(path, move |disk| Ok(File::new(disk.open(&owned, &options, site)?, site)))
+        let (options, only_reads, site) = (self.clone(), self.only_reads(), Location::caller());
+        let opened = cached_or_on_disk(
+            path,
+            move |disk, path| only_reads.then(|| disk.cached_open(path, site))?,
+            move |disk, path| disk.open(path, &options, site),
+        );
+        async move { Ok(File::new(opened.await?, site)) }
+    }
+
+    fn only_reads(&self) -> bool {
+        let Access { read, write, append, truncate, create, create_new } = self.access;
+        let changes = [write, append, truncate, create, create_new].contains(&Some(true));
+        read == Some(true) && !changes && !self.is_custom
     }
 }
 
@@ -131,7 +145,7 @@ impl Default for OpenOptions {
 
 impl From<fs::OpenOptions> for OpenOptions {
     fn from(options: fs::OpenOptions) -> Self {
-        Self { std: options, access: Access::default() }
+        Self { std: options, access: Access::default(), is_custom: true }
     }
 }
 

@@ -6,7 +6,7 @@ use std::panic::Location;
 use std::path::{Path, PathBuf};
 
 use super::backend::{self, Disk};
-use super::request::{on_disk, start};
+use super::request::{cached_or_on_disk, on_disk, start};
 use crate::io::write_queue::Failure;
 use crate::runtime::current;
 
@@ -27,6 +27,37 @@ macro_rules! requests {
     )*};
 }
 
+/// The same for requests that the cache may answer, each with how to ask it.
+macro_rules! cached_requests {
+    ($($(#[$attribute:meta])* $name:ident -> $output:ty = $attempt:expr;)*) => {$(
+        $(#[$attribute])*
+        ///
+        /// The [module](crate::fs) has an example.
+        #[track_caller]
+        pub fn $name(path: impl AsRef<Path>) -> impl Future<Output = io::Result<$output>> {
+            cached_or_on_disk(path, $attempt, |disk, path| disk.$name(path))
+        }
+    )*};
+}
+
+cached_requests! {
+    /// Describes a file or folder, following links.
+    metadata -> Metadata = |disk, path| disk.cached_metadata(path, true);
+    /// Describes a file, folder or link, without following the link.
+    symlink_metadata -> Metadata = |disk, path| disk.cached_metadata(path, false);
+    /// Whether something is at a path, following links. It fails if that cannot be known.
+    try_exists -> bool = |disk, path| match disk.cached_metadata(path, true)? {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Some(Ok(false)),
+        found => Some(found.map(|_| true)),
+    };
+    /// Reads a whole file.
+    read -> Vec<u8> = |disk, path| disk.cached_read(path);
+    /// Reads a whole file, which has to be UTF-8.
+    read_to_string -> String = |disk, path| {
+        disk.cached_read(path)?.map(|bytes| String::from_utf8(bytes).ok()).transpose()
+    };
+}
+
 requests! {
     /// The absolute form of a path, with every link followed.
     canonicalize(path) -> PathBuf;
@@ -34,14 +65,8 @@ requests! {
     copy(from, to) -> u64;
     /// Gives a file a second name.
     hard_link(original, link) -> ();
-    /// Describes a file or folder, following links.
-    metadata(path) -> Metadata;
-    /// Reads a whole file.
-    read(path) -> Vec<u8>;
     /// Where a symbolic link points.
     read_link(path) -> PathBuf;
-    /// Reads a whole file, which has to be UTF-8.
-    read_to_string(path) -> String;
     /// Removes an empty folder.
     remove_dir(path) -> ();
     /// Removes a folder and all that is in it, without following links.
@@ -59,10 +84,6 @@ requests! {
     /// Makes a symbolic link to a file.
     #[cfg(windows)]
     symlink_file(original, link) -> ();
-    /// Describes a file, folder or link, without following the link.
-    symlink_metadata(path) -> Metadata;
-    /// Whether something is at a path, following links. It fails if that cannot be known.
-    try_exists(path) -> bool;
 }
 
 /// Makes a folder whose parent exists. The [module](crate::fs) has an example.

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
 use super::backend::{Entry, Listing};
-use super::request::{on_disk, request, start};
+use super::request::{cached_or_request, on_disk, start};
 use crate::runtime::observe::Site;
 use crate::runtime::task::JoinHandle;
 use crate::util::shim::unpoison;
@@ -123,7 +123,7 @@ impl DirEntry {
     #[track_caller]
     pub fn metadata(&self) -> impl Future<Output = io::Result<Metadata>> {
         let entry = self.entry.clone();
-        request(move || entry.metadata())
+        cached_or_request(|| self.entry.cached_metadata().map(Ok), move || entry.metadata())
     }
 
     /// Whether it is a file, a folder or a link. That is nearly always known without waiting.

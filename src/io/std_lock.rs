@@ -5,10 +5,10 @@
 //! a helper thread takes the lock and writes. If the lock does not come, the caller writes without.
 
 use std::io::{self, Write};
+use std::mem;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError, SyncSender, TrySendError};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::write_queue::Batch;
@@ -22,44 +22,90 @@ const IDLE_LIFETIME: Duration = Duration::from_millis(100);
 
 /// For stdout and stderr, whether a helper that was given up on is still waiting for the lock.
 static IS_KEPT: PerProcess<[AtomicBool; 2]> = PerProcess::new();
-/// The way to a helper that has nothing to do.
-static IDLE_HELPER: PerProcess<Mutex<Option<SyncSender<Work>>>> = PerProcess::new();
+/// The helpers that have nothing to do: at most one for each of the two queues.
+static IDLE_HELPERS: PerProcess<Mutex<Vec<Arc<Helper>>>> = PerProcess::new();
 
-type Work = Box<dyn FnOnce() + Send>;
+/// Where a caller and its helper thread meet.
+#[derive(Default)]
+struct Helper {
+    handover: Mutex<Handover>,
+    changed: Condvar,
+}
 
+#[derive(Default)]
 struct Handover {
     /// Empty once the caller has taken it back.
     batch: Batch,
+    /// Present until the helper is done with the batch.
+    output: Option<Arc<Output>>,
     /// Which lock the helper is waiting for, and since when.
     waiting: Option<(usize, Instant)>,
+    has_thread: bool,
 }
 
 /// Writes a batch whose sinks are stdout and stderr.
 pub(super) fn write_batch(batch: &mut Batch, output: &Arc<Output>) {
-    let shared = Arc::new(Mutex::new(Handover { batch: std::mem::take(batch), waiting: None }));
-    let ((alive, ended), theirs) = (mpsc::channel::<()>(), (shared.clone(), output.clone()));
-    start_helper(Box::new(move || {
-        write_under_locks(&theirs.0, &theirs.1);
-        drop(alive);
-    }));
-    *batch = loop {
-        let has_ended = ended.recv_timeout(PATIENCE / 2) != Err(RecvTimeoutError::Timeout);
-        let mut handover = unpoison(shared.lock());
-        match handover.waiting {
-            Some((stream, since)) if since.elapsed() > PATIENCE => {
-                IS_KEPT.get()[stream].store(true, Relaxed);
+    let helper = IDLE_HELPERS.lock().pop().unwrap_or_default();
+    if helper.write(batch, output) {
+        IDLE_HELPERS.lock().push(helper);
+    } else {
+        batch.write_rest(output);
+    }
+}
+
+impl Helper {
+    fn handover(&self) -> MutexGuard<'_, Handover> {
+        unpoison(self.handover.lock())
+    }
+
+    /// Returns false if a lock does not come, or no thread can be started.
+    fn write(self: &Arc<Self>, batch: &mut Batch, output: &Arc<Output>) -> bool {
+        let mut handover = self.handover();
+        if !handover.has_thread {
+            let (own, thread) = (self.clone(), std::thread::Builder::new());
+            if thread.name("phaseloop-stdio".into()).spawn(move || own.serve()).is_err() {
+                return false;
             }
-            _ if has_ended => {}
-            _ => continue,
+            handover.has_thread = true;
         }
-        break std::mem::take(&mut handover.batch);
-    };
-    batch.write_rest(output);
+        mem::swap(&mut handover.batch, batch);
+        handover.output = Some(output.clone());
+        drop(handover);
+        self.changed.notify_one();
+
+        let mut handover = self.handover();
+        while handover.output.is_some() {
+            if let Some((stream, since)) = handover.waiting
+                && since.elapsed() > PATIENCE
+            {
+                IS_KEPT.get()[stream].store(true, Relaxed);
+                break;
+            }
+            handover = unpoison(self.changed.wait_timeout(handover, PATIENCE / 2)).0;
+        }
+        mem::swap(&mut handover.batch, batch);
+        handover.output.is_none()
+    }
+
+    /// The helper thread's whole life.
+    fn serve(&self) {
+        loop {
+            let is_idle = |handover: &mut Handover| handover.output.is_none();
+            let waited = self.changed.wait_timeout_while(self.handover(), IDLE_LIFETIME, is_idle);
+            let mut handover = unpoison(waited).0;
+            let Some(output) = handover.output.clone() else { return handover.has_thread = false };
+            write_under_locks(&self.handover, handover, &output).output = None;
+            self.changed.notify_one();
+        }
+    }
 }
 
 /// Holds one lock at a time, since the program may take the two in either order.
-fn write_under_locks(shared: &Mutex<Handover>, output: &Output) {
-    let mut handover = unpoison(shared.lock());
+fn write_under_locks<'a>(
+    shared: &'a Mutex<Handover>,
+    mut handover: MutexGuard<'a, Handover>,
+    output: &Output,
+) -> MutexGuard<'a, Handover> {
     while let Some(sink) = handover.batch.next_sink().cloned() {
         let stream = usize::from(sink.handle().as_raw_fd() == io::stderr().as_raw_fd());
         let is_kept = &IS_KEPT.get()[stream];
@@ -80,24 +126,5 @@ fn write_under_locks(shared: &Mutex<Handover>, output: &Output) {
         }
         handover.batch.write_next(output);
     }
-}
-
-/// Drops `work` if no thread can be started.
-fn start_helper(mut work: Work) {
-    let idle = IDLE_HELPER.lock().take();
-    if let Some(helper) = idle {
-        // The channel has no buffer, so this succeeds only if the helper is there to take the work.
-        let Err(refused) = helper.try_send(work) else { return };
-        let (TrySendError::Full(back) | TrySendError::Disconnected(back)) = refused;
-        work = back;
-    }
-    let _ = std::thread::Builder::new().name("phaseloop-stdio".into()).spawn(move || {
-        let mut next = Ok(work);
-        while let Ok(work) = next {
-            work();
-            let (sender, receiver) = mpsc::sync_channel(0);
-            *IDLE_HELPER.lock() = Some(sender);
-            next = receiver.recv_timeout(IDLE_LIFETIME);
-        }
-    });
+    handover
 }

@@ -4,7 +4,7 @@
 //! [withdraws](Loss::withdraw) the entry if a call later hands the failure to the program.
 //! `#[phaseloop::main]` and the test runner read what is left once the loop has closed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use super::Core;
@@ -40,6 +40,8 @@ pub(crate) struct Losses(Arc<Mutex<[Entries; 2]>>);
 struct Entries {
     /// Oldest first.
     texts: BTreeMap<u64, String>,
+    /// Which of the texts have been printed.
+    printed: BTreeSet<u64>,
     next_number: u64,
     /// The losses that can no longer be withdrawn.
     settled: usize,
@@ -79,12 +81,33 @@ impl Losses {
             lines
         })
     }
+
+    /// The failed writes that their owners have yet to print, which the caller now has to.
+    pub(crate) fn take_unprinted_writes(&self) -> Vec<String> {
+        self.with_entries(LossKind::Write, |Entries { texts, printed, .. }| {
+            let unprinted = texts.iter().filter(|(number, _)| printed.insert(**number));
+            unprinted.map(|(_, text)| text.clone()).collect()
+        })
+    }
+}
+
+impl Entries {
+    fn forget(&mut self, number: u64) {
+        self.texts.remove(&number);
+        self.printed.remove(&number);
+    }
 }
 
 impl Loss {
+    /// Returns whether the loss had yet to be printed, which the caller now has to.
+    #[allow(dead_code, reason = "which writers exist depends on the features")]
+    pub(crate) fn mark_printed(&self) -> bool {
+        self.ledger.with_entries(self.kind, |entries| entries.printed.insert(self.number))
+    }
+
     /// The program has been given the failure, so nothing was lost.
     pub(crate) fn withdraw(self) {
-        self.ledger.with_entries(self.kind, |entries| entries.texts.remove(&self.number));
+        self.ledger.with_entries(self.kind, |entries| entries.forget(self.number));
     }
 }
 
@@ -94,7 +117,7 @@ impl Drop for Loss {
             if entries.texts.contains_key(&self.number) {
                 entries.settled += 1;
                 if entries.settled > MOST_LISTED {
-                    entries.texts.remove(&self.number);
+                    entries.forget(self.number);
                 }
             }
         });

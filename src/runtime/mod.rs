@@ -21,6 +21,7 @@ mod schedule_hook;
 pub(crate) mod scope;
 #[cfg_attr(not(feature = "sim"), allow(dead_code, reason = "only a simulation uses all of it"))]
 mod simulation;
+mod spin;
 pub(crate) mod task;
 mod timers;
 mod virtual_idle;

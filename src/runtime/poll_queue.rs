@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::observe::Span;
-use super::remote::Message;
+use super::remote::{MailWatch, Message};
 use super::{Core, PhaseQueue};
 use crate::clock::Tick;
 use crate::sys::overrides;
@@ -25,6 +25,7 @@ pub(crate) struct PollQueue {
     has_unfinished_read: Cell<bool>,
     /// Counts poll phases, and wraps.
     round: Cell<u32>,
+    mail_watch: MailWatch,
 }
 
 impl Default for PollQueue {
@@ -37,6 +38,7 @@ impl Default for PollQueue {
             settled_at: Cell::new(Tick::MIN),
             has_unfinished_read: Cell::new(false),
             round: Cell::new(0),
+            mail_watch: MailWatch::default(),
         }
     }
 }
@@ -152,9 +154,13 @@ impl PollQueue {
 
     /// Blocks the thread for at most `timeout`, perhaps less, and fetches what is then ready.
     pub(crate) fn poll_blocking(&self, core: &Core, timeout: Option<Duration>) {
-        let push = |message| self.push(message);
+        let push = |message| {
+            self.mail_watch.note(&message);
+            self.push(message);
+        };
         self.polled_at.set(core.clock.latest());
         let sleep = || {
+            let timeout = self.mail_watch.before_sleep(&core.remote, timeout);
             let has_descriptors =
                 core.readiness.prepare_to_poll(core) || core.embedder.is_attached();
             // Parking is cheaper, but keeps time less well. It also serves when the process

@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crate::runtime::observe::Site;
+use crate::runtime::spin::{Spinner, spin};
 use crate::util::shim::{Condvar, MODEL, Mutex, MutexGuard, lock, thread, unpoison};
 
 const IDLE_LIFETIME: Duration = Duration::from_secs(10);
@@ -33,9 +35,10 @@ struct State {
     workers: Vec<Worker>,
     next_worker: u64,
     idle: usize,
-    /// Whether a thread has been started or notified and has yet to look at the queue. It calls
-    /// the next if more jobs wait, so a burst of short jobs does not start a thread for each.
+    /// Whether a thread that is new, notified or spinning has yet to look at the queue. That thread
+    /// calls the next if more jobs wait, so a burst of short jobs does not start a thread for each.
     is_thread_coming: bool,
+    spinner: Spinner,
     /// While the loop waits for the jobs: whether one has ended since it last looked.
     has_job_ended: Option<bool>,
     /// Whether the threads are to exit.
@@ -58,6 +61,8 @@ impl State {
 pub(crate) struct Pool {
     limit: usize,
     state: Mutex<State>,
+    /// Ends a thread's spin. This is only a hint, since the thread looks at the queue anyway.
+    has_new_job: AtomicBool,
     has_work: Condvar,
     job_ended: Condvar,
 }
@@ -65,13 +70,15 @@ pub(crate) struct Pool {
 impl Pool {
     pub(crate) fn new(limit: usize) -> Arc<Self> {
         let (has_work, job_ended) = (Condvar::new(), Condvar::new());
-        Arc::new(Self { limit, state: Mutex::new(State::default()), has_work, job_ended })
+        let (state, has_new_job) = (Mutex::new(State::default()), AtomicBool::new(false));
+        Arc::new(Self { limit, state, has_new_job, has_work, job_ended })
     }
 
     /// Fails only if the pool has no thread and cannot start one.
     pub(crate) fn submit(self: &Arc<Self>, job: Job) -> io::Result<()> {
         let mut state = lock(&self.state);
         state.queue.push_back(job);
+        self.has_new_job.store(true, Relaxed);
         self.call_thread(state)
     }
 
@@ -124,6 +131,7 @@ impl Pool {
                     *has_ended = true;
                     self.job_ended.notify_one();
                 }
+                state = self.spin_for_job(state);
             }
             if state.closing {
                 return;
@@ -138,6 +146,22 @@ impl Pool {
                 return;
             }
         }
+    }
+
+    /// A caller that awaits one job after another has the next ready in a moment.
+    fn spin_for_job<'a>(&'a self, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
+        let is_needless = !state.queue.is_empty() || state.is_thread_coming || state.closing;
+        if is_needless || !state.spinner.should_spin() {
+            return state;
+        }
+        state.is_thread_coming = true;
+        self.has_new_job.store(false, Relaxed);
+        drop(state);
+        let has_paid = spin(Duration::ZERO, || self.has_new_job.load(Relaxed));
+        let mut state = lock(&self.state);
+        state.is_thread_coming = false;
+        state.spinner.record(has_paid);
+        state
     }
 
     /// Drops the jobs that have not started, unless they are mandatory, waits for the rest, and

@@ -44,6 +44,14 @@ pub(crate) fn start_job<T: Send + 'static>(
     submit(core, site, mandatory, work)
 }
 
+/// A job whose work has been done on the loop's thread. The handle completes as any job's does.
+#[cfg(feature = "fs")]
+pub(crate) fn finished_job<T: Send + 'static>(core: &Core, site: Site, output: T) -> JoinHandle<T> {
+    let (run, handle) = prepare(core, site, || output);
+    run();
+    handle
+}
+
 fn submit<T: Send + 'static>(
     core: &Core,
     site: Site,
@@ -53,6 +61,24 @@ fn submit<T: Send + 'static>(
     if core.tasks.is_closing() && !mandatory {
         return Ok(core.tasks.refuse(work, site));
     }
+    let (run, handle) = prepare(core, site, work);
+    let mut job = Job { site, mandatory, run: Box::new(run) };
+    if let Some(simulation) = core.simulation() {
+        job = simulation.wrap_job(job);
+    }
+    if let Some(hook) = core.schedule_hook() {
+        job = hook.wrap_job(core, job);
+    }
+    core.pool().submit(job)?;
+    Ok(handle)
+}
+
+/// Returns a call that does `work` and posts the result to the loop, and the result's handle.
+fn prepare<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
+    core: &Core,
+    site: Site,
+    work: F,
+) -> (impl FnOnce() + Send + use<T, F>, JoinHandle<T>) {
     let (promise, handle) = Promise::new(site);
     let hold = Wait::guard(core, Cause::Job, site, !core.unref.get());
     let remote = core.remote.clone();
@@ -71,13 +97,5 @@ fn submit<T: Send + 'static>(
             }
         })));
     };
-    let mut job = Job { site, mandatory, run: Box::new(run) };
-    if let Some(simulation) = core.simulation() {
-        job = simulation.wrap_job(job);
-    }
-    if let Some(hook) = core.schedule_hook() {
-        job = hook.wrap_job(core, job);
-    }
-    core.pool().submit(job)?;
-    Ok(handle)
+    (run, handle)
 }

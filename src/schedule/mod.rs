@@ -7,6 +7,8 @@ mod spawn;
 mod timer;
 mod yielding;
 
+#[cfg(feature = "fs")]
+pub(crate) use blocking::finished_job;
 pub use blocking::spawn_blocking;
 #[cfg(any(feature = "fs", feature = "net", all(unix, feature = "stdio")))]
 #[cfg(any(feature = "fs", feature = "net", all(unix, feature = "stdio")))]

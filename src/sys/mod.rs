@@ -20,6 +20,8 @@ mod interpose;
 ))]
 mod interpose_sockets;
 mod memory;
+#[cfg(all(target_os = "linux", feature = "fs"))]
+pub(crate) mod open;
 #[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
 pub(crate) mod output;
 pub(crate) mod overrides;

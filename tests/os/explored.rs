@@ -24,3 +24,17 @@ async fn events_arrive_in_every_schedule() {
     assert_eq!(wakeups.recv().await, Some(()));
     assert_eq!(watch.recv().await.unwrap().kind, fs::ChangeKind::Created);
 }
+
+#[cfg(feature = "testing")]
+#[test]
+fn requests_for_cached_files_arrive_in_either_order() {
+    let (file, firsts) = (tempfile::NamedTempFile::new().unwrap(), std::sync::Mutex::new(vec![]));
+    phaseloop::testing::Runner::new().explore(100).run(|| async {
+        let (read, metadata) = (fs::read(&file), fs::metadata(&file));
+        let (read, metadata) = (std::pin::pin!(read), std::pin::pin!(metadata));
+        let first = futures::future::select(read, metadata).await;
+        firsts.lock().unwrap().push(matches!(first, futures::future::Either::Left(_)));
+    });
+    let firsts = firsts.into_inner().unwrap();
+    assert!(firsts.contains(&true) && firsts.contains(&false));
+}

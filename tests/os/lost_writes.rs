@@ -114,6 +114,7 @@ fn check_cases(scenario: impl FnOnce()) {
         assert_eq!(output.status.code(), Some(expected), "{case}: {said}");
         if is_lost && !case.starts_with("stderr") {
             assert!(said.contains("a write to") && said.contains(file!()), "{case}: {said}");
+            assert!(said.matches("phaseloop: a write to").count() <= 1, "{case}: {said}");
         }
     }
 }

@@ -2,6 +2,8 @@
 #![cfg(all(unix, feature = "fs", feature = "process", feature = "signal", feature = "stdio"))]
 
 mod abandoned;
+#[cfg(target_os = "linux")]
+mod cached;
 #[cfg(feature = "macros")]
 mod explored;
 mod files;
@@ -11,6 +13,8 @@ mod forks;
 mod leftovers;
 #[cfg(all(feature = "macros", feature = "testing"))]
 mod lost_writes;
+#[cfg(target_os = "linux")]
+mod pool;
 mod process;
 mod signals;
 mod stdin;

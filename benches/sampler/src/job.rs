@@ -7,7 +7,7 @@ use lexopt::prelude::*;
 use crate::give_up;
 
 pub const USAGE: &str = "usage: RUNTIME SUITE/WORKLOAD \
-    [--size N] [--background] [--cold] [--in-main] [--millis N] [--cpu N]";
+    [--size N] [--background] [--cold] [--in-main] [--millis N] [--cpu N] [--two-cores]";
 
 /// The figures of one sample, by metric.
 pub type Report = Vec<(&'static str, f64)>;
@@ -29,6 +29,8 @@ pub struct Job {
     /// How long to keep repeating rounds.
     pub duration: Duration,
     pub cpu: Option<usize>,
+    /// Leave a second core free for other threads.
+    pub two_cores: bool,
 }
 
 impl Job {
@@ -47,6 +49,7 @@ impl Job {
             in_main: false,
             duration: Duration::from_millis(30),
             cpu: None,
+            two_cores: false,
         };
         while let Some(arg) = args.next()? {
             match arg {
@@ -56,6 +59,7 @@ impl Job {
                 Long("in-main") => job.in_main = true,
                 Long("millis") => job.duration = Duration::from_millis(args.value()?.parse()?),
                 Long("cpu") => job.cpu = Some(args.value()?.parse()?),
+                Long("two-cores") => job.two_cores = true,
                 _ => return Err(arg.unexpected()),
             }
         }

@@ -14,7 +14,7 @@ use job::Job;
 
 pub fn main() {
     let job = Job::from_args().unwrap_or_else(|error| give_up(format!("{error}\n{}", job::USAGE)));
-    support::process::prepare(job.cpu);
+    support::process::prepare(job.cpu, job.two_cores);
     for (metric, value) in runtimes::sample(job) {
         println!("{metric} {value}");
     }

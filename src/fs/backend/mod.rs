@@ -3,7 +3,14 @@
 //!
 //! A method that takes no `Context` may block, unless it says otherwise, and is called inside a
 //! [request](super::request). A file or folder stays with the backend that opened it.
+//!
+//! A method named `cached_*` is called on the loop's thread before its request would start. It
+//! never blocks, and gives `None` to leave the request to the pool.
 
+#[cfg(target_os = "linux")]
+mod cached;
+#[cfg(target_os = "linux")]
+mod mounts;
 pub(super) mod os;
 #[cfg(feature = "sim")]
 mod simulated;
@@ -19,6 +26,9 @@ use std::task::{Context, Poll};
 
 use super::{DirBuilder, OpenOptions};
 use crate::runtime::observe::Site;
+
+/// The most bytes that one request copies on the loop's thread, which takes tens of microseconds.
+pub(super) const MOST_CACHED_BYTES: usize = 256 << 10;
 
 /// The disk of the task that is running.
 pub(super) fn current() -> &'static dyn Disk {
@@ -64,6 +74,17 @@ pub(super) trait Disk: Send + Sync {
     fn symlink_file(&self, original: &Path, link: &Path) -> Result<()>;
     fn symlink_metadata(&self, path: &Path) -> Result<Metadata>;
     fn try_exists(&self, path: &Path) -> Result<bool>;
+
+    /// Opens a file for reading only.
+    fn cached_open(&self, _: &Path, _: Site) -> Option<Result<Box<dyn FileHandle>>> {
+        None
+    }
+    fn cached_read(&self, _: &Path) -> Option<Result<Vec<u8>>> {
+        None
+    }
+    fn cached_metadata(&self, _: &Path, _follows_link: bool) -> Option<Result<Metadata>> {
+        None
+    }
 }
 
 /// What a [`File`](super::File) owns. No method blocks. How accepted writes get to the disk is up
@@ -94,6 +115,16 @@ pub(super) trait FileHandle: Send + Sync {
     fn as_std(&self) -> &fs::File;
     /// The handle must not be busy.
     fn into_std(self: Box<Self>) -> fs::File;
+
+    fn cached_read(&self, _: &mut [u8]) -> Option<usize> {
+        None
+    }
+    fn cached_seek(&self, _: SeekFrom) -> Option<u64> {
+        None
+    }
+    fn cached_metadata(&self) -> Option<Metadata> {
+        None
+    }
 }
 
 /// What requests do to an open file. Each operation comes after the writes that were accepted.
@@ -124,4 +155,8 @@ pub(super) trait Entry: Debug + Send + Sync + RefUnwindSafe {
     fn ino(&self) -> u64;
     fn metadata(&self) -> Result<Metadata>;
     fn file_type(&self) -> Result<FileType>;
+
+    fn cached_metadata(&self) -> Option<Metadata> {
+        None
+    }
 }

@@ -9,6 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll};
 
+#[cfg(target_os = "linux")]
+use super::cached::{self, Storage};
 use super::{Disk, Entry, FileHandle, Listing, OpenFile};
 use crate::fs::{DirBuilder, OpenOptions};
 use crate::io::write_queue::{WriteQueue, Writer, push_pruning};
@@ -63,16 +65,62 @@ impl Disk for OsDisk {
         symlink_metadata(path: &Path) -> Metadata = fs::symlink_metadata;
         try_exists(path: &Path) -> bool = fs::exists;
     }
+
+    #[cfg(target_os = "linux")]
+    fn cached_open(&self, path: &Path, site: Site) -> Option<Result<Box<dyn FileHandle>>> {
+        Some(cached::open(path)?.map(|(file, storage)| {
+            let handle = OsHandle::new(file, WriteQueue::new("a file"), site);
+            handle.storage.get_or_init(|| Some(storage));
+            handle as _
+        }))
+    }
+
+    #[cfg(target_os = "linux")]
+    fn cached_read(&self, path: &Path) -> Option<Result<Vec<u8>>> {
+        cached::read_whole(path)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn cached_metadata(&self, path: &Path, follows_link: bool) -> Option<Result<Metadata>> {
+        cached::metadata(path, follows_link)
+    }
 }
 
-/// The process is the one that opened the file.
-struct OsHandle(Writer<fs::File>, Process);
+struct OsHandle {
+    writer: Writer<fs::File>,
+    /// The process that opened the file.
+    opener: Process,
+    /// Found out at the first read. `None` if reads have to go to the pool.
+    #[cfg(target_os = "linux")]
+    storage: std::sync::OnceLock<Option<Storage>>,
+}
+
+impl OsHandle {
+    fn new(file: fs::File, queue: Arc<WriteQueue>, site: Site) -> Box<Self> {
+        Box::new(Self {
+            writer: Writer::new(Arc::new(file), queue, site),
+            opener: Process::current(),
+            #[cfg(target_os = "linux")]
+            storage: std::sync::OnceLock::new(),
+        })
+    }
+
+    /// How the file is stored, if it is local and regular, and its writes are done.
+    #[cfg(target_os = "linux")]
+    fn settled_storage(&self) -> Option<Storage> {
+        self.writer.queue.is_drained().then_some(())?;
+        *self.storage.get_or_init(|| cached::storage_of(self.as_std()))
+    }
+
+    /// The same, if the position is free too. A clone's read locks it while waiting for the disk.
+    #[cfg(target_os = "linux")]
+    fn idle_storage(&self) -> Option<Storage> {
+        self.settled_storage().filter(|_| self.writer.queue.is_unused())
+    }
+}
 
 pub(in crate::fs) fn adopt(file: fs::File, site: Site) -> Box<dyn FileHandle> {
-    Box::new(OsHandle(
-        Writer::new(Arc::new(file), WriteQueue::new("a file"), site),
-        Process::current(),
-    ))
+    OsHandle::new(file, WriteQueue::new("a file"), site)
 }
 
 impl FileHandle for OsHandle {
@@ -82,15 +130,15 @@ impl FileHandle for OsHandle {
         data: &[IoSlice<'_>],
         limit: usize,
     ) -> Poll<Result<usize>> {
-        self.0.poll_write_at_most(cx, data, limit)
+        self.writer.poll_write_at_most(cx, data, limit)
     }
 
     fn poll_flush(&mut self, cx: &Context<'_>) -> Poll<Result<()>> {
-        self.0.poll_flushed(cx)
+        self.writer.poll_flushed(cx)
     }
 
     fn take_failure(&self, even_if_told: bool) -> Result<()> {
-        self.0.take_failure(even_if_told)
+        self.writer.take_failure(even_if_told)
     }
 
     fn step_back(&self, count: usize) -> Result<()> {
@@ -99,41 +147,57 @@ impl FileHandle for OsHandle {
 
     fn lend(&self) -> Box<dyn OpenFile> {
         Box::new(OsFile {
-            file: self.0.sink.clone(),
-            queue: self.0.queue.clone(),
-            last_batch: self.0.last_batch.load(Relaxed),
-            site: self.0.site,
+            file: self.writer.sink.clone(),
+            queue: self.writer.queue.clone(),
+            last_batch: self.writer.last_batch.load(Relaxed),
+            site: self.writer.site,
         })
     }
 
     /// The threads that were using an inherited file are not in this process.
     fn is_busy(&self) -> bool {
-        Arc::strong_count(&self.0.sink) > 1 && self.1.is_current()
-            || self.0.queue.has_yet_to_write(self.0.last_batch.load(Relaxed))
+        Arc::strong_count(&self.writer.sink) > 1 && self.opener.is_current()
+            || self.writer.queue.has_yet_to_write(self.writer.last_batch.load(Relaxed))
     }
 
     fn has_unreported_failure(&self) -> bool {
-        self.0.has_unreported_failure()
+        self.writer.has_unreported_failure()
     }
 
     fn as_std(&self) -> &fs::File {
-        &self.0.sink
+        &self.writer.sink
     }
 
     fn into_std(self: Box<Self>) -> fs::File {
-        let file = self.0.sink.clone();
+        let file = self.writer.sink.clone();
         drop(self);
         Arc::try_unwrap(file)
             .or_else(|inherited| inherited.try_clone())
             .expect("no free descriptor")
     }
+
+    #[cfg(target_os = "linux")]
+    fn cached_read(&self, buffer: &mut [u8]) -> Option<usize> {
+        cached::read(self.as_std(), self.idle_storage()?, buffer)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn cached_seek(&self, position: SeekFrom) -> Option<u64> {
+        self.idle_storage().and_then(|_| self.as_std().seek(position).ok())
+    }
+
+    #[cfg(target_os = "linux")]
+    fn cached_metadata(&self) -> Option<Metadata> {
+        self.settled_storage().and_then(|_| self.as_std().metadata().ok())
+    }
 }
 
 impl Drop for OsHandle {
     fn drop(&mut self) {
-        let batch = *self.0.last_batch.get_mut();
-        if self.0.queue.has_yet_to_write(batch) {
-            let (file, queue) = (Arc::downgrade(&self.0.sink), Arc::downgrade(&self.0.queue));
+        let batch = *self.writer.last_batch.get_mut();
+        if self.writer.queue.has_yet_to_write(batch) {
+            let (file, queue) =
+                (Arc::downgrade(&self.writer.sink), Arc::downgrade(&self.writer.queue));
             let DroppedFiles { count, unwritten } = &mut *DROPPED.lock();
             *count += 1;
             let dropped = Dropped { number: *count, file, queue, batch };
@@ -212,8 +276,7 @@ impl OpenFile for OsFile {
     }
 
     fn try_clone(&self, site: Site) -> Result<Box<dyn FileHandle>> {
-        let clone = Arc::new(self.written().try_clone()?);
-        Ok(Box::new(OsHandle(Writer::new(clone, self.queue.clone(), site), Process::current())))
+        Ok(OsHandle::new(self.written().try_clone()?, self.queue.clone(), site))
     }
 
     fn finish_writes(&self) {
@@ -238,6 +301,15 @@ struct Dropped {
     file: Weak<fs::File>,
     queue: Weak<WriteQueue>,
     batch: u64,
+}
+
+/// Whether a file that was dropped may have yet to be written.
+pub(in crate::fs) fn has_unwritten_dropped_files() -> bool {
+    let unwritten = &mut DROPPED.lock().unwritten;
+    while unwritten.front().is_some_and(|dropped| dropped.file.strong_count() == 0) {
+        unwritten.pop_front();
+    }
+    !unwritten.is_empty()
 }
 
 /// Returns a call that blocks until the files that have been dropped by now are written.
@@ -287,5 +359,12 @@ impl Entry for fs::DirEntry {
 
     fn file_type(&self) -> Result<FileType> {
         self.file_type()
+    }
+
+    /// The path leads elsewhere if the folder has been moved since it was opened.
+    #[cfg(target_os = "linux")]
+    fn cached_metadata(&self) -> Option<Metadata> {
+        let metadata = cached::metadata(&self.path(), false)?.ok()?;
+        (std::os::unix::fs::MetadataExt::ino(&metadata) == Entry::ino(self)).then_some(metadata)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, IoSlice};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::WriteQueue;
 use crate::runtime::Core;
@@ -36,6 +37,22 @@ impl Sink for std::fs::File {
     }
 }
 
+/// Counts in a loop's `pending_writes` for as long as it lives.
+pub(crate) struct PendingWrite(Arc<Remote>);
+
+impl PendingWrite {
+    pub(crate) fn new(core: &Core) -> Self {
+        core.remote.pending_writes.fetch_add(1, Relaxed);
+        Self(core.remote.clone())
+    }
+}
+
+impl Drop for PendingWrite {
+    fn drop(&mut self) {
+        self.0.pending_writes.fetch_sub(1, Release);
+    }
+}
+
 /// Consecutive writes of one loop to one sink.
 pub(super) struct Run {
     /// Held only until the run is written. A flushed file is thus its owner's alone, to close.
@@ -44,6 +61,8 @@ pub(super) struct Run {
     /// Where the handle of the first write was made.
     pub(super) site: Site,
     writes: usize,
+    /// The standard streams have none: a program that logs all the time does not read its log.
+    _pending: Option<PendingWrite>,
 }
 
 #[derive(Default)]
@@ -87,8 +106,9 @@ impl Batch {
                 run.writes += writes;
             }
             _ => {
+                let _pending = (!sink.is_shared()).then(|| PendingWrite::new(core));
                 let (sink, event_loop) = (sink.clone(), core.remote.clone());
-                self.runs.push_back(Run { sink, event_loop, site, writes });
+                self.runs.push_back(Run { sink, event_loop, site, writes, _pending });
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::runtime::remote::Remote;
 use crate::runtime::{Core, current};
 use crate::sys::output::print_error;
 
-/// Dropping a failure that no call has returned prints it.
+/// Dropping a failure that no call has returned prints it, unless `#[phaseloop::main]` has.
 pub(crate) struct Failure {
     error: io::Error,
     /// The numbers of the batches that it cut short.
@@ -59,7 +59,8 @@ impl Drop for Failure {
         if self.is_unreported() && current::with(|core| core.is_some_and(is_excused)) {
             self.report();
         }
-        if let Some(message) = &self.message {
+        let printed = self.losses.iter().filter(|loss| !loss.mark_printed()).count();
+        if let Some(message) = self.message.as_ref().filter(|_| printed == 0) {
             print_error(&format!("phaseloop: {message}\n"));
         }
     }

@@ -12,8 +12,11 @@ mod writer;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Weak};
+use std::time::Duration;
 use std::{io, mem};
 
+#[cfg(feature = "fs")]
+pub(crate) use batch::PendingWrite;
 pub(crate) use batch::{Batch, Sink};
 pub(crate) use failure::Failure;
 pub(crate) use writer::Writer;
@@ -22,8 +25,8 @@ use crate::runtime::observe::Site;
 use crate::runtime::remote::{Message, Remote};
 use crate::runtime::{Core, WaitKey};
 use crate::schedule::start_job;
-use crate::sys::Process;
 use crate::sys::output::Output;
+use crate::sys::{Process, overrides};
 use crate::util::shim::unpoison;
 
 /// The most that one call accepts, unless a file is told otherwise.
@@ -32,6 +35,9 @@ pub(crate) const CALL_LIMIT: usize = 2 << 20;
 pub(crate) const STDOUT: &str = "stdout";
 /// A batch of this size takes only the writes that have waited for it.
 const FULL: usize = 64 << 10;
+/// How long a job waits for the flush that it [expects](State::expects_flush). A timeout that
+/// comes before the kernel's next tick costs microseconds to set and cancel.
+const FLUSH_PATIENCE: Duration = Duration::from_millis(4);
 
 /// The queue in front of one stream, or of one file and its clones.
 pub(crate) struct WriteQueue {
@@ -41,6 +47,7 @@ pub(crate) struct WriteQueue {
     process: Process,
     state: Mutex<State>,
     batch_ended: Condvar,
+    flush_came: Condvar,
     output: Arc<Output>,
 }
 
@@ -59,6 +66,10 @@ struct State {
     /// The latest. Once there is one, there always is.
     failure: Option<Failure>,
     is_listed_for_exit: bool,
+    /// Whether a shared sink has been flushed after each write of late. Such a flush takes a batch
+    /// of its own if the write's has left, so the job gives the flush a moment to catch up.
+    expects_flush: bool,
+    is_job_awaiting_flush: bool,
 }
 
 /// What one loop expects of the queue.
@@ -103,22 +114,24 @@ impl State {
         (last > self.finished).then_some(last)
     }
 
-    /// Wakes the flushes that are done, and forgets the loops that expect nothing more.
-    fn finish_batch(&mut self) {
+    /// Returns the flushes that are done, and forgets the loops that expect nothing more.
+    fn finish_batch(&mut self) -> Vec<(Arc<Remote>, WaitKey)> {
         self.finished = self.taken;
+        let mut flushed = Vec::new();
         self.lanes.retain_mut(|lane| {
             let Some(event_loop) = lane.event_loop.upgrade() else { return false };
             let done = lane.flushes.partition_point(|(_, batch)| *batch <= self.finished);
-            lane.flushes.drain(..done).for_each(|(key, _)| event_loop.post(Message::Fire(key)));
+            flushed.extend(lane.flushes.drain(..done).map(|(key, _)| (event_loop.clone(), key)));
             lane.has_job || !lane.blocked.is_empty() || !lane.flushes.is_empty()
         });
+        flushed
     }
 }
 
 impl WriteQueue {
     pub(crate) fn new(name: &'static str) -> Arc<Self> {
-        let (state, batch_ended, output) = Default::default();
-        Arc::new(Self { name, process: Process::current(), state, batch_ended, output })
+        let (state, batch_ended, flush_came, output) = Default::default();
+        Arc::new(Self { name, process: Process::current(), state, batch_ended, flush_came, output })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -133,6 +146,18 @@ impl WriteQueue {
     #[cfg(feature = "fs")]
     pub(crate) fn has_yet_to_write(&self, batch: u64) -> bool {
         !self.is_inherited() && self.state().finished < batch
+    }
+
+    /// Whether every write that any handle has accepted is done.
+    #[cfg(all(target_os = "linux", feature = "fs"))]
+    pub(crate) fn is_drained(&self) -> bool {
+        !self.is_inherited() && self.state().last_unfinished().is_none()
+    }
+
+    /// Whether only handles hold the queue, and no job or request.
+    #[cfg(all(target_os = "linux", feature = "fs"))]
+    pub(crate) fn is_unused(self: &Arc<Self>) -> bool {
+        Arc::strong_count(self) == self.output.handles.load(std::sync::atomic::Ordering::Relaxed)
     }
 
     /// Blocks until the writes accepted so far, up to this batch, have been written or have failed.
@@ -166,9 +191,19 @@ impl WriteQueue {
         }
     }
 
+    /// The same for somebody who waits, so that the job must not wait in turn.
+    fn hurry(self: &Arc<Self>, state: MutexGuard<'_, State>, core: &Core, site: Site) {
+        let is_job_waiting = state.is_job_awaiting_flush;
+        self.schedule(state, core, site);
+        if is_job_waiting {
+            self.flush_came.notify_all();
+        }
+    }
+
     fn run_job(self: &Arc<Self>, event_loop: &Arc<Remote>, site: Site) {
         let is_writing = |state: &mut State| state.finished < state.taken;
-        let mut state = unpoison(self.batch_ended.wait_while(self.state(), is_writing));
+        let state = self.await_flush(event_loop);
+        let mut state = unpoison(self.batch_ended.wait_while(state, is_writing));
         let lane = state.lane(event_loop);
         lane.has_job = false;
         if lane.admit(event_loop) {
@@ -180,9 +215,30 @@ impl WriteQueue {
         self.write_batch(state);
     }
 
+    fn await_flush(&self, event_loop: &Arc<Remote>) -> MutexGuard<'_, State> {
+        let mut state = self.state();
+        let has_room = state.gathering.next_sink().is_some() && !state.gathering.is_full();
+        if state.expects_flush && has_room && state.lane(event_loop).flushes.is_empty() {
+            // A flush that does come says so again.
+            (state.expects_flush, state.is_job_awaiting_flush) = (false, true);
+            let wait = || unpoison(self.flush_came.wait_timeout(state, FLUSH_PATIENCE)).0;
+            state = overrides::suspended(wait);
+            state.is_job_awaiting_flush = false;
+        }
+        state
+    }
+
+    /// Wakes nobody under the lock: a thread that is woken may take this one's core, and want it.
+    fn end_batch(&self, mut state: MutexGuard<'_, State>) {
+        let flushed = state.finish_batch();
+        drop(state);
+        self.batch_ended.notify_all();
+        flushed.into_iter().for_each(|(event_loop, key)| event_loop.post(Message::Fire(key)));
+    }
+
     /// Writes what has gathered. No other batch may be under way.
     fn write_batch(&self, mut state: MutexGuard<'_, State>) {
-        let Some(sink) = state.gathering.next_sink().cloned() else { return state.finish_batch() };
+        let Some(sink) = state.gathering.next_sink().cloned() else { return self.end_batch(state) };
         let spare = mem::take(&mut state.spare);
         let mut batch = mem::replace(&mut state.gathering, spare);
         state.taken += 1;
@@ -192,7 +248,8 @@ impl WriteQueue {
         sink.write_batch(&mut batch, &self.output);
         drop(sink);
 
-        let state = &mut *self.state();
+        let mut guard = self.state();
+        let state = &mut *guard;
         if let Some(error) = batch.error.take() {
             // Writing what came after the lost bytes would leave a hole, so that is lost too.
             state.taken += 1;
@@ -208,8 +265,7 @@ impl WriteQueue {
         }
         batch.clear();
         state.spare = batch;
-        state.finish_batch();
-        self.batch_ended.notify_all();
+        self.end_batch(guard);
     }
 
     /// Records a failure, unless the program has yet to hear of an earlier one.

@@ -81,7 +81,7 @@ impl<S: Sink + 'static> Writer<S> {
                 let _ = self.pause.poll_or_start(core, cx, (Cause::Job, self.site), |key| {
                     let blocked = &mut state.lane(&core.remote).blocked;
                     push_pruning(blocked, (key, length), |(key, _)| core.waits.is_live(*key));
-                    self.queue.schedule(state, core, self.site);
+                    self.queue.hurry(state, core, self.site);
                 });
                 return Poll::Pending;
             }
@@ -117,6 +117,7 @@ impl<S: Sink + 'static> Writer<S> {
                     let mut state = self.queue.state();
                     if is_shared {
                         state.gathering.push((&self.sink, core, self.site), &[], 0);
+                        state.expects_flush = true;
                     }
                     let Some(batch) = state.last_unfinished() else {
                         return core.enqueue(PhaseQueue::Poll, key);
@@ -124,7 +125,7 @@ impl<S: Sink + 'static> Writer<S> {
                     let flushes = &mut state.lane(&core.remote).flushes;
                     push_pruning(flushes, (key, batch), |(key, _)| core.waits.is_live(*key));
                     if batch > state.taken {
-                        self.queue.schedule(state, core, self.site);
+                        self.queue.hurry(state, core, self.site);
                     }
                 });
                 flushed.map(Ok)

@@ -1,12 +1,15 @@
 //! The side of a loop that other threads see: an inbox, and a way to end its sleep.
 
+mod mail_watch;
 mod registry;
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 use std::{io, mem};
 
+pub(crate) use mail_watch::MailWatch;
 pub(crate) use registry::{LoopId, find};
 
 use crate::runtime::losses::{LossKind, Losses};
@@ -90,6 +93,9 @@ pub(crate) struct Remote {
     /// Weak, so that a handle which outlives the loop keeps no descriptor open.
     poller: OnceLock<Weak<Poller>>,
     losses: OnceLock<Losses>,
+    /// How many writes to files the loop has accepted that have yet to be made.
+    #[allow(dead_code, reason = "which writers exist depends on the features")]
+    pub(crate) pending_writes: AtomicUsize,
 }
 
 impl Remote {
@@ -107,6 +113,7 @@ impl Remote {
             unparked: Condvar::new(),
             poller: OnceLock::new(),
             losses: OnceLock::new(),
+            pending_writes: AtomicUsize::new(0),
         })
     }
 

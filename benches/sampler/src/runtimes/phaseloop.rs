@@ -2,10 +2,15 @@
 
 #[path = "../workloads/channels.rs"]
 mod channels;
+#[path = "../workloads/files.rs"]
+mod files;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use futures_util::io::{BufReader, copy};
+use futures_util::{AsyncBufReadExt, TryStreamExt};
+use phaseloop::io::stdout;
 use phaseloop::net::{TcpListener, TcpStream, UdpSocket};
 use phaseloop::prelude::{AsyncReadExt, AsyncWriteExt};
 use phaseloop::process::Command;
@@ -19,10 +24,19 @@ use crate::workloads;
 
 struct Phaseloop;
 
+async fn count_lines(file: fs::File) -> usize {
+    let (mut lines, mut count) = (BufReader::new(file).lines(), 0);
+    while lines.try_next().await.unwrap().is_some() {
+        count += 1;
+    }
+    count
+}
+
 pub fn sample(job: Job) -> Report {
     match job.suite {
         "paused" => workloads::paused::run::<Phaseloop>(job),
         "channels" => channels::run::<Phaseloop>(job),
+        "files" => files::run::<Phaseloop>(job),
         "entries" => workloads::entries::run::<Phaseloop>(job),
         "threads" => workloads::threads::run::<Phaseloop>(job),
         "system" => workloads::system::run::<Phaseloop>(job),

@@ -2,12 +2,14 @@
 
 #[path = "../workloads/channels.rs"]
 mod channels;
+#[path = "../workloads/files.rs"]
+mod files;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy, stdout};
 use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio::process::Command;
 use tokio::runtime::{Builder, Handle, LocalOptions, LocalRuntime};
@@ -22,12 +24,21 @@ use crate::workloads;
 
 struct Tokio;
 
+async fn count_lines(file: fs::File) -> usize {
+    let (mut lines, mut count) = (BufReader::new(file).lines(), 0);
+    while lines.next_line().await.unwrap().is_some() {
+        count += 1;
+    }
+    count
+}
+
 pub fn sample(job: Job) -> Report {
     if cfg!(feature = "tokio-paused") {
         return workloads::paused::run::<Tokio>(job);
     }
     match job.suite {
         "channels" => channels::run::<Tokio>(job),
+        "files" => files::run::<Tokio>(job),
         "entries" => workloads::entries::run::<Tokio>(job),
         "threads" => workloads::threads::run::<Tokio>(job),
         "system" => workloads::system::run::<Tokio>(job),

@@ -9,13 +9,19 @@ use rustix::time::{ClockId, clock_gettime};
 use crate::give_up;
 
 /// Pins the process to `cpu`, or else to the last core it may use, and lifts its descriptor limit.
-pub fn prepare(cpu: Option<usize>) {
+/// With `two_cores` it keeps one more.
+pub fn prepare(cpu: Option<usize>, two_cores: bool) {
     let allowed = sched_getaffinity(None).expect("reading the allowed cores");
     let chosen = (0..CpuSet::MAX_CPU)
         .rfind(|&core| allowed.is_set(core) && cpu.is_none_or(|cpu| cpu == core))
         .unwrap_or_else(|| give_up("that core is not available"));
     let mut only = CpuSet::new();
     only.set(chosen);
+    if two_cores {
+        // The first, since neighbouring numbers are often two halves of one core.
+        let other = (0..CpuSet::MAX_CPU).find(|&core| allowed.is_set(core) && core != chosen);
+        only.set(other.unwrap_or_else(|| give_up("needs a second core")));
+    }
     sched_setaffinity(None, &only).expect("pinning to a core");
 
     let mut limit = getrlimit(Resource::Nofile);

@@ -1,9 +1,10 @@
-//! Work that crosses threads. All of them share one core.
+//! Work that crosses threads. All of them share one core, unless the job has `--two-cores`.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 use std::thread;
+use std::time::Duration;
 
 use futures_util::task::AtomicWaker;
 
@@ -11,11 +12,14 @@ use super::{drive, fan_out};
 use crate::job::{Job, Report};
 use crate::runtime::{Needs, Pool};
 use crate::support::measure::{rounds, sum_below};
+use crate::support::process::cpu_time;
 
 pub fn run<R: Pool>(job: Job) -> Report {
     match job.workload {
         "wake" => drive::<R>(job, Needs::Tasks, round_trips(job, plain_signal())),
         "spawn-blocking" => drive::<R>(job, Needs::Tasks, spawn_blocking::<R>(job)),
+        "sparse-calls" => drive::<R>(job, Needs::Tasks, sparse_calls::<R>(job)),
+        "channel" => drive::<R>(job, Needs::Tasks, channel(job)),
         _ => job.unsupported(),
     }
 }
@@ -71,6 +75,32 @@ async fn spawn_blocking<R: Pool>(job: Job) -> Report {
     rounds(job, job.size, async || {
         let sum = fan_out(job.size, |n| R::spawn_blocking(move || n + 1)).await;
         assert_eq!(sum, sum_below(job.size + 1));
+    })
+    .await
+}
+
+/// The CPU time of each of `size` pool jobs, a millisecond apart.
+async fn sparse_calls<R: Pool>(job: Job) -> Report {
+    R::spawn_blocking(|| 0).await;
+    let before = cpu_time();
+    for n in 0..job.size {
+        thread::sleep(Duration::from_millis(1));
+        assert_eq!(R::spawn_blocking(move || n).await, n);
+    }
+    vec![("ns", (cpu_time() - before).as_nanos() as f64 / job.size as f64)]
+}
+
+/// A thread sends `size` messages through tokio's unbounded channel, as fast as it can.
+async fn channel(job: Job) -> Report {
+    rounds(job, job.size, async || {
+        let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
+        let sending = thread::spawn(move || (0..job.size).try_for_each(|n| sender.send(n)));
+        let mut sum = 0;
+        while let Some(n) = receiver.recv().await {
+            sum += n;
+        }
+        sending.join().unwrap().unwrap();
+        assert_eq!(sum, sum_below(job.size));
     })
     .await
 }
