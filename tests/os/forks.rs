@@ -160,7 +160,11 @@ fn a_child_makes_a_loop_though_another_thread_was_looking_one_up() {
     isolated(|| {
         let stale = run(std::future::poll_fn(|cx| std::task::Poll::Ready(Ok(cx.waker().clone()))));
         for waker in [stale.clone(), stale] {
-            std::thread::spawn(move || (0_u64..).for_each(|_| waker.wake_by_ref()));
+            std::thread::spawn(move || {
+                loop {
+                    waker.wake_by_ref()
+                }
+            });
         }
         for _ in 0..30 {
             in_fork(|| phaseloop::block_on(async {}));
