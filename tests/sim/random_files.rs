@@ -55,6 +55,10 @@ async fn path_step(random: &mut Rng, folder: &Folder, slot: &mut Option<File>) -
         7 => ("remove_file", show(fs::remove_file(a).await)),
         8 => ("remove_dir", show(fs::remove_dir(a).await)),
         9 => ("remove_dir_all", show(fs::remove_dir_all(a).await)),
+        // Kernels differ on whether they first object to a final slash or to a full folder.
+        10..=12 if first.ends_with('/') || second.ends_with('/') => {
+            ("rename", fs::rename(a, b).await.is_ok().to_string())
+        }
         10..=12 => ("rename", show(fs::rename(a, b).await)),
         13 => ("hard_link", show(fs::hard_link(a, b).await)),
         14 => ("symlink", show(fs::symlink(&first, b).await)),

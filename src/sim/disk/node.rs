@@ -35,6 +35,7 @@ pub(crate) struct Times {
 /// What `stat` says.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Stat {
+    #[cfg_attr(not(unix), allow(dead_code, reason = "only Unix shows inode numbers"))]
     pub(crate) number: u64,
     pub(crate) kind: NodeKind,
     pub(crate) len: u64,
