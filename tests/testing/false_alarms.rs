@@ -31,6 +31,16 @@ fn a_delay_that_changes_no_order_is_no_failure() {
 }
 
 #[test]
+fn a_task_that_wakes_itself_for_being_late_changes_no_order() {
+    assert_ends("catches_up", true, "a delay that changed no order was no failure");
+}
+
+#[test]
+fn timers_of_a_nanosecond_do_not_keep_the_clock_from_a_distant_one() {
+    assert_ends("spins_on_timers", true, "none failed");
+}
+
+#[test]
 fn a_delay_that_changes_an_order_still_is_one() {
     for fixture in ["timeout_race", "race_behind_an_exact_time", "job_races_a_sleep"] {
         assert_ends(fixture, false, "the real race");
@@ -163,6 +173,24 @@ mod fixtures {
         exact_time_beside_a_heartbeat(start_paused = true) {
             spawn(async { loop { sleep(ms(25)).await } });
             time_a_timeout().await;
+        }
+        catches_up(start_paused = true) {
+            let began = Instant::now();
+            sleep(ms(100)).await;
+            if began.elapsed() > ms(100) {
+                futures_lite::future::yield_now().await;
+            }
+            sleep(ms(100)).await;
+            assert_eq!(began.elapsed(), ms(200));
+        }
+        spins_on_timers() {
+            let spinner = spawn(async {
+                for _ in 0..50_000 {
+                    sleep(std::time::Duration::from_nanos(1)).await;
+                }
+            });
+            sleep(ms(100)).await;
+            assert!(!spinner.is_finished());
         }
         timeout_race(start_paused = true) { race_a_timeout().await }
         race_behind_an_exact_time(start_paused = true) {

@@ -101,7 +101,7 @@ fn has_outrun_a_signal(session: &mut Session<'_>, failed: &Run) -> bool {
     }
     session.history.pace = Pace::AwaitsSignals;
     let again = session.run(Plan::script(&failed.departures));
-    let has_outrun = again.failures.first().is_none() && again.signals > failed.signals;
+    let has_outrun = again.failures.first().is_none() && again.signals > 0;
     if !has_outrun {
         session.history.pace = Pace::Virtual;
     }

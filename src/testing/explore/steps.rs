@@ -46,14 +46,17 @@ impl Steps {
     /// until its code goes another way by itself: that can only be for a reading of the clock.
     /// If a task was `held` back, running another is the schedule's doing and not the code's.
     pub(super) fn keeps_the_order_of(&self, prompt: &Self, has_held: bool) -> bool {
+        let mut time = 0;
         for (late, prompt) in self.0.iter().zip(&prompt.0) {
+            // A loop that slept had nothing to run, so an extra poll there overtakes nothing.
+            let has_slept = std::mem::replace(&mut time, prompt.time) < prompt.time;
             match (late.act, prompt.act) {
                 _ if late.is_timer_due && !prompt.is_timer_due && late.act == prompt.act => {
                     return false;
                 }
                 (late, prompt) if late == prompt => {}
                 (Act::Fire(..) | Act::Job(_), _) => return false,
-                (Act::Poll(..), Act::Fire(..) | Act::Job(_)) => return false,
+                (Act::Poll(..), Act::Fire(..) | Act::Job(_)) if !has_slept => return false,
                 (Act::Poll(..), _) => return !has_held,
                 (Act::Spawn(..) | Act::Panic | Act::End, _) => return true,
             }

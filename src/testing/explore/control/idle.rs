@@ -15,6 +15,8 @@ use crate::testing::watchdog::ActiveInstant;
 /// After so many busy turns in a row, each takes `TURN`, so that spinning for a timer ends.
 const FREE_TURNS: u32 = 1000;
 const TURN: Tick = 1_000;
+/// In a test that was written for real time, such turns slow down to this, as real ones are slow.
+const LONGEST_TURN: Tick = 250 * TURN;
 /// The least real time for which work that is known to be slow holds up a timer.
 const SHORT_PATIENCE: Duration = Duration::from_millis(2);
 /// How long a wake that is held back waits to be overtaken by that of another thread.
@@ -55,6 +57,7 @@ impl State {
             return !core.poll_queue.is_empty();
         }
         self.history.has_advanced |= core.waits.is_advancing();
+        let began = core.clock.latest();
         self.refresh_timers(core);
         self.arrivals.note_turn(core.clock.latest());
         core.poll_queue.poll_nonblocking(core);
@@ -67,6 +70,10 @@ impl State {
             } else if is_busy(core) {
                 break self.note_busy_turn(core);
             } else if !self.rest(core) {
+                // A loop of timers that last nanoseconds spins just as one that yields does.
+                if self.is_imposed && core.clock.latest() - began < TURN {
+                    break self.note_busy_turn(core);
+                }
                 break self.idle.busy_turns = 0;
             }
         }
@@ -75,10 +82,11 @@ impl State {
     }
 
     fn note_busy_turn(&mut self, core: &Core) {
-        self.idle.busy_turns += 1;
+        self.idle.busy_turns = self.idle.busy_turns.saturating_add(1);
         if self.idle.busy_turns > FREE_TURNS {
-            self.idle.busy_turns = FREE_TURNS;
-            let next = core.clock.latest() + TURN;
+            let slowed = Tick::from(self.idle.busy_turns - FREE_TURNS) * TURN / 4;
+            let turn = if self.is_imposed { slowed.clamp(TURN, LONGEST_TURN) } else { TURN };
+            let next = core.clock.latest() + turn;
             // `time::advance` does not wait for busy tasks.
             let deadline = core.timers.next_deadline(core).filter(|_| core.waits.is_advancing());
             core.poll_queue.jump_clock(core, deadline.unwrap_or(next));

@@ -46,6 +46,7 @@ pub(super) struct Controller {
 struct State {
     order: Order,
     stall: Duration,
+    is_imposed: bool,
     monitor: Rc<Monitor>,
     history: Box<RunHistory>,
     choices: choices::Choices,
@@ -78,6 +79,7 @@ impl Controller {
             state: RefCell::new(State {
                 order: test.options.order,
                 stall: test.options.stall,
+                is_imposed: test.options.is_imposed(),
                 monitor: trial.monitor.clone(),
                 choices: choices::Choices::new(core, plan, buffer_pool),
                 task_table: task_table::TaskTable::new(test.site, buffer_pool),
