@@ -20,3 +20,8 @@ pages! {
     hermetic: "../docs/hermetic.md",
     watchers: "../docs/watchers.md",
 }
+
+#[cfg(feature = "sim")]
+pages! {
+    simulation: "../docs/simulation.md",
+}

@@ -74,6 +74,7 @@ pub(crate) struct TaskInfo {
 
 /// A simulated host. It is the context of the scope around the host's tasks.
 #[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "sim"), allow(dead_code, reason = "only a simulation has hosts"))]
 pub(crate) struct HostName {
     pub(crate) number: u32,
     pub(crate) name: Arc<str>,
@@ -81,6 +82,7 @@ pub(crate) struct HostName {
 
 /// Something that has happened to a simulated host.
 #[derive(Debug)]
+#[cfg_attr(not(feature = "sim"), allow(dead_code, reason = "only a simulation has hosts"))]
 pub(crate) struct HostEvent<'a> {
     pub(crate) host: HostName,
     pub(crate) kind: HostEventKind,

@@ -1,6 +1,7 @@
 //! The simulation: its likeness to the real system, its faults, and the search for them.
 #![cfg(feature = "sim")]
 
+mod bugs;
 mod chaos;
 mod disks;
 #[cfg(target_os = "linux")]

@@ -63,7 +63,7 @@ impl HostTracks {
         fields: impl Fn(&mut Json<'_>),
     ) {
         // Above every real process id.
-        let track = (1 << 30) + (self.salt % (1 << 13) << 16) + u64::from(host.number);
+        let track = (1 << 30) + ((self.salt % (1 << 13)) << 16) + u64::from(host.number);
         buffer.push(|json| {
             json.raw(r#""ph":""#).raw(kind).raw(r#"","ts":"#).number(nanos / 1000).raw(".");
             json.digits::<10>(nanos % 1000, 3).raw(r#","pid":"#).number(track);
