@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use phaseloop::sim::{self, Faults};
 use phaseloop::spawn;
-use phaseloop::time::{Instant, sleep};
+use phaseloop::time::{Instant, sleep, timeout};
 
 use super::support::*;
 use crate::support::ms;
