@@ -58,6 +58,7 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | Option | Meaning |
 /// | --- | --- |
 /// | `start_paused = true` | Run on virtual time. |
+/// | `simulate = true` | Simulate hosts, the network and disks. It needs the feature `sim`. |
 /// | `stall_ms = n` | Fail after this much real time in which only the body holds the loop. |
 /// | `timeout_ms = n` | Fail after this much real time in all. |
 /// | `leaks = "deny"` or `"allow"` | Whether tasks and timers may outlive the body. |

@@ -74,6 +74,6 @@ pub(super) async fn store(path: &str, contents: impl ToString) -> io::Result<()>
 
 /// Syncs the folder too: a process that was killed in [`store`] may have left the name unsynced.
 pub(super) async fn load(path: &str) -> Option<String> {
-    sync(".").await.unwrap();
+    while sync(".").await.is_err() {}
     fs::read_to_string(path).await.ok()
 }
