@@ -13,9 +13,6 @@ use crate::clock::Tick;
 /// A source checks for itself each time that one poll of a task has found it pending this often.
 const REPEATS_PER_CHECK: u32 = 64;
 
-/// Most polls of a task see only a few timers, and should not pay for telling them apart.
-const UNTRACKED_TIMER_POLLS: u32 = 4;
-
 /// The operations that a last poll may complete out of turn. A source that is always ready must
 /// not keep the timeout from ending.
 const LAST_POLL_BUDGET: u32 = 1024;
@@ -121,13 +118,18 @@ impl InPlace {
     #[inline(always)]
     pub(crate) fn timer_completes(&self, core: &Core, slot: u32, deadline: Tick) -> bool {
         let mut polls = self.timer_polls.get();
-        let count = polls.bump(core);
+        let needs_clock = polls.bump(core).is_multiple_of(REPEATS_PER_CHECK);
         self.timer_polls.set(polls);
-        count > UNTRACKED_TIMER_POLLS && self.tracked_timer_completes(core, slot, deadline)
+        // Only timers that are known to be due are told apart, so the others cost next to nothing.
+        (needs_clock || deadline <= core.clock.latest())
+            && self.due_timer_completes(core, slot, deadline, needs_clock)
     }
 
-    #[inline(never)]
-    fn tracked_timer_completes(&self, core: &Core, slot: u32, deadline: Tick) -> bool {
+    #[cold]
+    fn due_timer_completes(&self, core: &Core, slot: u32, deadline: Tick, reads: bool) -> bool {
+        if !core.settings.fairness || reads && core.clock.now() < deadline {
+            return false;
+        }
         let TrackedTimers { kept, dropped, latest } = &mut *self.tracked_timers.borrow_mut();
         if kept.len() <= slot as usize {
             kept.resize(slot as usize + 1, Repeats::default());
@@ -136,12 +138,7 @@ impl InPlace {
         if latest.replace(core.waits.key_of(slot)).is_some_and(|key| !core.waits.is_live(key)) {
             count = dropped.bump(core);
         }
-        let is_check = count.is_multiple_of(REPEATS_PER_CHECK);
-        // Any of a pass's new timers may be the one that is due.
-        let has_dropped_many =
-            dropped.poll == current_poll(core) && dropped.count >= REPEATS_PER_CHECK;
-        let now = if is_check { core.clock.now() } else { core.clock.latest() };
-        let completes = (is_check || has_dropped_many) && core.settings.fairness && deadline <= now;
+        let completes = count.is_multiple_of(REPEATS_PER_CHECK);
         if completes {
             *dropped = Repeats::default();
         }

@@ -166,6 +166,12 @@ impl Sleep {
         self.wait.is_done() || self.is_overdue(core) && self.wait.has_fired_on(core)
     }
 
+    /// The quick check that comes before [`Self::has_timed_out`].
+    #[inline(always)]
+    pub(super) fn may_have_timed_out(&self) -> bool {
+        self.wait.is_done() || current::with(|core| core.is_some_and(|core| self.is_overdue(core)))
+    }
+
     /// Starts a timer that was cancelled again, in the next poll phase.
     #[cold]
     #[track_caller]

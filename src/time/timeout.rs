@@ -91,12 +91,36 @@ impl<F: Future> Future for Timeout<F> {
 
     #[inline]
     #[track_caller]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.as_mut().project();
+        if *this.stage == Stage::New {
+            this.limit.start_if_postponed(Cause::Timeout);
+        }
+        if *this.stage == Stage::Reprieved || this.limit.may_have_timed_out() {
+            return self.poll_overdue(cx);
+        }
+        *this.stage = Stage::Running;
+        if let Poll::Ready(output) = this.future.poll(cx) {
+            this.limit.cancel();
+            return Poll::Ready(Ok(output));
+        }
+        ready!(this.limit.poll_as(Cause::Timeout, cx));
+        // The limit has completed in place, and the last poll is still owed.
+        self.poll_overdue(cx)
+    }
+}
+
+impl<F: Future> Timeout<F> {
+    #[cold]
+    #[track_caller]
+    fn poll_overdue(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<F::Output, Elapsed>> {
         let mut this = self.project();
         let is_new = *this.stage == Stage::New;
         if is_new {
             *this.stage = Stage::Running;
-            this.limit.start_if_postponed(Cause::Timeout);
         }
         let untimed_starts = |core: &Core| core.waits.untimed_starts();
         let (mut is_last, mut starts_before) = (false, None);

@@ -359,7 +359,8 @@ async fn cancel(job: Job) -> Report {
     fastrand::Rng::with_seed(1).shuffle(&mut order);
     let semaphore = Semaphore::new(0);
     rounds(job, job.size, async || {
-        let mut waits: Vec<_> = (0..job.size).map(|_| Some(Box::pin(semaphore.acquire()))).collect();
+        let mut waits: Vec<_> =
+            (0..job.size).map(|_| Some(Box::pin(semaphore.acquire()))).collect();
         for wait in waits.iter_mut().flatten() {
             assert!(Pin::new(wait).poll(&mut Context::from_waker(Waker::noop())).is_pending());
         }

@@ -64,7 +64,10 @@ pub(crate) fn drive<R: Runtime>(
 }
 
 /// Makes a handle for each of `0..count`, then awaits them in order and adds up their results.
-pub(crate) async fn fan_out<H: Future<Output = usize>>(count: usize, start: impl FnMut(usize) -> H) -> usize {
+pub(crate) async fn fan_out<H: Future<Output = usize>>(
+    count: usize,
+    start: impl FnMut(usize) -> H,
+) -> usize {
     let mut handles: Vec<_> = (0..count).map(start).collect();
     join(&mut handles).await
 }
