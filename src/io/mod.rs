@@ -19,7 +19,7 @@ pub(crate) mod input;
 mod interest;
 #[cfg(unix)]
 pub(crate) mod pipe;
-#[cfg(any(feature = "fs", all(unix, any(feature = "process", feature = "signal"))))]
+#[cfg(all(unix, any(feature = "process", feature = "signal")))]
 pub(crate) mod shared_fd_wait;
 #[cfg(all(unix, feature = "stdio"))]
 mod std_lock;

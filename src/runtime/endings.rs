@@ -109,6 +109,7 @@ impl Core {
 
     /// For a loop that has run dry: the essential tasks in order, unless an unref'd wait might yet wake
     /// them. Any such wait counts, since the task that it wakes may wake the others.
+    #[cfg_attr(not(feature = "macros"), allow(dead_code, reason = "`#[main]` reports these"))]
     pub(crate) fn stranded_tasks(&self) -> Vec<TaskId> {
         if self.tasks.usage().0 == 0 {
             return Vec::new();

@@ -83,6 +83,7 @@ impl Losses {
     }
 
     /// The failed writes that their owners have yet to print, which the caller now has to.
+    #[cfg_attr(not(feature = "macros"), allow(dead_code, reason = "`#[main]` reports these"))]
     pub(crate) fn take_unprinted_writes(&self) -> Vec<String> {
         self.with_entries(LossKind::Write, |Entries { texts, printed, .. }| {
             let unprinted = texts.iter().filter(|(number, _)| printed.insert(**number));

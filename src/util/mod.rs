@@ -6,6 +6,15 @@ mod pages;
 mod rng;
 pub(crate) mod scoped;
 pub(crate) mod shim;
+#[cfg(any(feature = "macros", feature = "testing"))]
+#[cfg_attr(
+    not(all(feature = "macros", feature = "testing")),
+    allow(
+        dead_code,
+        unreachable_pub,
+        reason = "`#[main]`, `#[test]` and `Runner` each use a part"
+    )
+)]
 pub(crate) mod verdict;
 
 use std::collections::HashMap;

@@ -1,5 +1,6 @@
 //! Virtual time, the test runner and exploration.
 
+#[allow(clippy::redundant_async_block, reason = "each await needs a line of its own")]
 mod awaits;
 mod bugs;
 mod choices;

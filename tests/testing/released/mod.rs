@@ -3,6 +3,7 @@
 //! A line of `values.txt` has a program, an order, what the run must give, and the value. `bug`
 //! stands for the shrunk failure of a program in `bugs`. The other runs were never shrunk.
 
+#[allow(clippy::unit_arg, reason = "the programs stay as they were recorded")]
 mod programs;
 
 use phaseloop::testing::{Order, Outcome, Runner};
