@@ -66,14 +66,14 @@ pub fn check() -> Hook {
 #[must_use = "streams do nothing unless polled"]
 pub struct Hook {
     wait: Wait,
-    line: PhaseQueue,
+    queue: PhaseQueue,
     site: Site,
 }
 
 impl Hook {
     #[track_caller]
-    fn new(line: PhaseQueue) -> Self {
-        Self { wait: Wait::IDLE, line, site: Location::caller() }
+    fn new(queue: PhaseQueue) -> Self {
+        Self { wait: Wait::IDLE, queue, site: Location::caller() }
     }
 
     /// Waits for the next item. Dropping the future withdraws the wait.
@@ -84,7 +84,7 @@ impl Hook {
 
     fn poll_tick(&mut self, cx: &Context<'_>) -> Poll<()> {
         current::expect("a hook", |core| {
-            let enqueue = |key| core.enqueue(self.line, key);
+            let enqueue = |key| core.enqueue(self.queue, key);
             self.wait.poll_or_start(core, cx, (Cause::Hook, self.site), enqueue)
         })
     }
@@ -98,7 +98,7 @@ impl futures_core::Stream for Hook {
         let this = self.get_mut();
         let tick = this.poll_tick(cx);
         // The others fire before the loop can sleep.
-        if matches!(this.line, PhaseQueue::Check) {
+        if matches!(this.queue, PhaseQueue::Check) {
             this.wait.mark_maybe_abandoned_here();
         }
         tick.map(Some)

@@ -48,8 +48,8 @@ impl Main {
 }
 
 /// Drops the loop, and prints the work that it lost. Returns whether there was any.
-fn close_and_report(event_loop: EventLoop, has_run_dry: bool) -> bool {
-    let stranded = has_run_dry.then(|| report_stranded(&event_loop.core)).flatten();
+fn close_and_report(event_loop: EventLoop, has_lingered: bool) -> bool {
+    let stranded = has_lingered.then(|| report_stranded(&event_loop.core)).flatten();
     // Before the loop is dropped, since that may hang in a job that waits for one of the tasks.
     stranded.iter().for_each(print);
     let remote = event_loop.core.remote.clone();

@@ -28,9 +28,9 @@ impl ActiveClock {
 
 /// A loop's counter as a watchdog last saw it.
 #[derive(Default)]
-pub(crate) struct Sighting(Option<(u64, Duration)>);
+pub(crate) struct StallTracker(Option<(u64, Duration)>);
 
-impl Sighting {
+impl StallTracker {
     /// For how long `count` has been seen to stand still, or `None` if it has just moved.
     pub(crate) fn age(&mut self, count: u64, now: Duration) -> Option<Duration> {
         let since = self.0.filter(|(known, _)| *known == count).map(|(_, since)| since);

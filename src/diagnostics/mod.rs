@@ -16,7 +16,7 @@ mod trace;
 mod watchdog;
 mod words;
 
-pub(crate) use active_clock::{ActiveClock, Sighting};
+pub(crate) use active_clock::{ActiveClock, StallTracker};
 pub use delay::Delay;
 pub use dump::Dump;
 pub use monitor::{Metrics, Monitor};

@@ -27,7 +27,7 @@ impl PolledTask {
     pub(crate) fn observe(&self, event: Event<'_>) {
         match event {
             Event::Enter(Span::Poll(task)) => self.enter(task),
-            Event::Exit(Span::Poll(_)) => self.look_at_the_loop(),
+            Event::Exit(Span::Poll(_)) => self.sync_with_loop(),
             // The loop has returned, perhaps by unwinding.
             Event::Exit(Span::Call) => self.is_polling.store(false, Relaxed),
             _ => {}
@@ -36,7 +36,7 @@ impl PolledTask {
 
     /// Asks the running loop for its task. An eager task returns to the one that spawned it.
     #[inline(always)]
-    pub(crate) fn look_at_the_loop(&self) {
+    pub(crate) fn sync_with_loop(&self) {
         self.is_polling.store(false, Relaxed);
         if current::with(|core| core.is_some_and(|core| core.tasks.is_polling())) {
             self.enter_running();

@@ -9,7 +9,7 @@ use std::{fmt, io, thread};
 
 use super::attachment::Attachment;
 use super::words::Quoted;
-use super::{ActiveClock, PolledTask, Sighting, print_line};
+use super::{ActiveClock, PolledTask, StallTracker, print_line};
 use crate::runtime::Core;
 use crate::runtime::observe::{Event, Observer, Site, Span, TaskId, TaskInfo};
 use crate::util::shim::unpoison;
@@ -32,7 +32,7 @@ impl Watchdog {
     ) -> io::Result<Self> {
         let state = Mutex::new(State { is_busy: true, ..State::default() });
         let shared = Arc::new(Shared { state, ..Shared::default() });
-        shared.task.look_at_the_loop();
+        shared.task.sync_with_loop();
         let counter = Counter(shared.clone());
         let (threshold, watched) = (threshold.max(SHORTEST_THRESHOLD), thread::current());
         let watch = move || shared.watch(threshold, &watched, report);
@@ -114,7 +114,7 @@ struct Shared {
 
 impl Shared {
     fn watch(&self, threshold: Duration, thread: &thread::Thread, mut report: impl FnMut(Blocked)) {
-        let (mut stretch, mut step) = (Sighting::default(), Sighting::default());
+        let (mut stretch, mut step) = (StallTracker::default(), StallTracker::default());
         let (mut reported_stretch, mut reported_step) = (None, None);
         let mut clock = ActiveClock::new(threshold / 4);
         let mut state = unpoison(self.state.lock());
@@ -160,7 +160,7 @@ impl Observer for Counter {
         match event {
             Event::Enter(Span::Poll(_)) => self.0.task.observe(event),
             // Also at other steps, as the poll in which the watchdog was started ends unannounced.
-            _ => self.0.task.look_at_the_loop(),
+            _ => self.0.task.sync_with_loop(),
         }
         if let Some(is_busy) = stretch {
             state.stretch += 1;

@@ -7,7 +7,7 @@ use super::EventLoop;
 use crate::clock::{self, NEVER};
 
 impl EventLoop {
-    /// How long a host may sleep on [`fd`](Self::fd) before the next [`turn`](Self::turn).
+    /// How long an embedder may sleep on [`fd`](Self::fd) before the next [`turn`](Self::turn).
     /// `None` means for ever. If work is added afterwards, the descriptor becomes readable.
     /// Read it again after each turn, and round it up.
     ///
@@ -27,7 +27,7 @@ impl EventLoop {
 
     /// A descriptor that is readable when the loop needs a [`turn`](Self::turn) before its
     /// [`timeout`](Self::timeout). It is the same one for the life of the loop. Only watch it:
-    /// the next turn makes it quiet again.
+    /// the next turn clears its readiness.
     ///
     /// # Errors
     /// If the process has no descriptor to spare.

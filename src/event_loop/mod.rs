@@ -229,7 +229,7 @@ impl EventLoop {
              running on this thread and would stall. Use `.await` instead, or `spawn_blocking`"
         );
         assert!(
-            !self.core.tasks.observers.are_being_told(),
+            !self.core.tasks.observers.is_notifying(),
             "an event loop cannot be run by a `tracing` subscriber that it is reporting to"
         );
         let _leave = Defer(|| {

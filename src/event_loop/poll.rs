@@ -67,7 +67,7 @@ impl EventLoop {
             && core.clock.now() - core.poll_queue.polled_at() < SPIN_BETWEEN_POLLS
     }
 
-    /// Returns whether all were delivered.
+    /// Returns whether every event was delivered.
     fn deliver_events(&self) -> bool {
         let core = &self.core;
         self.run_phase(Phase::Poll, self.io_callbacks_per_turn, || {
@@ -79,8 +79,8 @@ impl EventLoop {
         core.poll_queue.is_empty()
     }
 
-    /// Takes back a ring that an idle loop's embedder has answered.
-    pub(super) fn quiet_descriptor(&self) {
+    /// Makes an idle loop's descriptor unreadable again, now that its embedder has called.
+    pub(super) fn clear_embedder_notification(&self) {
         if self.core.embedder.is_attached() {
             self.core.poll_queue.poll_nonblocking(&self.core);
         }

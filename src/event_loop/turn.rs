@@ -16,13 +16,13 @@ impl EventLoop {
             Span::Turn,
             #[inline(always)]
             || {
-                self.serve(Phase::Pending, PhaseQueue::Pending);
-                self.serve(Phase::Idle, PhaseQueue::Idle);
-                self.serve(Phase::Prepare, PhaseQueue::Prepare);
+                self.run_queue(Phase::Pending, PhaseQueue::Pending);
+                self.run_queue(Phase::Idle, PhaseQueue::Idle);
+                self.run_queue(Phase::Prepare, PhaseQueue::Prepare);
                 self.poll_phase(wait);
                 self.pending_again();
                 self.check_phase();
-                self.serve(Phase::Close, PhaseQueue::Close);
+                self.run_queue(Phase::Close, PhaseQueue::Close);
                 self.timers_phase();
             },
         );
@@ -30,7 +30,7 @@ impl EventLoop {
 
     /// Runs turns for as long as the loop should go on, or only one if it is turned by hand.
     ///
-    /// A busy loop's look for I/O is inlined into this frame and never returns from it. Where
+    /// A busy loop's poll for I/O is inlined into this frame and never returns from it. Where
     /// the kernel guards against speculation, the first return after a system call takes 80 ns.
     #[inline(never)]
     fn run_turns(&self, wait: Wait) {
@@ -65,7 +65,7 @@ impl EventLoop {
         }
         self.core.checkpoint();
         if !self.is_alive() {
-            self.quiet_descriptor();
+            self.clear_embedder_notification();
             return self.is_alive();
         }
         if !self.started.replace(true) && self.timers_phase() > 0 {
@@ -109,15 +109,15 @@ impl EventLoop {
     }
 
     #[inline(always)]
-    fn serve(&self, phase: Phase, line: PhaseQueue) {
-        let count = self.core.queue(line).len();
+    fn run_queue(&self, phase: Phase, queue: PhaseQueue) {
+        let count = self.core.queue(queue).len();
         if count > 0 {
-            self.serve_first(count, phase, line);
+            self.run_queued(count, phase, queue);
         }
     }
 
-    fn serve_first(&self, count: usize, phase: Phase, line: PhaseQueue) {
-        let waits = self.core.queue(line);
+    fn run_queued(&self, count: usize, phase: Phase, queue: PhaseQueue) {
+        let waits = self.core.queue(queue);
         let newest_first = |count| {
             if phase == Phase::Close {
                 waits.reverse_front(count);
@@ -138,7 +138,7 @@ impl EventLoop {
         for _ in 0..PENDING_ROUNDS {
             match self.core.queue(PhaseQueue::Pending).len() {
                 0 => return,
-                count => self.serve_first(count, Phase::Pending, PhaseQueue::Pending),
+                count => self.run_queued(count, Phase::Pending, PhaseQueue::Pending),
             }
         }
     }
@@ -161,7 +161,7 @@ impl EventLoop {
             });
         }
         if hooks > 0 {
-            self.serve_first(hooks, Phase::Check, PhaseQueue::Check);
+            self.run_queued(hooks, Phase::Check, PhaseQueue::Check);
         }
     }
 
@@ -171,8 +171,8 @@ impl EventLoop {
         if self.core.timers.len() == 0 || self.is_stopping() {
             return 0;
         }
-        if let Some(director) = self.core.schedule_hook() {
-            director.before_timers(&self.core);
+        if let Some(hook) = self.core.schedule_hook() {
+            hook.before_timers(&self.core);
         }
         let count = self.core.timers.take_due(&self.core);
         if count > 0 {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::task::{Poll, Waker};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Order {
+pub(super) enum Command {
     #[default]
     Serve,
     /// Answer the requests that have begun, and close.
@@ -18,7 +18,7 @@ pub(super) enum Order {
 
 #[derive(Default)]
 struct Shared {
-    order: Cell<Order>,
+    command: Cell<Command>,
     /// The task of each open connection.
     tasks: RefCell<BTreeMap<u64, Waker>>,
     /// The server, if it waits for the last connection.
@@ -40,7 +40,7 @@ impl Connections {
     }
 
     pub(super) async fn finish(&self) {
-        self.give(Order::Finish);
+        self.broadcast(Command::Finish);
         poll_fn(|cx| {
             self.shared.server.set(Some(cx.waker().clone()));
             if self.shared.tasks.borrow().is_empty() { Poll::Ready(()) } else { Poll::Pending }
@@ -48,15 +48,15 @@ impl Connections {
         .await;
     }
 
-    fn give(&self, order: Order) {
-        self.shared.order.set(order);
+    fn broadcast(&self, command: Command) {
+        self.shared.command.set(command);
         self.shared.tasks.borrow().values().for_each(Waker::wake_by_ref);
     }
 }
 
 impl Drop for Connections {
     fn drop(&mut self) {
-        self.give(Order::Abandon);
+        self.broadcast(Command::Abandon);
     }
 }
 
@@ -73,8 +73,8 @@ impl Connection {
         self.shared.tasks.borrow_mut().insert(self.number, waker);
     }
 
-    pub(super) fn order(&self) -> Order {
-        self.shared.order.get()
+    pub(super) fn command(&self) -> Command {
+        self.shared.command.get()
     }
 }
 

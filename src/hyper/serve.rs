@@ -16,7 +16,7 @@ use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
 use tower_service::Service;
 
-use super::connections::{Connection, Connections, Order};
+use super::connections::{Command, Connection, Connections};
 use super::{Executor, Listener, Timer};
 use crate::runtime::current;
 use crate::runtime::task::{Queue, Start};
@@ -128,7 +128,7 @@ async fn converse<I, S, B>(
         let set_up = set_up.unwrap_or_else(|panic| resume_unwind(panic));
         let mut set_up = pin!(crate::time::timeout(PATIENCE, set_up));
         poll_fn(|cx| match set_up.as_mut().poll(cx) {
-            Poll::Pending if connection.order() != Order::Serve => Poll::Ready(None),
+            Poll::Pending if connection.command() != Command::Serve => Poll::Ready(None),
             poll => poll.map(|parts| parts.ok()?.ok()),
         })
         .await
@@ -139,8 +139,9 @@ async fn converse<I, S, B>(
     let mut is_finishing = false;
     poll_fn(|cx| {
         // hyper is polled before it is told to finish, so that it takes a request that has arrived.
-        while connection.order() != Order::Abandon && http.as_mut().poll(cx).is_pending() {
-            if connection.order() == Order::Serve || std::mem::replace(&mut is_finishing, true) {
+        while connection.command() != Command::Abandon && http.as_mut().poll(cx).is_pending() {
+            if connection.command() == Command::Serve || std::mem::replace(&mut is_finishing, true)
+            {
                 return Poll::Pending;
             }
             http.as_mut().graceful_shutdown();

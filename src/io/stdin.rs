@@ -35,17 +35,17 @@ static UNREAD: PerProcess<Mutex<VecDeque<u8>>> = PerProcess::new();
 /// ```
 #[track_caller]
 pub fn stdin() -> Stdin {
-    Stdin { std: io::stdin(), way: Way::Unknown, site: Location::caller() }
+    Stdin { std: io::stdin(), mode: Mode::Unknown, site: Location::caller() }
 }
 
 /// The handle of [`stdin`], which has an example.
 pub struct Stdin {
     std: io::Stdin,
-    way: Way,
+    mode: Mode,
     site: Site,
 }
 
-enum Way {
+enum Mode {
     Unknown,
     Polled(Input),
     /// The job says whether it found the end.
@@ -60,17 +60,17 @@ impl Stdin {
     ) -> Poll<io::Result<()>> {
         with_loop(|core| {
             loop {
-                match &mut self.way {
-                    Way::Unknown => {
+                match &mut self.mode {
+                    Mode::Unknown => {
                         let input = Input::new(self.std.as_fd(), self.site)?;
-                        self.way = if input.can_poll(core) {
-                            Way::Polled(input)
+                        self.mode = if input.can_poll(core) {
+                            Mode::Polled(input)
                         } else {
-                            Way::Pooled(None)
+                            Mode::Pooled(None)
                         };
                     }
-                    Way::Polled(input) => return input.poll_read_into(cx, space),
-                    Way::Pooled(slot) => {
+                    Mode::Polled(input) => return input.poll_read_into(cx, space),
+                    Mode::Pooled(slot) => {
                         let mut at_end = false;
                         if let Some(job) = slot {
                             let result = ready!(Pin::new(job).poll(cx));

@@ -4,7 +4,7 @@
 //! `Unpin`. Generic parameters go in brackets before it, and `=> .field` after it says that the
 //! methods are a field's: `impl_read!(['a] Half<'a> => .0, vectored)`.
 
-/// Needs `poll_read_into(cx, &mut Space) -> Poll<io::Result<()>>`, and with `vectored` also
+/// Needs `poll_read_into(cx, &mut UninitBuf) -> Poll<io::Result<()>>`, and with `vectored` also
 /// `poll_read_slices(cx, &mut [IoSliceMut]) -> Poll<io::Result<usize>>`.
 macro_rules! impl_read {
     ([$($generics:tt)*] $type:ty $(=> $(.$field:tt)+)?, vectored) => {

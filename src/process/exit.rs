@@ -19,7 +19,7 @@ use crate::runtime::{Core, Mailbox, Registered, current};
 use crate::sys::{PerProcess, Process, probe};
 
 /// Dropped children for which no thread could be started. Each later drop looks at them.
-static UNATTENDED: PerProcess<Mutex<Vec<process::Child>>> = PerProcess::new();
+static UNREAPED: PerProcess<Mutex<Vec<process::Child>>> = PerProcess::new();
 
 /// A child whose status has not been handed out.
 pub(super) struct Running {
@@ -30,10 +30,10 @@ pub(super) struct Running {
     /// Whether it was started inside `unref`, so that waiting for it does not hold the loop either.
     is_unref: bool,
     has_ended: Arc<Mailbox<bool>>,
-    lookout: Option<Lookout>,
+    watcher: Option<ExitWatcher>,
 }
 
-enum Lookout {
+enum ExitWatcher {
     Pidfd(Arc<Registered<OwnedFd>>),
     Thread,
 }
@@ -50,7 +50,7 @@ fn has_ended(child: Pid, options: WaitIdOptions) -> io::Result<bool> {
     Ok(status?.is_some())
 }
 
-impl Lookout {
+impl ExitWatcher {
     /// `hold` is released when the child ends.
     fn new(
         child: Pid,
@@ -97,8 +97,8 @@ impl Running {
         current::with(|core| {
             let is_unref = core.is_some_and(|core| core.unref.get());
             // If this fails, a wait tries again and reports the error.
-            let lookout = core.filter(|_| !is_unref).and_then(|core| {
-                Lookout::new(child, &has_ended, Some((core, Hold::new(core, site)))).ok()
+            let watcher = core.filter(|_| !is_unref).and_then(|core| {
+                ExitWatcher::new(child, &has_ended, Some((core, Hold::new(core, site)))).ok()
             });
             Self {
                 std: Some(std),
@@ -106,7 +106,7 @@ impl Running {
                 kill_on_drop,
                 is_unref,
                 has_ended,
-                lookout,
+                watcher,
             }
         })
     }
@@ -138,11 +138,11 @@ impl Running {
             return Poll::Ready(Err(rustix::io::Errno::CHILD.into()));
         }
         let child = Pid::from_child(self.std());
-        if self.lookout.is_none() {
-            self.lookout = Some(Lookout::new(child, &self.has_ended, None)?);
+        if self.watcher.is_none() {
+            self.watcher = Some(ExitWatcher::new(child, &self.has_ended, None)?);
         }
-        let pidfd = match &self.lookout {
-            Some(Lookout::Pidfd(pidfd)) => Some(&**pidfd),
+        let pidfd = match &self.watcher {
+            Some(ExitWatcher::Pidfd(pidfd)) => Some(&**pidfd),
             _ => None,
         };
         let gather = || {
@@ -164,8 +164,8 @@ impl Running {
         }
         self.has_ended = Arc::default();
         // Without a thread, the next wait starts from the beginning.
-        self.lookout = None;
-        self.lookout = Some(Lookout::thread(child, self.has_ended.clone(), None)?);
+        self.watcher = None;
+        self.watcher = Some(ExitWatcher::thread(child, self.has_ended.clone(), None)?);
         self.poll_end(wait, cx, site)
     }
 }
@@ -173,7 +173,7 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         let is_running = |child: &mut process::Child| matches!(child.try_wait(), Ok(None));
-        UNATTENDED.lock().retain_mut(is_running);
+        UNREAPED.lock().retain_mut(is_running);
         let Some(mut child) = self.std.take_if(is_running) else { return };
         if self.kill_on_drop {
             let _ = child.kill();
@@ -185,7 +185,7 @@ impl Drop for Running {
             let _ = rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(id), options));
         };
         if start_thread(reap).is_err() {
-            UNATTENDED.lock().push(child);
+            UNREAPED.lock().push(child);
         }
     }
 }
@@ -200,7 +200,7 @@ mod tests {
         let std = command.args(["-c", "sleep 0.05; exit 4"]).spawn().unwrap();
         let id = Pid::from_child(&std);
         let mut running = Running::new(std, false, std::panic::Location::caller());
-        running.lookout = Some(Lookout::thread(id, running.has_ended.clone(), None).unwrap());
+        running.watcher = Some(ExitWatcher::thread(id, running.has_ended.clone(), None).unwrap());
         crate::run(async {
             let (mut wait, site) = (SharedFdWait::default(), std::panic::Location::caller());
             let status = std::future::poll_fn(|cx| running.poll_end(&mut wait, cx, site)).await;

@@ -14,7 +14,7 @@ const NO_KEY: WaitKey = WaitKey(u64::MAX);
 
 /// What the last sweep found to hold the loop.
 #[derive(Clone, Copy)]
-enum Witness {
+enum KnownHolder {
     Unmarked(WaitKey),
     /// A marked wait, which counts until the number of polls or of held waits changes.
     Marked((u32, usize)),
@@ -22,9 +22,9 @@ enum Witness {
 
 #[derive(Default)]
 pub(crate) struct MaybeAbandoned {
-    /// By slot. Some may be stale.
+    /// The marked waits, by slot. Some may be stale.
     keys: RefCell<Vec<WaitKey>>,
-    witness: Cell<Option<Witness>>,
+    known_holder: Cell<Option<KnownHolder>>,
 }
 
 impl Wait {
@@ -61,9 +61,9 @@ impl MaybeAbandoned {
     /// Whether only abandoned waits may be holding the loop.
     pub(crate) fn needs_sweep(&self, core: &Core) -> bool {
         !self.keys.borrow().is_empty()
-            && match self.witness.get() {
-                Some(Witness::Unmarked(key)) => !Self::is_held_by(core, key),
-                Some(Witness::Marked(activity)) => activity != Self::activity(core),
+            && match self.known_holder.get() {
+                Some(KnownHolder::Unmarked(key)) => !Self::is_held_by(core, key),
+                Some(KnownHolder::Marked(activity)) => activity != Self::activity(core),
                 None => true,
             }
     }
@@ -73,7 +73,7 @@ impl MaybeAbandoned {
         let marked_key = |slot: usize| self.keys.borrow().get(slot).copied();
         if let Some(key) = core.waits.find_held(|key| marked_key(key.slot() as usize) != Some(key))
         {
-            return self.witness.set(Some(Witness::Unmarked(key)));
+            return self.known_holder.set(Some(KnownHolder::Unmarked(key)));
         }
         for key in (0..).map_while(marked_key).filter(|key| Self::is_held_by(core, *key)) {
             let held = core.waits.held();
@@ -83,7 +83,7 @@ impl MaybeAbandoned {
                 break;
             }
         }
-        self.witness.set(Some(Witness::Marked(Self::activity(core))));
+        self.known_holder.set(Some(KnownHolder::Marked(Self::activity(core))));
     }
 
     pub(super) fn shrink(&self, core: &Core) {

@@ -27,7 +27,7 @@ impl Core {
         }
     }
 
-    /// Runs the first job of a queue. Returns `None` if there is none, or else whether it
+    /// Runs the first entry of a queue. Returns `None` if there is none, or else whether the entry
     /// was still wanted.
     #[inline(always)]
     pub(crate) fn run_next(&self, queue: Queue) -> Option<bool> {
@@ -73,7 +73,7 @@ impl Core {
         }
     }
 
-    /// Returns whether the microtasks have to be looked at again.
+    /// Returns whether the microtasks have to be drained again.
     #[inline(always)]
     fn run_checkpoint_hook(&self) -> bool {
         let Some(hook) = self.checkpoint_hook.get() else { return false };
@@ -104,7 +104,7 @@ impl Core {
             Message::Wake(task) => self.tasks.wake(task),
             Message::Promote(task) => self.tasks.promote(task),
             Message::Free(freed) => self.tasks.reclaim(freed),
-            Message::Release(ticket) if ticket.is_of(self) => drop(self.release(ticket.slot())),
+            Message::Release(id) if id.is_of(self) => drop(self.release(id.slot())),
             Message::Release(_) => {}
             Message::Call(call) => call(self),
             Message::Fire(_) | Message::Deliver(_) => self.remote.post(message),
@@ -121,9 +121,9 @@ impl Core {
         waiter
     }
 
-    pub(super) fn interrupt(&self, ticket: WaitId) {
-        if ticket.is_of(self) {
-            match self.release(ticket.slot()) {
+    pub(super) fn interrupt(&self, id: WaitId) {
+        if id.is_of(self) {
+            match self.release(id.slot()) {
                 Waiter { waker: Some(waker), .. } => waker.wake(),
                 Waiter { task, .. } => self.tasks.wake(task),
             }

@@ -39,7 +39,7 @@ impl Core {
             return;
         }
         current::enter(self, || self.wind_down());
-        current::unsettle(self.id);
+        current::unregister(self.id);
         self.remote.retire(self.tasks.abandon_memory());
     }
 
@@ -48,12 +48,12 @@ impl Core {
         // A job, or a thread that a destructor joins, may be waiting for anything that the loop
         // has been given. So all that is cancelled first, and what arrives later as it comes.
         if self.tasks.usage().0 > 0 || self.pool.get().is_some() {
-            self.bounce(self.remote.refuse_calls());
+            self.discard_undelivered(self.remote.refuse_calls());
             self.tasks.close();
         }
         self.drop_wakers();
         self.close_pool();
-        self.bounce(self.remote.close());
+        self.discard_undelivered(self.remote.close());
         self.readiness.clear();
         // Those may have run destructors, which may have started writes.
         self.drop_wakers();
@@ -61,12 +61,12 @@ impl Core {
     }
 
     /// Disposes of the events that await the poll phase, and then of `mail`.
-    fn bounce(&self, mail: Vec<Message>) {
+    fn discard_undelivered(&self, mail: Vec<Message>) {
         if !mail.is_empty() || !self.poll_queue.is_empty() {
             for message in self.poll_queue.take_all().into_iter().chain(mail) {
                 match message {
                     Message::Free(freed) => self.tasks.reclaim(freed),
-                    message => contain(|| message.bounce()),
+                    message => contain(|| message.discard_undelivered()),
                 }
             }
         }
@@ -80,7 +80,7 @@ impl Core {
 
     fn close_pool(&self) {
         if let Some(pool) = self.pool.get() {
-            pool.close(|| self.bounce(self.remote.refuse_calls()));
+            pool.close(|| self.discard_undelivered(self.remote.refuse_calls()));
         }
     }
 }

@@ -14,7 +14,7 @@ per_thread! {
 
 per_thread! {
     /// Every loop that belongs to this thread, running or not.
-    static RESIDENTS: RefCell<Vec<(LoopId, Weak<Core>)>> = RefCell::new(Vec::new());
+    static LOCAL_LOOPS: RefCell<Vec<(LoopId, Weak<Core>)>> = RefCell::new(Vec::new());
 }
 
 /// Makes `core` the running loop while `f` runs.
@@ -61,25 +61,25 @@ pub(crate) fn no_loop(what: &str) -> String {
     )
 }
 
-pub(super) fn settle(core: &Rc<Core>) {
-    let _ = RESIDENTS.try_with(|loops| loops.borrow_mut().push((core.id, Rc::downgrade(core))));
+pub(super) fn register(core: &Rc<Core>) {
+    let _ = LOCAL_LOOPS.try_with(|loops| loops.borrow_mut().push((core.id, Rc::downgrade(core))));
 }
 
-pub(super) fn unsettle(id: LoopId) {
-    let _ = RESIDENTS.try_with(|loops| loops.borrow_mut().retain(|(other, _)| *other != id));
+pub(super) fn unregister(id: LoopId) {
+    let _ = LOCAL_LOOPS.try_with(|loops| loops.borrow_mut().retain(|(other, _)| *other != id));
 }
 
 /// Gives `f` the loop with this index if it belongs to this thread, even if it is not running.
 /// The loop stays open until `f` returns, whatever becomes of its `EventLoop`.
-pub(crate) fn with_resident<R>(index: u16, f: impl FnOnce(Option<&Core>) -> R) -> R {
+pub(crate) fn with_local_loop<R>(index: u16, f: impl FnOnce(Option<&Core>) -> R) -> R {
     with(|running| {
         if running.is_some_and(|core| core.id.index() == index) {
             return f(running);
         }
-        let resident = RESIDENTS.try_with(|loops| {
+        let local = LOCAL_LOOPS.try_with(|loops| {
             loops.borrow().iter().find(|(id, _)| id.index() == index)?.1.upgrade()
         });
-        match resident.ok().flatten() {
+        match local.ok().flatten() {
             Some(core) => core.visit(|| f(Some(&core))),
             None => f(None),
         }
@@ -90,7 +90,7 @@ pub(crate) fn with_resident<R>(index: u16, f: impl FnOnce(Option<&Core>) -> R) -
 /// The message must be one that runs no task; see [`Core::apply`].
 #[inline(never)]
 pub(crate) fn send(index: u16, message: Message) {
-    with_resident(index, |core| match core {
+    with_local_loop(index, |core| match core {
         Some(core) => core.apply(message),
         None => post(index, message),
     });
@@ -104,6 +104,6 @@ pub(crate) fn post(index: u16, message: Message) {
     }
     match remote::find(index) {
         Some(remote) => remote.post(message),
-        None => message.bounce(),
+        None => message.discard_undelivered(),
     }
 }

@@ -1,4 +1,4 @@
-//! Keeps an embedder informed that sleeps on the loop's descriptor and timeout.
+//! Notifies an embedder, which sleeps on the loop's descriptor and timeout.
 
 use std::cell::Cell;
 
@@ -24,7 +24,7 @@ impl Embedder {
         self.has_descriptor.get()
     }
 
-    /// When the loop next needs a turn, if its descriptor stays quiet.
+    /// When the loop next needs a turn, if its descriptor does not become readable.
     fn next_turn(core: &Core) -> Tick {
         if !core.is_alive() {
             NEVER
@@ -40,7 +40,7 @@ impl Embedder {
         }
     }
 
-    /// Says when the loop next needs a turn, and from now on rings the embedder if that comes closer.
+    /// Says when the loop next needs a turn, and from now on notifies the embedder of a sooner one.
     pub(crate) fn promise_next_turn(&self, core: &Core) -> Tick {
         let next = Self::next_turn(core);
         self.promised.set(Some(next));
@@ -60,16 +60,16 @@ impl Embedder {
     #[inline]
     pub(crate) fn alert(&self, core: &Core) {
         if self.is_attached() {
-            self.ring_if_needed(core);
+            self.notify_if_needed(core);
         }
     }
 
-    fn ring_if_needed(&self, core: &Core) {
+    fn notify_if_needed(&self, core: &Core) {
         let is_sooner =
             self.promised.get().is_some_and(|promised| Self::next_turn(core) < promised);
-        // The promise stands after a ring, which a `block_on` may use up before the embedder sleeps.
+        // The promise stands after a notification, which a `block_on` may use up before the embedder sleeps.
         if !core.remote.begin_polling() || is_sooner {
-            core.remote.ring();
+            core.remote.notify_poller();
         }
     }
 }

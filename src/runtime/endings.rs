@@ -2,7 +2,7 @@
 //!
 //! A task is *essential* unless it is a background task, a timer's, or waiting inside `unref`.
 //! Background tasks hold the loop only on behalf of an essential one, and an essential task that
-//! is left when the loop runs dry is lost work.
+//! is left when nothing holds the loop is lost work.
 
 use std::cell::{Cell, RefCell};
 
@@ -74,7 +74,7 @@ impl Core {
             mail_grace.set(None);
             return true;
         }
-        // Mail may bring a task from a `Handle`. It gets one more turn, or a flood would hold on.
+        // Mail may bring a task from a `Handle`. Mail gets one more turn, or a flood would hold on.
         let polls = self.tasks.polls();
         mail_grace.set(mail_grace.get().or(Some(polls)));
         self.remote.has_mail() && mail_grace.get() == Some(polls)
@@ -107,8 +107,8 @@ impl Core {
         self.is_main(self.tasks.running())
     }
 
-    /// For a loop that has run dry: the essential tasks in order, unless an unref'd wait might yet wake
-    /// them. Any such wait counts, since the task that it wakes may wake the others.
+    /// For a loop that nothing holds: the essential tasks in order, unless an unref'd wait might yet
+    /// wake them. Any such wait counts, since its task may wake the others.
     #[cfg_attr(not(feature = "macros"), allow(dead_code, reason = "`#[main]` reports these"))]
     pub(crate) fn stranded_tasks(&self) -> Vec<TaskId> {
         if self.tasks.usage().0 == 0 {

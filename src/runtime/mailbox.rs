@@ -21,7 +21,8 @@ impl HasPending for bool {
     }
 }
 
-/// A mailbox belongs to no loop. What is pending stays until it is taken, so a wait may be dropped at any time.
+/// A mailbox belongs to no loop. What is pending stays until it is taken, so a wait may be dropped
+/// at any time.
 pub(crate) struct Mailbox<T>(Mutex<State<T>>);
 
 struct State<T> {

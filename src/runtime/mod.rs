@@ -58,7 +58,7 @@ use crate::runtime::task::Scheduler;
 use crate::sys::Poller;
 use crate::util::Fifo;
 
-/// The settings that the driver reads.
+/// The settings that the runtime reads.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
     pub(crate) fairness: bool,
@@ -140,18 +140,18 @@ impl Core {
             tasks: Scheduler::new(remote.id, settings.fairness),
             remote,
         });
-        current::settle(&core);
+        current::register(&core);
         Ok(core)
     }
 
     #[inline(always)]
-    pub(crate) fn queue(&self, line: PhaseQueue) -> &Fifo<WaitKey> {
-        &self.phase_queues[line as usize]
+    pub(crate) fn queue(&self, queue: PhaseQueue) -> &Fifo<WaitKey> {
+        &self.phase_queues[queue as usize]
     }
 
     #[inline(always)]
-    pub(crate) fn enqueue(&self, line: PhaseQueue, key: WaitKey) {
-        self.queue(line).push(key);
+    pub(crate) fn enqueue(&self, queue: PhaseQueue, key: WaitKey) {
+        self.queue(queue).push(key);
     }
 
     pub(crate) fn pool(&self) -> &Arc<Pool> {
@@ -190,7 +190,7 @@ impl Core {
             || self.has_queued_waits()
     }
 
-    /// Whether anything waits in a line that keeps the loop from sleeping.
+    /// Whether anything waits in a queue that keeps the loop from sleeping.
     #[inline]
     pub(crate) fn has_queued_waits(&self) -> bool {
         // Written out, since an iterator here is slow in a debug build.

@@ -140,10 +140,10 @@ pub(crate) enum Cause {
 pub(crate) struct Description {
     /// Completes "the task waits for".
     noun: &'static str,
-    /// Whether a paused clock must wait for it in real time. For a descriptor that depends on
+    /// Whether a paused clock must wait for the event in real time. For a descriptor that depends on
     /// its peer.
     is_real_work: bool,
-    /// Whether it comes with a wait for a descriptor that is not the user's, which a dump hides.
+    /// Whether the wait comes with one for a descriptor that is not the user's, which a dump hides.
     pub(crate) has_inner_descriptor: bool,
 }
 
@@ -241,7 +241,7 @@ pub(crate) enum Event<'a> {
 }
 
 impl Event<'_> {
-    /// Whether it only explains why and where tasks run.
+    /// Whether the event only explains why and where tasks run.
     #[inline(always)]
     fn is_detail(&self) -> bool {
         matches!(
@@ -260,7 +260,7 @@ impl Event<'_> {
 pub(crate) trait Observer {
     fn observe(&self, event: Event<'_>);
 
-    /// Asked when it joins. With false it may not be told of wakes, firings and checkpoints.
+    /// Asked when the observer is added. With false, wakes, firings and checkpoints may be left out.
     fn wants_details(&self) -> bool {
         true
     }
@@ -287,7 +287,7 @@ pub(crate) struct Observers {
     wants_details: Cell<bool>,
     /// Replaced and never changed, since an observer may add or remove one while it is told.
     list: RefCell<Option<ObserverList>>,
-    are_being_told: Cell<bool>,
+    is_notifying: Cell<bool>,
     halt_check: OnceCell<Rc<dyn HaltCheck>>,
 }
 
@@ -311,8 +311,8 @@ impl Observers {
 
     /// Whether an observer is running. The scheduler may then be in the middle of moving a task,
     /// so no task may be run.
-    pub(crate) fn are_being_told(&self) -> bool {
-        self.are_being_told.get()
+    pub(crate) fn is_notifying(&self) -> bool {
+        self.is_notifying.get()
     }
 
     #[cfg(feature = "sim")]
@@ -331,7 +331,7 @@ impl Observers {
         if self.any() {
             let event = event();
             if !event.is_detail() || self.wants_details.get() {
-                self.tell_all(&event);
+                self.notify_all(&event);
             }
             if matches!(event, Event::Enter(Span::Turn | Span::Sleep) | Event::Exit(Span::Sleep)) {
                 self.offer_halt(None);
@@ -350,16 +350,16 @@ impl Observers {
 
     #[cold]
     #[inline(never)]
-    fn tell_all(&self, event: &Event<'_>) {
+    fn notify_all(&self, event: &Event<'_>) {
         // The scheduler tells of a task in the middle of moving it, and must not unwind there.
         fn shield(f: impl FnOnce()) {
             shim::catch(f).unwrap_or_else(shim::drop_payload);
         }
         let Some(list) = self.list.borrow().clone() else { return };
-        let outer = self.are_being_told.replace(true);
+        let outer = self.is_notifying.replace(true);
         list.iter().for_each(|observer| shield(|| observer.observe_in_place(event)));
         shield(|| drop(list));
-        self.are_being_told.set(outer);
+        self.is_notifying.set(outer);
     }
 
     pub(crate) fn offer_halt(&self, next: Option<TaskId>) {

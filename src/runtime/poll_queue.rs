@@ -22,6 +22,7 @@ pub(crate) struct PollQueue {
     delivered_at: Cell<Tick>,
     /// Whatever had arrived by this time has been delivered and read.
     settled_at: Cell<Tick>,
+    /// See [`Self::note_unfinished_read`].
     has_unfinished_read: Cell<bool>,
     /// Counts poll phases, and wraps.
     round: Cell<u32>,

@@ -154,7 +154,7 @@ impl Core {
     /// Whether a callback that [`Self::visit_ready`] leaves out is due to run without any wait.
     #[inline]
     pub(crate) fn has_other_callbacks(&self) -> bool {
-        self.phase_queues.iter().any(|line| !line.is_empty())
+        self.phase_queues.iter().any(|queue| !queue.is_empty())
             || (self.timers.len() > 0 && self.timers.has_due(self.clock.latest()))
     }
 

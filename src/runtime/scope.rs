@@ -42,7 +42,7 @@ struct State {
     children: RefCell<Pages<Weak<State>>>,
     tasks: RefCell<Pages<TaskKey>>,
     suspensions: Cell<usize>,
-    /// The tasks, its children's too, whose turn came while it was suspended, in that order.
+    /// The tasks, its children's too, whose turn came while the scope was suspended, in order.
     parked: RefCell<Vec<TaskKey>>,
     is_cancelled: Cell<bool>,
 }
@@ -168,7 +168,7 @@ impl Scope {
 
     /// Does nothing once the loop is gone.
     fn with_scheduler(&self, f: impl FnOnce(&Scheduler)) {
-        current::with_resident(self.0.home.index(), |core| {
+        current::with_local_loop(self.0.home.index(), |core| {
             core.filter(|core| core.id == self.0.home).map(|core| f(&core.tasks))
         });
     }

@@ -59,18 +59,18 @@ impl Spinner {
 /// which it did not if this thread lost its core meanwhile.
 pub(crate) fn spin(gap: Duration, has_come: impl Fn() -> bool) -> bool {
     let began = monotonic_nanos();
-    let mut next_look = gap;
+    let mut next_check = gap;
     loop {
         std::hint::spin_loop();
         let elapsed = Duration::from_nanos((monotonic_nanos() - began) as u64);
         if elapsed > SPIN_LIMIT {
             return false;
         }
-        if elapsed >= next_look {
+        if elapsed >= next_check {
             if has_come() {
                 return true;
             }
-            next_look = elapsed + gap;
+            next_check = elapsed + gap;
         }
     }
 }

@@ -20,7 +20,7 @@ impl WaitId {
         self.0 as u32 % (1 << SLOT_BITS)
     }
 
-    /// Zero if it is one of [`Wait`]'s constants.
+    /// Zero for each of [`Wait`]'s constants.
     #[inline(always)]
     fn loop_index(self) -> u16 {
         LoopId::index_of(self.0 >> SLOT_BITS)
@@ -80,7 +80,7 @@ impl Wait {
         self.0 == WaitId(2)
     }
 
-    /// Whether it was started on this loop and is not done.
+    /// Whether the wait was started on this loop and is not done.
     #[inline(always)]
     pub(crate) fn is_of(&self, core: &Core) -> bool {
         self.0.is_of(core)
@@ -92,28 +92,28 @@ impl Wait {
         self.0.slot()
     }
 
-    /// Gives `f` the wait's loop, if it is started and that belongs to this thread.
+    /// Gives `f` the wait's loop, if the wait is started and its loop belongs to this thread.
     #[inline]
     pub(crate) fn with_home<R>(&mut self, f: impl FnOnce(&mut Self, Option<&Core>) -> R) -> R {
-        let ticket = self.0;
+        let id = self.0;
         current::with(|running| match running {
-            Some(core) if ticket.is_of(core) => f(self, running),
-            _ if ticket.loop_index() == 0 => f(self, None),
-            _ => current::with_resident(ticket.loop_index(), |core| {
-                f(self, core.filter(|core| ticket.is_of(core)))
+            Some(core) if id.is_of(core) => f(self, running),
+            _ if id.loop_index() == 0 => f(self, None),
+            _ => current::with_local_loop(id.loop_index(), |core| {
+                f(self, core.filter(|core| id.is_of(core)))
             }),
         })
     }
 
-    /// Whether it has fired, as far as this thread can tell.
+    /// Whether the wait has fired, as far as this thread can tell.
     pub(crate) fn has_fired(&self) -> bool {
         self.is_done()
-            || current::with_resident(self.0.loop_index(), |core| {
+            || current::with_local_loop(self.0.loop_index(), |core| {
                 core.is_some_and(|core| self.has_fired_on(core))
             })
     }
 
-    /// Whether it is a wait of this loop that has fired, and has not been polled since.
+    /// Whether this is a wait of this loop that has fired, and has not been polled since.
     #[inline]
     pub(crate) fn has_fired_on(&self, core: &Core) -> bool {
         self.is_of(core) && core.waits.with_slot(self.0.slot(), |entry| entry.fired)
@@ -136,7 +136,7 @@ impl Wait {
             .with_slot(self.slot(core), |entry| core.waits.set_held(entry, held && !entry.fired));
     }
 
-    /// Polls a wait of this loop, which from then on holds it unless this is inside `unref`.
+    /// Polls a wait of this loop. From then on the wait holds the loop, unless inside `unref`.
     #[inline(always)]
     pub(crate) fn poll(&mut self, core: &Core, cx: &Context<'_>) -> Poll<()> {
         self.poll_holding(core, cx, !core.unref.get())
@@ -197,10 +197,10 @@ impl Wait {
 
     /// Withdraws the wait and wakes its waiter, which finds it `IDLE`.
     pub(crate) fn interrupt(&mut self) {
-        let ticket = std::mem::replace(&mut self.0, WaitId(0));
-        if ticket.loop_index() != 0 {
-            let interrupt = move |core: &Core| core.interrupt(ticket);
-            current::send(ticket.loop_index(), Message::Call(Box::new(interrupt)));
+        let id = std::mem::replace(&mut self.0, WaitId(0));
+        if id.loop_index() != 0 {
+            let interrupt = move |core: &Core| core.interrupt(id);
+            current::send(id.loop_index(), Message::Call(Box::new(interrupt)));
         }
     }
 }
@@ -214,12 +214,12 @@ impl Drop for Wait {
     }
 }
 
-fn withdraw(ticket: WaitId) {
+fn withdraw(id: WaitId) {
     current::with(
         #[inline(always)]
         |core| match core {
-            Some(core) if ticket.is_of(core) => drop(core.release(ticket.slot())),
-            _ => current::send(ticket.loop_index(), Message::Release(ticket)),
+            Some(core) if id.is_of(core) => drop(core.release(id.slot())),
+            _ => current::send(id.loop_index(), Message::Release(id)),
         },
     );
 }

@@ -45,7 +45,7 @@ pub(super) struct Entry {
     stamp: u32,
     pub(super) cause: Cause,
     pub(super) fired: bool,
-    /// Whether it has been polled and has not fired, if its cause bears on a paused clock.
+    /// Whether the wait has been polled and has not fired, if its cause bears on a paused clock.
     awaited: Option<bool>,
     /// Holds the loop.
     held: bool,
@@ -59,7 +59,7 @@ pub(crate) struct WaitInfo {
     pub(crate) key: WaitKey,
     pub(crate) cause: Cause,
     pub(crate) site: Site,
-    /// The task that last polled it.
+    /// The task that last polled the wait.
     pub(crate) task: TaskKey,
     pub(crate) holds_loop: bool,
 }
@@ -81,7 +81,7 @@ pub(crate) struct Waits {
     entries: RefCell<Pages<Entry>>,
     /// Counts armings. The low half is the stamp.
     armings: Cell<u64>,
-    /// How many hold the loop: the others, and the immediates.
+    /// How many waits hold the loop: those that are no immediates, and those that are.
     held: [Cell<usize>; 2],
     real_work: Cell<usize>,
     /// Counts the waits that were started for anything but a timer, and wraps.
@@ -174,7 +174,7 @@ impl Waits {
         self.entries.borrow_mut().locate(key.slot()).into_iter().for_each(crate::sys::prefetch);
     }
 
-    /// Makes the wait's keys stale, and returns a new one. It keeps its waiter.
+    /// Makes the wait's keys stale, and returns a new one. The waiter stays.
     #[inline]
     pub(super) fn rearm(&self, slot: u32) -> WaitKey {
         let stamp = self.next_stamp();
@@ -252,7 +252,7 @@ impl Waits {
         })
     }
 
-    /// Frees the slot. Returns the waiter, and whether it was a timer that had yet to fire.
+    /// Frees the slot. Returns the waiter, and whether the wait was a timer that had yet to fire.
     #[inline(always)]
     pub(super) fn remove(&self, slot: u32) -> (Waiter, bool) {
         let mut entry = self.entries.borrow_mut().remove(slot);
@@ -283,7 +283,7 @@ impl Waits {
         held.map(|(slot, entry)| entry.info(slot).key).find(|key| accept(*key))
     }
 
-    /// Makes it a wait that has never been polled.
+    /// Leaves the wait as if it had never been polled.
     pub(super) fn take_waiter(&self, key: WaitKey) -> Option<Waiter> {
         self.with_live(key, |entry| self.end(entry))
     }

@@ -156,7 +156,7 @@ impl Timer {
             Some(core)
                 if core.tasks.running() == TaskKey::NONE
                     && !core.tasks.is_closing()
-                    && !core.tasks.observers.are_being_told()
+                    && !core.tasks.observers.is_notifying()
                     && current::with(|running| running.is_none()) =>
             {
                 current::enter(core, || core.tasks.run_now(task));

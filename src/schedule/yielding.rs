@@ -127,9 +127,9 @@ impl Future for Yield {
         }
         current::expect("yielding", |core| {
             wait.poll_or_start(core, cx, (*cause, site), |key| match cause {
-                Cause::NextTick => core.tasks.push_ticket(Queue::NextTick, key.0),
-                Cause::Microtask => core.tasks.push_ticket(Queue::Microtask, key.0),
-                Cause::Immediate => core.tasks.push_ticket(Queue::Immediate, key.0),
+                Cause::NextTick => core.tasks.push_wait(Queue::NextTick, key.0),
+                Cause::Microtask => core.tasks.push_wait(Queue::Microtask, key.0),
+                Cause::Immediate => core.tasks.push_wait(Queue::Immediate, key.0),
                 Cause::Close => core.enqueue(PhaseQueue::Close, key),
                 _ => core.enqueue(PhaseQueue::Pending, key),
             })

@@ -18,24 +18,24 @@ use crate::sys::{PerProcess, Process};
 static HUB: PerProcess<Mutex<Option<Hub>>> = PerProcess::new();
 
 struct Hub {
-    audiences: BTreeMap<c_int, Audience>,
+    by_signal: BTreeMap<c_int, Subscribers>,
     /// Declared before the reader, since writing to a closed socket would raise `SIGPIPE`.
     _alarm: Alarm,
     reader: Arc<Registered<UnixStream>>,
 }
 
 /// The listeners for one signal.
-struct Audience {
+struct Subscribers {
     /// The signal's count that the listeners have been told of.
-    told: usize,
+    delivered: usize,
     /// By address.
     mailboxes: BTreeMap<usize, Arc<Mailbox<bool>>>,
 }
 
-impl Audience {
+impl Subscribers {
     fn catch_up(&mut self, signal: c_int) {
         let count = count(signal);
-        if std::mem::replace(&mut self.told, count) != count {
+        if std::mem::replace(&mut self.delivered, count) != count {
             self.mailboxes.values().for_each(|mailbox| mailbox.update(|arrived| *arrived = true));
         }
     }
@@ -45,26 +45,26 @@ impl Hub {
     fn new() -> io::Result<Self> {
         let (_alarm, reader) = Alarm::new()?;
         let reader = Arc::new(Registered::new(reader, Peer::Nobody));
-        Ok(Self { audiences: BTreeMap::new(), _alarm, reader })
+        Ok(Self { by_signal: BTreeMap::new(), _alarm, reader })
     }
 
     fn gather(&mut self) {
         let mut bytes = [0; 128];
         while self.reader.get().read(&mut bytes).is_ok_and(|count| count == bytes.len()) {}
-        self.audiences.iter_mut().for_each(|(signal, audience)| audience.catch_up(*signal));
+        self.by_signal.iter_mut().for_each(|(signal, subscribers)| subscribers.catch_up(*signal));
     }
 
     fn add(&mut self, signal: c_int) -> io::Result<Listener> {
-        let told = count(signal);
+        let delivered = count(signal);
         let caught = Caught::new(signal)?;
-        let audience =
-            self.audiences.entry(signal).or_insert(Audience { told, mailboxes: [].into() });
+        let subscribers =
+            self.by_signal.entry(signal).or_insert(Subscribers { delivered, mailboxes: [].into() });
         // What came earlier is not for the newcomer.
-        if !audience.mailboxes.is_empty() {
-            audience.catch_up(signal);
+        if !subscribers.mailboxes.is_empty() {
+            subscribers.catch_up(signal);
         }
         let mailbox = Arc::<Mailbox<bool>>::default();
-        audience.mailboxes.insert(Arc::as_ptr(&mailbox).addr(), mailbox.clone());
+        subscribers.mailboxes.insert(Arc::as_ptr(&mailbox).addr(), mailbox.clone());
         Ok(Listener { caught, process: Process::current(), mailbox, reader: self.reader.clone() })
     }
 }
@@ -83,7 +83,7 @@ impl Listener {
         let mut slot = HUB.lock();
         let mut hub = slot.take().map_or_else(Hub::new, Ok)?;
         let listener = hub.add(signal);
-        *slot = Some(hub).filter(|hub| !hub.audiences.is_empty());
+        *slot = Some(hub).filter(|hub| !hub.by_signal.is_empty());
         listener
     }
 
@@ -123,13 +123,13 @@ impl Drop for Listener {
         // The hub is dropped under the lock, before another can be made.
         let mut slot = HUB.lock();
         slot.take_if(|hub| {
-            if let Entry::Occupied(mut audience) = hub.audiences.entry(self.caught.signal) {
-                audience.get_mut().mailboxes.remove(&Arc::as_ptr(&self.mailbox).addr());
-                if audience.get().mailboxes.is_empty() {
-                    audience.remove();
+            if let Entry::Occupied(mut subscribers) = hub.by_signal.entry(self.caught.signal) {
+                subscribers.get_mut().mailboxes.remove(&Arc::as_ptr(&self.mailbox).addr());
+                if subscribers.get().mailboxes.is_empty() {
+                    subscribers.remove();
                 }
             }
-            hub.audiences.is_empty()
+            hub.by_signal.is_empty()
         });
     }
 }

@@ -13,7 +13,7 @@ pub(super) struct Directory {
     /// In lower case.
     names: Mutex<Map<String, HostId>>,
     /// The addresses that real sockets were meant to have, by the identity of each.
-    meant_addresses: Mutex<Map<u64, SocketAddr>>,
+    intended_addresses: Mutex<Map<u64, SocketAddr>>,
 }
 
 impl Directory {
@@ -25,8 +25,8 @@ impl Directory {
         unpoison(self.names.lock()).get(&name.to_ascii_lowercase()).copied()
     }
 
-    pub(super) fn take_meant_address(&self, identity: u64) -> Option<SocketAddr> {
-        unpoison(self.meant_addresses.lock()).remove(&identity)
+    pub(super) fn take_intended_address(&self, identity: u64) -> Option<SocketAddr> {
+        unpoison(self.intended_addresses.lock()).remove(&identity)
     }
 }
 
@@ -42,6 +42,6 @@ impl Addresses for Directory {
     }
 
     fn note_bind(&self, identity: u64, address: SocketAddr) {
-        unpoison(self.meant_addresses.lock()).insert(identity, address);
+        unpoison(self.intended_addresses.lock()).insert(identity, address);
     }
 }

@@ -49,7 +49,7 @@ pub(super) enum Undo {
         millis: i64,
     },
     /// Ends a call of [`chaos`], and the faults that it has made.
-    Calm,
+    EndChaos,
 }
 
 pub(super) struct ActiveFault {
@@ -107,7 +107,7 @@ impl World {
                 }
             }
             Undo::StepBack { host, millis } => self.step_clock(host, -millis),
-            Undo::Calm => {
+            Undo::EndChaos => {
                 self.chaos.borrow_mut().withdraw(id);
                 // A boot function that panicked now would abort. The faults still end by themselves.
                 if !std::thread::panicking() {
@@ -146,8 +146,8 @@ impl World {
             let way = if both_ways { "parted from" } else { "unable to send to" };
             (*first, format!("{way} {}{with}", self.list(to)))
         };
-        let is_told = Self::with(self.home, |core, _| Self::is_told(core)) == Some(true);
-        Undo::Heal(block, from.first().filter(|_| is_told).map(describe))
+        let is_traced = Self::with(self.home, |core, _| Self::is_traced(core)) == Some(true);
+        Undo::Heal(block, from.first().filter(|_| is_traced).map(describe))
     }
 }
 
@@ -231,7 +231,7 @@ pub fn chaos(hosts: &[Host], faults: Faults) -> Fault {
     let world = World::expect("`sim::chaos`");
     assert!(!hosts.is_empty(), "`sim::chaos` needs at least one host to inflict faults on");
     let hosts = ids_of(hosts, &world, "`sim::chaos`");
-    let fault = world.begin_fault(Undo::Calm);
+    let fault = world.begin_fault(Undo::EndChaos);
     world.chaos.borrow_mut().allow(fault.id, hosts, faults, std::panic::Location::caller());
     fault
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use super::Fault;
 use super::fault::Undo;
 use super::network::{HostId, MOST_HOSTS};
-use super::world::{Life, Status, Tasks, World};
+use super::world::{Incarnation, Status, Tasks, World};
 use crate::runtime::observe::{HostEventKind, HostName};
 use crate::runtime::remote::LoopId;
 use crate::runtime::scope::Scope;
@@ -67,8 +67,11 @@ pub fn host<F: Future + 'static>(name: &str, mut boot: impl FnMut() -> F + 'stat
         });
     };
     let scope = Scope::new(HostName { number: id.0, name: host.name.clone() });
-    let tasks =
-        Tasks { life: scope.child(Life(id)), host: scope, boot: Rc::new(RefCell::new(start)) };
+    let tasks = Tasks {
+        incarnation: scope.child(Incarnation(id)),
+        host: scope,
+        boot: Rc::new(RefCell::new(start)),
+    };
     world.add_machine(host.name.clone(), Some(tasks));
     world.boot(id);
     host
@@ -165,7 +168,7 @@ impl Host {
         let start = Start::Queued(Queue::Microtask);
         let spawn = || current::expect("a host", |core| core.tasks.spawn(future, site, start));
         match tasks {
-            Some(tasks) => tasks.life.enter(spawn),
+            Some(tasks) => tasks.incarnation.enter(spawn),
             None => Scope::leave(spawn),
         }
     }

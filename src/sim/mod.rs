@@ -89,7 +89,7 @@ mod socket;
 mod chaos;
 mod directory;
 mod network;
-mod story;
+mod trace;
 mod world;
 
 use std::time::{Duration, SystemTime};

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use socket2::{Domain, SockAddr, Type};
 
-use super::chaos::{Fate, Send};
-use super::network::{Mishap, Network, Protocol, SocketId};
+use super::chaos::{Send, SendOutcome};
+use super::network::{Network, Protocol, SendFault, SocketId};
 use super::world::World;
 use crate::runtime::remote::LoopId;
 use crate::runtime::{Core, current, not_simulated};
@@ -36,11 +36,11 @@ pub(crate) struct Socket {
 
 impl Key {
     /// Code of a host that has gone down must neither see an error nor get any further, so an
-    /// operation that fails for it gives `for_the_dead` instead.
+    /// operation that fails for it gives `if_host_is_down` instead.
     #[inline]
     fn call<R>(
         self,
-        for_the_dead: impl FnOnce() -> io::Result<R>,
+        if_host_is_down: impl FnOnce() -> io::Result<R>,
         f: impl FnOnce(&Core, &World) -> io::Result<R>,
     ) -> io::Result<R> {
         let elsewhere = || {
@@ -50,7 +50,7 @@ impl Key {
         };
         match World::with(self.home, f).unwrap_or_else(elsewhere) {
             Err(error) if error.kind() != io::ErrorKind::WouldBlock && World::is_caller_dead() => {
-                for_the_dead()
+                if_host_is_down()
             }
             result => result,
         }
@@ -73,7 +73,7 @@ impl Key {
         self,
         plan: impl FnOnce(&mut Network) -> Option<Send<'static>>,
         start: &[u8],
-        send: impl FnOnce(&mut Network, Option<Mishap>) -> io::Result<usize>,
+        send: impl FnOnce(&mut Network, Option<SendFault>) -> io::Result<usize>,
     ) -> io::Result<usize> {
         self.call(would_block, |core, world| {
             let planned = core.schedule_hook().and_then(|_| {
@@ -83,8 +83,8 @@ impl Key {
             match planned.map(|(host, send)| world.before_send(core, host, Send { start, ..send }))
             {
                 None => send(&mut world.network(core), None),
-                Some(Fate::Goes(mishap)) => send(&mut world.network(core), mishap),
-                Some(Fate::Stopped) => {
+                Some(SendOutcome::Goes(fault)) => send(&mut world.network(core), fault),
+                Some(SendOutcome::Stopped) => {
                     world.network(core).report_again(self.id);
                     would_block()
                 }
@@ -153,7 +153,7 @@ impl Socket {
             return Err(not_simulated("a connection to the real network"));
         }
         let socket = Self::open(Domain::for_address(local), kind).expect("this is a simulation")?;
-        let meant = World::with(home, |_, world| world.directory.take_meant_address(identity));
+        let meant = World::with(home, |_, world| world.directory.take_intended_address(identity));
         let local = meant.flatten().unwrap_or(local);
         if local.port() != 0 {
             socket.bind(&local.into())?;
@@ -249,7 +249,7 @@ impl Socket {
             let (to, length) = network.next_write(socket, data.iter().map(|it| it.len()).sum())?;
             Some(Send { socket, to, is_datagram: false, length, start: &[] })
         };
-        self.key.send(plan, start, |network, mishap| network.write(socket, data, mishap))
+        self.key.send(plan, start, |network, fault| network.write(socket, data, fault))
     }
 
     #[inline]
@@ -260,7 +260,7 @@ impl Socket {
             Some(Send { socket, to, is_datagram: true, length: data.len(), start: &[] })
         };
         self.key
-            .send(plan, data, |network, mishap| network.send_datagram(socket, data, target, mishap))
+            .send(plan, data, |network, fault| network.send_datagram(socket, data, target, fault))
     }
 }
 

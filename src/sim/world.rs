@@ -33,7 +33,7 @@ pub(super) enum Status {
 }
 
 /// The context of the scope in which a host's tasks run, from a boot until the host goes down.
-pub(super) struct Life(pub(super) HostId);
+pub(super) struct Incarnation(pub(super) HostId);
 
 /// Spawns a host's first task, in the current scope.
 pub(super) type Boot = Rc<RefCell<dyn FnMut()>>;
@@ -46,7 +46,7 @@ pub(super) struct Machine {
     pub(super) changes: u32,
     /// How far its wall clock is ahead, in milliseconds.
     pub(super) clock_step: i64,
-    /// `None` for the body's host, whose tasks are those in no [`Life`].
+    /// `None` for the body's host, whose tasks are those in no [`Incarnation`].
     pub(super) tasks: Option<Tasks>,
     /// `None` until its first use.
     pub(super) disk: Option<Box<Disk>>,
@@ -57,7 +57,7 @@ pub(super) struct Tasks {
     /// Lasts through restarts, and so carries pauses.
     pub(super) host: Scope,
     /// Inside `host`, and cancelled while the host is down.
-    pub(super) life: Scope,
+    pub(super) incarnation: Scope,
     pub(super) boot: Boot,
 }
 
@@ -180,7 +180,7 @@ impl World {
     /// Whether the running code is left over from a host that has gone down, as a destructor is.
     pub(super) fn is_caller_dead() -> bool {
         Scope::current()
-            .is_some_and(|scope| scope.is_cancelled() && scope.context::<Life>().is_some())
+            .is_some_and(|scope| scope.is_cancelled() && scope.context::<Incarnation>().is_some())
     }
 
     /// Whether the running code's host has gone down or been paused since the poll began.
@@ -216,7 +216,7 @@ impl World {
         drop(network);
         self.chaos.borrow_mut().note_stop(host);
         self.tell_of_outage(core, host, HostEventKind::FaultBegins);
-        self.tasks(host).inspect(|tasks| tasks.life.cancel());
+        self.tasks(host).inspect(|tasks| tasks.incarnation.cancel());
     }
 
     /// Kills a host if it is up, and boots it.
@@ -228,17 +228,17 @@ impl World {
         self.machine(host, |machine| machine.changes += 1);
         self.network(core).wire.set_power(core.clock.latest(), host, true);
         let Some(mut tasks) = self.tasks(host) else { return };
-        tasks.life = tasks.host.child(Life(host));
+        tasks.incarnation = tasks.host.child(Incarnation(host));
         self.machine(host, |machine| (machine.status, machine.tasks) = (Status::Up, Some(tasks)));
         self.boot(host);
     }
 
     pub(super) fn boot(&self, host: HostId) {
-        let Some(Tasks { life, boot, .. }) = self.tasks(host) else { return };
+        let Some(Tasks { incarnation, boot, .. }) = self.tasks(host) else { return };
         let mut boot =
             boot.try_borrow_mut().expect("a host was restarted from inside its own boot closure");
         self.tell_here(host, HostEventKind::Moment, format_args!("boots"));
-        life.enter(&mut *boot);
+        incarnation.enter(&mut *boot);
     }
 
     /// The virtual time since the simulation began.
@@ -261,7 +261,9 @@ impl World {
 }
 
 fn host_in(scope: Option<Scope>) -> HostId {
-    scope.and_then(|scope| scope.context::<Life>()).map_or(HostId::BODY, |life| life.0)
+    scope
+        .and_then(|scope| scope.context::<Incarnation>())
+        .map_or(HostId::BODY, |incarnation| incarnation.0)
 }
 
 impl Simulation for World {
@@ -273,7 +275,7 @@ impl Simulation for World {
     fn poll(&self, core: &Core) {
         let mut network = self.network(core);
         while let Some(packet) = network.next_packet() {
-            if Self::is_told(core) {
+            if Self::is_traced(core) {
                 drop(network);
                 self.tell_of_packet(core, &packet);
                 network = self.network(core);

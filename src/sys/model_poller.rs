@@ -1,4 +1,4 @@
-//! Stands in for the poller in a loom model: a sleep that only a ring or a timeout ends.
+//! Stands in for the poller in a loom model: a sleep that only a notification or a timeout ends.
 
 use std::io;
 use std::time::Duration;
@@ -10,9 +10,9 @@ pub(crate) struct Poller {
     /// No descriptor ever enters it.
     pub(super) inner: polling::Poller,
     pub(super) process: Process,
-    /// As with the real one, a ring is kept until a wait has seen it.
-    has_rung: Mutex<bool>,
-    bell: Condvar,
+    /// As with the real one, a notification is kept until a wait has seen it.
+    is_notified: Mutex<bool>,
+    notified: Condvar,
 }
 
 #[derive(Default)]
@@ -24,14 +24,14 @@ impl Poller {
         Ok(Self {
             process: Process::current(),
             inner,
-            has_rung: Mutex::new(false),
-            bell: Condvar::new(),
+            is_notified: Mutex::new(false),
+            notified: Condvar::new(),
         })
     }
 
     pub(crate) fn notify(&self) {
-        *lock(&self.has_rung) = true;
-        self.bell.notify_one();
+        *lock(&self.is_notified) = true;
+        self.notified.notify_one();
     }
 
     pub(crate) fn wait(
@@ -41,7 +41,9 @@ impl Poller {
         timeout: Option<Duration>,
         _: impl FnMut(super::Report),
     ) -> io::Result<()> {
-        *shim::sleep(&self.bell, lock(&self.has_rung), timeout, |has_rung| !*has_rung) = false;
+        *shim::sleep(&self.notified, lock(&self.is_notified), timeout, |is_notified| {
+            !*is_notified
+        }) = false;
         Ok(())
     }
 }

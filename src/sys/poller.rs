@@ -21,7 +21,7 @@ pub(crate) struct Poller {
     /// A forked process shares the system's poller with this one, and must not change it.
     pub(super) process: Process,
     #[cfg(target_os = "linux")]
-    bell: std::os::fd::OwnedFd,
+    eventfd: std::os::fd::OwnedFd,
 }
 
 /// The buffers that waits fill.
@@ -87,18 +87,18 @@ impl Poller {
     pub(crate) fn new() -> io::Result<Self> {
         use rustix::event::{EventfdFlags, eventfd};
 
-        let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        let eventfd = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
         let inner = polling::Poller::new()?;
         // Edge-triggered, so that it never has to be read.
         let event = polling::Event::readable(RESERVED_KEYS);
         // SAFETY: see the ownership rule above.
-        unsafe { inner.add_with_mode(&bell, event, polling::PollMode::Edge)? };
-        Ok(Self { process: Process::current(), inner, bell })
+        unsafe { inner.add_with_mode(&eventfd, event, polling::PollMode::Edge)? };
+        Ok(Self { process: Process::current(), inner, eventfd })
     }
 
     /// Ends the current or next wait. Any thread may call it.
     pub(crate) fn notify(&self) {
-        rustix::io::write(&self.bell, &1_u64.to_ne_bytes())
+        rustix::io::write(&self.eventfd, &1_u64.to_ne_bytes())
             .expect("phaseloop could not wake its poller");
     }
 

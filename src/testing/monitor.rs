@@ -20,7 +20,7 @@ use crate::util::Defer;
 
 /// A panic that nobody has taken is the likely cause of a stall, so there is less to wait for.
 const STALL_AFTER_PANIC: Duration = Duration::from_millis(500);
-/// An exploration finds its own deadlocks, and can shrink them. The exploration must get there first.
+/// An exploration finds its own deadlocks, and can shrink them, so the watchdog waits longer.
 const HEAD_START: Duration = Duration::from_secs(2);
 /// So many polls in one turn are a chain that starves the loop.
 const STARVING_POLLS: u64 = 10_000;

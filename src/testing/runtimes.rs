@@ -220,11 +220,11 @@ impl RuntimeChecks {
         let keep_time = move || {
             while let Some(checks) = checks.upgrade().map(Self) {
                 let mut state = checks.state();
-                let is_quiet = state.busy == 0 && state.changes == last_change.0;
-                if !is_quiet || state.blocked.is_empty() {
+                let is_idle = state.busy == 0 && state.changes == last_change.0;
+                if !is_idle || state.blocked.is_empty() {
                     last_change = (state.changes, ActiveInstant::now());
                 }
-                let is_stalled = is_quiet && last_change.1.elapsed() >= stall.max(TICK);
+                let is_stalled = is_idle && last_change.1.elapsed() >= stall.max(TICK);
                 state.stalls += u64::from(is_stalled);
                 let woken = if is_stalled { state.blocked.clone() } else { Vec::new() };
                 drop(state);

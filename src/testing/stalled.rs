@@ -6,9 +6,9 @@ use crate::runtime::{Core, current};
 use crate::yield_now;
 
 thread_local! {
-    /// The polls in which a `run_until_stalled` only looked. They are no sign of work, or two
+    /// The polls in which a `run_until_stalled` only checked. They are no sign of work, or two
     /// callers would keep each other waiting.
-    static LOOKS: Cell<u32> = const { Cell::new(0) };
+    static OWN_POLLS: Cell<u32> = const { Cell::new(0) };
 }
 
 /// Returns once every other task is waiting: after a whole turn in which no other task ran. It
@@ -27,7 +27,7 @@ thread_local! {
 /// # Panics
 /// Outside a loop.
 pub async fn run_until_stalled() {
-    let work = |core: &Core| core.tasks.polls().wrapping_sub(LOOKS.get());
+    let work = |core: &Core| core.tasks.polls().wrapping_sub(OWN_POLLS.get());
     let settle = |core: &Core| core.schedule_hook().is_some_and(|hook| hook.settle(core));
     current::expect("`run_until_stalled`", settle);
     // The first yield reaches the check phase, from where a whole turn can be watched.
@@ -44,6 +44,6 @@ pub async fn run_until_stalled() {
         if is_stalled {
             return;
         }
-        LOOKS.set(LOOKS.get().wrapping_add(1));
+        OWN_POLLS.set(OWN_POLLS.get().wrapping_add(1));
     }
 }

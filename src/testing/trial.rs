@@ -84,7 +84,7 @@ impl<'a> Trial<'a> {
             crate::sim::World::install(&event_loop.core, test.options.delay);
         }
         let monitor = Monitor::new(&event_loop.core, test, is_explored);
-        // In an explored run the controller passes events on to it.
+        // In an explored run the controller passes events on to the monitor.
         if !is_explored {
             event_loop.core.tasks.observers.add(monitor.clone());
         }

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use super::failure::Failures;
 use super::trial::Test;
-use crate::diagnostics::{ActiveClock, PolledTask, Sighting};
+use crate::diagnostics::{ActiveClock, PolledTask, StallTracker};
 use crate::runtime::Core;
 use crate::runtime::observe::{Site, TaskInfo};
 use crate::runtime::remote::{Message, Remote};
@@ -189,7 +189,7 @@ struct Entry {
     watch: Arc<Watch>,
     /// When the watchdog first saw the run.
     began: Option<Duration>,
-    unheld: Sighting,
+    unheld: StallTracker,
     timed_out_at: Option<Duration>,
     is_stuck: bool,
 }
@@ -257,7 +257,7 @@ fn register(watch: Arc<Watch>) {
         registry.has_thread = true;
     }
     registry.busy_at = None;
-    let unheld = Sighting::default();
+    let unheld = StallTracker::default();
     registry.entries.push(Entry {
         watch,
         began: None,

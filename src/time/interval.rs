@@ -174,7 +174,7 @@ struct Waiting<'a>(&'a mut Interval);
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        self.0.next.let_go();
+        self.0.next.stop_holding_loop();
     }
 }
 

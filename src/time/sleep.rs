@@ -194,7 +194,7 @@ impl Sleep {
     }
 
     /// Stops holding the loop until the next poll.
-    pub(super) fn let_go(&mut self) {
+    pub(super) fn stop_holding_loop(&mut self) {
         self.wait.with_home(|wait, core| core.map(|core| wait.set_held(core, false)));
     }
 

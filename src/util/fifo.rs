@@ -48,7 +48,7 @@ impl<T: Copy> Fifo<T> {
         self.len() as i32 > self.mask.get()
     }
 
-    /// It points into the buffer, unless there is none.
+    /// The result points into the buffer, unless there is none.
     #[inline(always)]
     fn slot(&self, position: u32) -> *mut T {
         let index = position & self.mask.get() as u32;

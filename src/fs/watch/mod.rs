@@ -231,7 +231,7 @@ impl Source {
             if let Self::Inotify(subscription) = self
                 && !changes.update(|changes| changes.has_pending())
             {
-                subscription.attend(changes, &mut wait.reader, (core, site))?;
+                subscription.read_events_here(changes, &mut wait.reader, (core, site))?;
             }
             let change = changes.poll(core, &mut wait.change, cx, (Cause::FileChange, site));
             match self {

@@ -1,4 +1,4 @@
-//! Watching by looking again and again.
+//! Watching by comparing snapshots.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -60,7 +60,7 @@ impl Stamp {
 /// The path itself, with no name, and its entries.
 type Snapshot = BTreeMap<Option<OsString>, Stamp>;
 
-/// Anything may vanish while we look.
+/// Anything may vanish during a scan.
 fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     result.map(Some).or_else(|error| if is_missing(&error) { Ok(None) } else { Err(error) })
 }
@@ -85,7 +85,7 @@ struct Subject {
 }
 
 impl Subject {
-    fn look(&self, changes: &Mailbox<Changes>) {
+    fn scan(&self, changes: &Mailbox<Changes>) {
         let mut old = unpoison(self.seen.lock());
         let new = match snapshot(&self.path) {
             Ok(new) => new,
@@ -103,8 +103,8 @@ impl Subject {
 }
 
 enum Step {
-    Resting(Sleep),
-    Looking(JoinHandle<()>),
+    Sleeping(Sleep),
+    Scanning(JoinHandle<()>),
 }
 
 pub(super) struct Poller {
@@ -122,7 +122,7 @@ impl Poller {
             return Err(error);
         }
         let subject = Arc::new(Subject { seen: Mutex::new(snapshot(&path)?), path });
-        Ok(Self { subject, period, step: Step::Resting(sleep(period)) })
+        Ok(Self { subject, period, step: Step::Sleeping(sleep(period)) })
     }
 
     /// Fills `changes`, and ends only with an error.
@@ -133,10 +133,10 @@ impl Poller {
         site: Site,
     ) -> Poll<io::Result<()>> {
         // Only the wait for a change holds the loop, so that dropping that wait lets go.
-        pin!(crate::unref(poll_fn(|cx| self.keep_looking(changes, cx, site)))).poll(cx)
+        pin!(crate::unref(poll_fn(|cx| self.keep_scanning(changes, cx, site)))).poll(cx)
     }
 
-    fn keep_looking(
+    fn keep_scanning(
         &mut self,
         changes: &Arc<Mailbox<Changes>>,
         cx: &mut Context<'_>,
@@ -144,14 +144,14 @@ impl Poller {
     ) -> Poll<io::Result<()>> {
         loop {
             match &mut self.step {
-                Step::Resting(rest) => {
-                    ready!(Pin::new(rest).poll(cx));
+                Step::Sleeping(timer) => {
+                    ready!(Pin::new(timer).poll(cx));
                     let (subject, changes) = (self.subject.clone(), changes.clone());
-                    self.step = Step::Looking(start(site, false, move || subject.look(&changes))?);
+                    self.step = Step::Scanning(start(site, false, move || subject.scan(&changes))?);
                 }
-                Step::Looking(job) => {
+                Step::Scanning(job) => {
                     let _ = ready!(Pin::new(job).poll(cx));
-                    self.step = Step::Resting(sleep(self.period));
+                    self.step = Step::Sleeping(sleep(self.period));
                 }
             }
         }

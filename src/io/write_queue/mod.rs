@@ -62,7 +62,7 @@ struct State {
     finished: u64,
     /// The first sink of the batch being written.
     sink_in_use: Option<Weak<dyn Sink>>,
-    lanes: Vec<Lane>,
+    loops: Vec<LoopState>,
     /// The latest. Once there is one, there always is.
     failure: Option<Failure>,
     is_listed_for_exit: bool,
@@ -73,7 +73,7 @@ struct State {
 }
 
 /// What one loop expects of the queue.
-struct Lane {
+struct LoopState {
     event_loop: Weak<Remote>,
     /// Whether the loop has a job that has yet to take a batch.
     has_job: bool,
@@ -83,7 +83,7 @@ struct Lane {
     flushes: VecDeque<(WaitKey, u64)>,
 }
 
-impl Lane {
+impl LoopState {
     /// Wakes as many blocked writers as one batch has room for. Returns whether some are left.
     fn admit(&mut self, event_loop: &Remote) -> bool {
         let mut admitted = 0;
@@ -98,14 +98,14 @@ impl Lane {
 }
 
 impl State {
-    fn lane(&mut self, event_loop: &Arc<Remote>) -> &mut Lane {
-        let is_ours = |lane: &Lane| lane.event_loop.as_ptr() == Arc::as_ptr(event_loop);
-        let index = self.lanes.iter().position(is_ours).unwrap_or_else(|| {
+    fn for_loop(&mut self, event_loop: &Arc<Remote>) -> &mut LoopState {
+        let is_ours = |of_loop: &LoopState| of_loop.event_loop.as_ptr() == Arc::as_ptr(event_loop);
+        let index = self.loops.iter().position(is_ours).unwrap_or_else(|| {
             let (event_loop, (blocked, flushes)) = (Arc::downgrade(event_loop), Default::default());
-            self.lanes.push(Lane { event_loop, has_job: false, blocked, flushes });
-            self.lanes.len() - 1
+            self.loops.push(LoopState { event_loop, has_job: false, blocked, flushes });
+            self.loops.len() - 1
         });
-        &mut self.lanes[index]
+        &mut self.loops[index]
     }
 
     /// The newest batch that has yet to be written.
@@ -118,11 +118,11 @@ impl State {
     fn finish_batch(&mut self) -> Vec<(Arc<Remote>, WaitKey)> {
         self.finished = self.taken;
         let mut flushed = Vec::new();
-        self.lanes.retain_mut(|lane| {
-            let Some(event_loop) = lane.event_loop.upgrade() else { return false };
-            let done = lane.flushes.partition_point(|(_, batch)| *batch <= self.finished);
-            flushed.extend(lane.flushes.drain(..done).map(|(key, _)| (event_loop.clone(), key)));
-            lane.has_job || !lane.blocked.is_empty() || !lane.flushes.is_empty()
+        self.loops.retain_mut(|of_loop| {
+            let Some(event_loop) = of_loop.event_loop.upgrade() else { return false };
+            let done = of_loop.flushes.partition_point(|(_, batch)| *batch <= self.finished);
+            flushed.extend(of_loop.flushes.drain(..done).map(|(key, _)| (event_loop.clone(), key)));
+            of_loop.has_job || !of_loop.blocked.is_empty() || !of_loop.flushes.is_empty()
         });
         flushed
     }
@@ -176,7 +176,7 @@ impl WriteQueue {
 
     /// Makes sure that this loop has a job that will write what is gathering.
     fn schedule(self: &Arc<Self>, mut state: MutexGuard<'_, State>, core: &Core, site: Site) {
-        if mem::replace(&mut state.lane(&core.remote).has_job, true) {
+        if mem::replace(&mut state.for_loop(&core.remote).has_job, true) {
             return;
         }
         let is_listed = mem::replace(&mut state.is_listed_for_exit, true);
@@ -204,9 +204,9 @@ impl WriteQueue {
         let is_writing = |state: &mut State| state.finished < state.taken;
         let state = self.await_flush(event_loop);
         let mut state = unpoison(self.batch_ended.wait_while(state, is_writing));
-        let lane = state.lane(event_loop);
-        lane.has_job = false;
-        if lane.admit(event_loop) {
+        let of_loop = state.for_loop(event_loop);
+        of_loop.has_job = false;
+        if of_loop.admit(event_loop) {
             // Those who were woken may never write, and the rest must not depend on them.
             let queue = self.clone();
             let go_on = move |core: &Core| queue.schedule(queue.state(), core, site);
@@ -218,7 +218,7 @@ impl WriteQueue {
     fn await_flush(&self, event_loop: &Arc<Remote>) -> MutexGuard<'_, State> {
         let mut state = self.state();
         let has_room = state.gathering.next_sink().is_some() && !state.gathering.is_full();
-        if state.expects_flush && has_room && state.lane(event_loop).flushes.is_empty() {
+        if state.expects_flush && has_room && state.for_loop(event_loop).flushes.is_empty() {
             // A flush that does come says so again.
             (state.expects_flush, state.is_job_awaiting_flush) = (false, true);
             let wait = || unpoison(self.flush_came.wait_timeout(state, FLUSH_PATIENCE)).0;

@@ -79,7 +79,7 @@ impl<S: Sink + 'static> Writer<S> {
             if state.gathering.is_full() && !is_admitted {
                 self.is_waiting_for_room = true;
                 let _ = self.pause.poll_or_start(core, cx, (Cause::Job, self.site), |key| {
-                    let blocked = &mut state.lane(&core.remote).blocked;
+                    let blocked = &mut state.for_loop(&core.remote).blocked;
                     push_pruning(blocked, (key, length), |(key, _)| core.waits.is_live(*key));
                     self.queue.hurry(state, core, self.site);
                 });
@@ -122,7 +122,7 @@ impl<S: Sink + 'static> Writer<S> {
                     let Some(batch) = state.last_unfinished() else {
                         return core.enqueue(PhaseQueue::Poll, key);
                     };
-                    let flushes = &mut state.lane(&core.remote).flushes;
+                    let flushes = &mut state.for_loop(&core.remote).flushes;
                     push_pruning(flushes, (key, batch), |(key, _)| core.waits.is_live(*key));
                     if batch > state.taken {
                         self.queue.hurry(state, core, self.site);

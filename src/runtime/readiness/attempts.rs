@@ -20,9 +20,9 @@ const WRITABLES_PER_CHARGE: u32 = 32;
 /// What an operation found.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Outcome {
-    /// It did its work or failed, and the next may too.
+    /// The operation did its work or failed, and the next may too.
     Done,
-    /// It did its work, and the next would block.
+    /// The operation did its work, and the next would block.
     Drained,
     WouldBlock,
 }
@@ -135,8 +135,8 @@ impl<T> Registered<T> {
         })
     }
 
-    /// Tries `operation` by the rule, and again in each poll phase that finds the descriptor
-    /// ready, until it does not say `WouldBlock`.
+    /// Tries `operation` unless the direction is drained, and again in each poll phase that finds
+    /// the descriptor ready, until it does not say `WouldBlock`.
     #[inline]
     pub(crate) fn poll_io<R>(
         &self,
@@ -270,7 +270,7 @@ impl<T> Registered<T> {
         is_ready
     }
 
-    /// Waits by the rule until the descriptor [seems ready](Self::seems_ready).
+    /// Waits until the descriptor [seems ready](Self::seems_ready).
     pub(crate) fn poll_seems_ready(
         &self,
         wait: &mut Wait,

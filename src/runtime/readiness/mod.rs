@@ -44,11 +44,11 @@ impl Direction {
 enum Status {
     #[default]
     Unknown,
-    /// The poller has reported it, and no operation has been tried since.
+    /// The poller has reported readiness, and no operation has been tried since.
     Reported,
     /// An operation would block.
     Drained,
-    /// Drained, although the poller has reported it.
+    /// Drained, although the poller has reported readiness.
     FalseAlarm,
 }
 
@@ -58,7 +58,7 @@ struct Side {
     status: Status,
     /// The call into the loop in which `status` was set.
     call: u32,
-    /// Some may be stale.
+    /// The waits for this direction. Some may be stale.
     waiting: Vec<WaitKey>,
     /// The wait of `poll_*` methods, which have no future to keep one in.
     shared: Wait,
@@ -83,7 +83,7 @@ impl Side {
 
 /// What one loop knows of a descriptor.
 struct Source {
-    /// Its place in the table, and the key of its events.
+    /// The source's place in the table, and the key of its events.
     slot: u32,
     descriptor: Arc<Descriptor>,
     peer: Peer,
@@ -92,11 +92,11 @@ struct Source {
     sides: [Side; 2],
     /// Whether taking an error or urgent data would block, as far as is known since the last report.
     has_no_exception: bool,
-    /// Whether it is in [`Readiness::drained`].
+    /// Whether the slot is in [`Readiness::drained`].
     is_listed: bool,
-    /// Which of its arrivals at a loop was the latest at this one.
+    /// How often the descriptor had moved between loops when it last came to this one.
     arrival: usize,
-    /// Another loop has used it since.
+    /// Another loop has used the descriptor since.
     has_left: bool,
     unread: Option<Box<attempts::Unread>>,
 }

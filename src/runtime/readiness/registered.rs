@@ -14,7 +14,7 @@ use crate::runtime::{Core, Wait, current};
 use crate::sys::{AsSource, Descriptor, Trigger, Watched};
 use crate::util::shim::unpoison;
 
-/// How often to look for a change where the poller cannot report one.
+/// How often to check for a change where the poller cannot report one.
 const RECHECK: Duration = Duration::from_millis(2);
 
 /// A non-blocking object that can be waited for. It joins each loop that it is used on.
@@ -23,7 +23,7 @@ pub(crate) struct Registered<T> {
     watched: Watched<T>,
     members: Members,
     peer: Peer,
-    /// The poller cannot be relied on to report the descriptor, so waits for it are short rests.
+    /// The poller cannot be relied on to report the descriptor, so each wait is a short timer.
     is_unreported: bool,
     /// For each direction, whether it was found ready and no operation has blocked since.
     pub(super) was_ready: [AtomicBool; 2],
@@ -44,7 +44,7 @@ impl Drop for Members {
     fn drop(&mut self) {
         for (id, slot) in unpoison(self.loops.get_mut()).drain(..) {
             let forget = move |core: &Core| core.readiness.forget(slot);
-            current::with_resident(id.index(), |core| match core {
+            current::with_local_loop(id.index(), |core| match core {
                 Some(core) => forget(core),
                 None => current::post(id.index(), Message::Call(Box::new(forget))),
             });

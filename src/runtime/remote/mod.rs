@@ -35,7 +35,7 @@ pub(crate) enum Message {
 
 impl Message {
     /// Disposes of a message whose loop is gone.
-    pub(crate) fn bounce(self) {
+    pub(crate) fn discard_undelivered(self) {
         if let Self::Deliver(deliver) = self {
             deliver();
         }
@@ -51,7 +51,7 @@ enum Status {
 
 /// Handles may outlive their loop, so its tasks' memory is kept until they have freed it.
 #[derive(Default)]
-struct Remains {
+struct LeftoverMemory {
     /// Blocks that were freed before the loop handed over its memory.
     freed: Vec<Freed>,
     memory: Option<Orphans>,
@@ -65,7 +65,7 @@ struct Inbox {
     /// Set when the loop begins to close.
     refuses_calls: bool,
     /// Set when the loop has closed, and for good.
-    remains: Option<Remains>,
+    leftover: Option<LeftoverMemory>,
 }
 
 const FIRST_COMPACTION: usize = 4096;
@@ -108,7 +108,7 @@ impl Remote {
                 compact_at: FIRST_COMPACTION,
                 status: Status::Awake,
                 refuses_calls: false,
-                remains: None,
+                leftover: None,
             }),
             unparked: Condvar::new(),
             poller: OnceLock::new(),
@@ -133,12 +133,12 @@ impl Remote {
             return mem::forget(message);
         }
         let mut inbox = lock(&self.inbox);
-        if inbox.remains.is_some() || inbox.refuses_calls && matches!(message, Message::Call(_)) {
+        if inbox.leftover.is_some() || inbox.refuses_calls && matches!(message, Message::Call(_)) {
             if let Message::Free(freed) = message {
-                return self.free_remains(inbox, |remains| remains.freed.push(freed));
+                return self.free_leftover(inbox, |leftover| leftover.freed.push(freed));
             }
             drop(inbox);
-            return message.bounce();
+            return message.discard_undelivered();
         }
         if let (Message::Wake(task), Some(Message::Wake(last))) = (&message, inbox.messages.last())
             && task == last
@@ -154,13 +154,13 @@ impl Remote {
         drop(inbox);
         match status {
             Status::Parked => self.unparked.notify_one(),
-            Status::Polling => self.ring(),
+            Status::Polling => self.notify_poller(),
             Status::Awake => {}
         }
     }
 
     /// Makes the poller's wait return, and its descriptor readable.
-    pub(crate) fn ring(&self) {
+    pub(crate) fn notify_poller(&self) {
         if let Some(poller) = self.poller.get().and_then(Weak::upgrade) {
             poller.notify();
         }
@@ -199,7 +199,7 @@ impl Remote {
         self.empty(&mut inbox, take);
     }
 
-    /// Has the next message ring the poller, until the next [`Self::collect`]. Returns false
+    /// Has the next message notify the poller, until the next [`Self::collect`]. Returns false
     /// instead if a message is already waiting.
     pub(crate) fn begin_polling(&self) -> bool {
         let mut inbox = lock(&self.inbox);
@@ -223,26 +223,30 @@ impl Remote {
     /// Refuses further messages, and returns those not yet collected.
     pub(crate) fn close(&self) -> Vec<Message> {
         let mut inbox = lock(&self.inbox);
-        inbox.remains = Some(Remains::default());
+        inbox.leftover = Some(LeftoverMemory::default());
         mem::take(&mut inbox.messages)
     }
 
     /// After [`Self::close`]: keeps `memory` and the loop's index until its blocks have been freed.
     pub(crate) fn retire(&self, memory: Option<Orphans>) {
         match memory {
-            Some(_) => self.free_remains(lock(&self.inbox), |remains| remains.memory = memory),
+            Some(_) => self.free_leftover(lock(&self.inbox), |leftover| leftover.memory = memory),
             None => registry::unregister(self.id),
         }
     }
 
-    /// Lets `add` add to the remains, and frees what can then be freed.
-    fn free_remains(&self, mut inbox: MutexGuard<'_, Inbox>, add: impl FnOnce(&mut Remains)) {
-        let Some(remains) = &mut inbox.remains else { return };
-        add(remains);
-        let Some(memory) = &mut remains.memory else { return };
-        mem::take(&mut remains.freed).into_iter().for_each(|freed| memory.free(freed));
+    /// Lets `add` add to the leftover memory, and frees what can then be freed.
+    fn free_leftover(
+        &self,
+        mut inbox: MutexGuard<'_, Inbox>,
+        add: impl FnOnce(&mut LeftoverMemory),
+    ) {
+        let Some(leftover) = &mut inbox.leftover else { return };
+        add(leftover);
+        let Some(memory) = &mut leftover.memory else { return };
+        mem::take(&mut leftover.freed).into_iter().for_each(|freed| memory.free(freed));
         if memory.is_empty() {
-            remains.memory = None;
+            leftover.memory = None;
             drop(inbox);
             registry::unregister(self.id);
         }

@@ -40,7 +40,7 @@ pub(crate) fn wake(key: TaskKey) {
 #[cold]
 #[inline(never)]
 fn wake_slowly(key: TaskKey) {
-    current::with_resident(key.loop_index(), |core| match core {
+    current::with_local_loop(key.loop_index(), |core| match core {
         Some(core) => core.tasks.wake(key),
         None => current::post(key.loop_index(), Message::Wake(key)),
     });

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Harm, Kind, Point, Step};
+use super::{Kind, Point, Step, StepFault};
 use crate::runtime::observe::HostEventKind;
 use crate::runtime::{Core, FaultPoint};
 use crate::sim::disk::{Action, Change, Survivors};
 use crate::sim::network::HostId;
-use crate::sim::story::list;
+use crate::sim::trace::list;
 use crate::sim::world::{Status, World};
 use crate::util::{Rng, mix};
 
@@ -70,8 +70,8 @@ impl World {
         step: DiskStep<'_>,
     ) -> Option<DiskFault> {
         match self.offer_faults(core, Point { host, step: Step::Disk(step) })? {
-            Harm::Disk(fault) => Some(fault),
-            Harm::Send(_) => None,
+            StepFault::Disk(fault) => Some(fault),
+            StepFault::Send(_) => None,
         }
     }
 
@@ -84,7 +84,7 @@ impl World {
         let own_cuts = u64::from(host.0) << 32 | u64::from(u32::MAX);
         let cause = cause.unwrap_or_else(|| self.chaos.borrow_mut().name_next(own_cuts));
         let survivors = self.choose_survivors(core, host, mix(cause, 0)).unwrap_or_default();
-        if Self::is_told(core)
+        if Self::is_traced(core)
             && let changes @ [_, ..] = &*self.unsynced_changes(host)
         {
             let text = describe(changes, &survivors);

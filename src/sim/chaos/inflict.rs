@@ -4,50 +4,50 @@
 
 use std::time::Duration;
 
-use super::{Allowance, DiskFault, Harm, Kind, Point, Step};
+use super::{ChaosRule, DiskFault, Kind, Point, Step, StepFault};
 use crate::clock;
 use crate::runtime::observe::{Cause, HostEventKind};
 use crate::runtime::scope::Scope;
 use crate::runtime::task::{Queue, Start};
 use crate::runtime::{Core, current};
 use crate::sim::fault::Undo;
-use crate::sim::network::{HostId, Mishap};
+use crate::sim::network::{HostId, SendFault};
 use crate::sim::world::{Status, World};
 use crate::util::Rng;
 
-struct Infliction<'a> {
+struct Injection<'a> {
     world: &'a World,
     core: &'a Core,
     point: Point<'a>,
     point_name: u64,
-    allowance: &'a Allowance,
+    rule: &'a ChaosRule,
     rng: Rng,
     /// How long the fault lasts.
     span: Duration,
 }
 
-/// `allowances` are those that allow `kind` here. Returns what happens to the point's own step.
+/// `rules` are those that allow `kind` here. Returns what happens to the point's own step.
 pub(super) fn inflict(
     world: &World,
     core: &Core,
     (point, point_name): (Point<'_>, u64),
     (kind, detail): (Kind, u32),
-    allowances: &[Allowance],
-) -> Option<Harm> {
+    rules: &[ChaosRule],
+) -> Option<StepFault> {
     let mut rng = Rng(detail.into());
-    let allowance = rng.pick_from(allowances.iter());
-    let span = any_span(&mut rng, allowance.faults.longest_time());
-    let mut fault = Infliction { world, core, point, point_name, allowance, rng, span };
+    let rule = rng.pick_from(rules.iter());
+    let span = any_span(&mut rng, rule.faults.longest_time());
+    let mut fault = Injection { world, core, point, point_name, rule, rng, span };
     match kind {
-        Kind::Delay => return Some(Harm::Send(fault.delay())),
-        Kind::Datagram => return Some(Harm::Send(fault.harm_datagram())),
+        Kind::Delay => return Some(StepFault::Send(fault.delay())),
+        Kind::Datagram => return Some(StepFault::Send(fault.harm_datagram())),
         Kind::Partition => fault.partition(),
         Kind::Reset => fault.reset(),
         Kind::Kill => fault.take_down(Status::Killed, "was killed"),
         Kind::Power => fault.take_down(Status::Unpowered, "lost power"),
         Kind::Pause => fault.pause(),
         Kind::Clock => fault.step_clock(),
-        Kind::Disk => return fault.fail_disk().map(Harm::Disk),
+        Kind::Disk => return fault.fail_disk().map(StepFault::Disk),
     }
     None
 }
@@ -69,12 +69,12 @@ fn any_span(rng: &mut Rng, longest: Duration) -> Duration {
     })
 }
 
-impl Infliction<'_> {
+impl Injection<'_> {
     /// Mostly a host that takes part in the step, since that step is what the point was chosen for.
     fn victim(&mut self, is_fit: impl Fn(HostId) -> bool) -> Option<HostId> {
-        let is_fit = |host: &HostId| self.allowance.has(*host) && is_fit(*host);
+        let is_fit = |host: &HostId| self.rule.has(*host) && is_fit(*host);
         let (own, peer) = (Some(self.point.host).filter(is_fit), self.point.peer().filter(is_fit));
-        let all = Vec::from_iter(self.allowance.hosts.iter().copied().filter(is_fit));
+        let all = Vec::from_iter(self.rule.hosts.iter().copied().filter(is_fit));
         let any = (!all.is_empty()).then(|| *self.rng.pick_from(all.iter()));
         match self.rng.up_to(7) {
             0 => any,
@@ -130,7 +130,7 @@ impl Infliction<'_> {
         let Some(host) = self.victim(|host| !faults.borrow().is_stepping_clock_of(host)) else {
             return self.tell(|| "a clock was left as it was".to_owned());
         };
-        let size = any_span(&mut self.rng, self.allowance.faults.longest_time());
+        let size = any_span(&mut self.rng, self.rule.faults.longest_time());
         let (way, sign) = self.rng.pick(&[("forwards", 1), ("back", -1)]);
         let (name, millis) = (self.world.name(host), sign * size.as_millis() as i64);
         self.tell(|| {
@@ -144,16 +144,16 @@ impl Infliction<'_> {
         self.end_in_time(Undo::StepBack { host, millis });
     }
 
-    /// One side has only hosts of the allowance, so that every link that is cut is theirs.
+    /// One side has only hosts of the rule, so that every link that is cut is theirs.
     fn partition(&mut self) {
         let Some(host) = self.victim(|_| true) else { return };
         let count = self.world.machines.borrow().len() as u32;
         let (mut near, mut far) = (vec![host], Vec::from_iter((0..count).map(HostId)));
         far.retain(|other| *other != host);
-        let (everybody, allowance) = (far.clone(), self.allowance);
+        let (everybody, rule) = (far.clone(), self.rule);
         match self.rng.up_to(7) {
             // Its clients still reach it, as they do a leader that has been deposed.
-            0..=2 => far.retain(|other| allowance.has(*other)),
+            0..=2 => far.retain(|other| rule.has(*other)),
             3 | 4 => {}
             5 => {
                 let ends = [Some(self.point.host), self.point.peer()];
@@ -161,10 +161,8 @@ impl Infliction<'_> {
                 far = vec![other.unwrap_or_else(|| *self.rng.pick_from(far.iter()))];
             }
             _ => {
-                near.extend(
-                    far.extract_if(.., |other| allowance.has(*other) && self.rng.chance(0.3)),
-                );
-                far.retain(|other| allowance.has(*other) || self.rng.chance(0.5));
+                near.extend(far.extract_if(.., |other| rule.has(*other) && self.rng.chance(0.3)));
+                far.retain(|other| rule.has(*other) || self.rng.chance(0.5));
             }
         }
         if far.is_empty() {
@@ -186,12 +184,12 @@ impl Infliction<'_> {
     }
 
     fn reset(&mut self) {
-        let (from, allowance) = (self.point.host, self.allowance);
+        let (from, rule) = (self.point.host, self.rule);
         let chosen = match self.point.step {
             Step::Send(send) => Some((send.socket, from, send.to)),
             _ => {
                 let mut all = Vec::from_iter(self.world.network.borrow().connections());
-                all.retain(|(_, from, to)| allowance.has(*from) || allowance.has(*to));
+                all.retain(|(_, from, to)| rule.has(*from) || rule.has(*to));
                 (!all.is_empty()).then(|| *self.rng.pick_from(all.iter()))
             }
         };
@@ -205,18 +203,18 @@ impl Infliction<'_> {
         self.world.network(self.core).reset(socket);
     }
 
-    fn delay(&mut self) -> Mishap {
+    fn delay(&mut self) -> SendFault {
         self.tell_of_send(|| format!("was delayed by {:?}", self.span));
         let delay = self.world.network.borrow_mut().wire.delay();
         self.end_in_time(Undo::Unblock(delay));
-        Mishap::Held(delay)
+        SendFault::Held(delay)
     }
 
-    fn harm_datagram(&mut self) -> Mishap {
+    fn harm_datagram(&mut self) -> SendFault {
         match self.rng.up_to(2) {
             0 => {
                 self.tell_of_send(|| "was lost".to_owned());
-                Mishap::Lost
+                SendFault::Lost
             }
             1 => self.delay(),
             _ => {
@@ -225,7 +223,7 @@ impl Infliction<'_> {
                 });
                 let delay = self.world.network.borrow_mut().wire.delay();
                 self.end_in_time(Undo::Unblock(delay));
-                Mishap::Duplicated(delay)
+                SendFault::Duplicated(delay)
             }
         }
     }
@@ -233,7 +231,7 @@ impl Infliction<'_> {
     /// Starts the task that ends the fault, which belongs to no host.
     fn end_in_time(&self, undo: Undo) {
         let (core, fault) = (self.core, self.world.begin_fault(undo));
-        let (id, site, now) = (fault.id, self.allowance.site, core.clock.latest());
+        let (id, site, now) = (fault.id, self.rule.site, core.clock.latest());
         let end = clock::after(now, self.span);
         let mut wait = core.timers.start(core, Cause::Timer, site, now, end);
         let task = async move {
@@ -242,7 +240,7 @@ impl Infliction<'_> {
         };
         let timer = Scope::leave(|| core.tasks.spawn(task, site, Start::Queued(Queue::Microtask)));
         if let Some(fault) = self.world.faults.borrow_mut().by_id.get_mut(&id) {
-            fault.origin = Some((self.allowance.id, timer.abort_handle()));
+            fault.origin = Some((self.rule.id, timer.abort_handle()));
         }
     }
 

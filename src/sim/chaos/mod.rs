@@ -11,7 +11,7 @@ pub(super) use disk::{DiskFault, DiskStep};
 
 use super::Faults;
 use super::fault::FaultId;
-use super::network::{HostId, Mishap, SocketId};
+use super::network::{HostId, SendFault, SocketId};
 use super::world::{Status, World};
 use crate::runtime::observe::Site;
 use crate::runtime::{Core, FaultPoint};
@@ -71,8 +71,8 @@ enum Step<'a> {
 }
 
 /// What a fault does to the very step that it comes before.
-enum Harm {
-    Send(Mishap),
+enum StepFault {
+    Send(SendFault),
     Disk(DiskFault),
 }
 
@@ -117,7 +117,7 @@ impl Point<'_> {
 
 /// One call of [`chaos`](super::chaos()).
 #[derive(Clone)]
-struct Allowance {
+struct ChaosRule {
     id: FaultId,
     /// Sorted.
     hosts: std::rc::Rc<[HostId]>,
@@ -125,7 +125,7 @@ struct Allowance {
     site: Site,
 }
 
-impl Allowance {
+impl ChaosRule {
     fn has(&self, host: HostId) -> bool {
         self.hosts.binary_search(&host).is_ok()
     }
@@ -133,7 +133,7 @@ impl Allowance {
 
 #[derive(Default)]
 pub(super) struct Chaos {
-    allowances: Vec<Allowance>,
+    rules: Vec<ChaosRule>,
     /// How many points of each series there have been.
     counts: Map<u64, u32>,
     /// The hosts that have been stopped, and may be still.
@@ -143,7 +143,7 @@ pub(super) struct Chaos {
 impl Chaos {
     #[inline]
     pub(super) fn is_in_force(&self) -> bool {
-        !self.allowances.is_empty()
+        !self.rules.is_empty()
     }
 
     pub(super) fn allow(
@@ -155,11 +155,11 @@ impl Chaos {
     ) {
         hosts.sort_unstable();
         hosts.dedup();
-        self.allowances.push(Allowance { id, hosts: hosts.into(), faults, site });
+        self.rules.push(ChaosRule { id, hosts: hosts.into(), faults, site });
     }
 
     pub(super) fn withdraw(&mut self, id: FaultId) {
-        self.allowances.retain(|allowance| allowance.id != id);
+        self.rules.retain(|rule| rule.id != id);
     }
 
     /// Counts a point of a series, and returns its name.
@@ -176,8 +176,8 @@ impl Chaos {
 }
 
 /// What becomes of an operation.
-pub(super) enum Fate {
-    Goes(Option<Mishap>),
+pub(super) enum SendOutcome {
+    Goes(Option<SendFault>),
     /// Its host has been stopped just before it, so it does not happen, or not yet.
     Stopped,
 }
@@ -188,61 +188,59 @@ impl World {
     }
 
     /// Only an exploration asks.
-    pub(super) fn before_send(&self, core: &Core, host: HostId, send: Send<'_>) -> Fate {
+    pub(super) fn before_send(&self, core: &Core, host: HostId, send: Send<'_>) -> SendOutcome {
         match self.offer_faults(core, Point { host, step: Step::Send(send) }) {
-            _ if self.is_caller_stopped() => Fate::Stopped,
-            Some(Harm::Send(mishap)) => Fate::Goes(Some(mishap)),
-            _ => Fate::Goes(self.vary(core, host, send)),
+            _ if self.is_caller_stopped() => SendOutcome::Stopped,
+            Some(StepFault::Send(fault)) => SendOutcome::Goes(Some(fault)),
+            _ => SendOutcome::Goes(self.vary(core, host, send)),
         }
     }
 
-    fn offer_faults(&self, core: &Core, point: Point<'_>) -> Option<Harm> {
+    fn offer_faults(&self, core: &Core, point: Point<'_>) -> Option<StepFault> {
         let hook = core.schedule_hook().filter(|_| self.chaos.borrow().is_in_force())?;
         let name = {
             let chaos = &mut *self.chaos.borrow_mut();
             chaos.stopped.retain(|host| !self.is_running(*host));
             chaos.name_next(point.series())
         };
-        let kinds_of = |allowance: &Allowance| self.possible_kinds(allowance, point);
-        let kinds = self.chaos.borrow().allowances.iter().fold(0, |all, it| all | kinds_of(it));
+        let kinds_of = |rule: &ChaosRule| self.possible_kinds(rule, point);
+        let kinds = self.chaos.borrow().rules.iter().fold(0, |all, it| all | kinds_of(it));
         let offer = FaultPoint { name, class: point.class(), kinds, is_likely: false };
         let (kind, detail) = hook.choose_fault(offer)?;
         let kind = Kind::ALL[kind];
-        let allows = |allowance: &&Allowance| kinds_of(allowance) & kind.bit() != 0;
-        let allowances =
-            Vec::from_iter(self.chaos.borrow().allowances.iter().filter(allows).cloned());
-        inflict::inflict(self, core, (point, name), (kind, detail), &allowances)
+        let allows = |rule: &&ChaosRule| kinds_of(rule) & kind.bit() != 0;
+        let rules = Vec::from_iter(self.chaos.borrow().rules.iter().filter(allows).cloned());
+        inflict::inflict(self, core, (point, name), (kind, detail), &rules)
     }
 
     fn is_running(&self, host: HostId) -> bool {
         self.machine(host, |machine| machine.status == Status::Up) && !self.is_paused(host)
     }
 
-    fn possible_kinds(&self, allowance: &Allowance, point: Point<'_>) -> u16 {
+    fn possible_kinds(&self, rule: &ChaosRule, point: Point<'_>) -> u16 {
         let chaos = self.chaos.borrow();
-        let down = chaos.stopped.iter().filter(|host| allowance.has(**host)).count();
-        let stoppable = allowance.hosts.len() - usize::from(allowance.has(HostId::BODY));
+        let down = chaos.stopped.iter().filter(|host| rule.has(**host)).count();
+        let stoppable = rule.hosts.len() - usize::from(rule.has(HostId::BODY));
         let mut kinds = Kind::Clock.bit();
-        if down < allowance.faults.most_down().min(stoppable) {
+        if down < rule.faults.most_down().min(stoppable) {
             kinds |= STOPS;
         }
         if self.machines.borrow().len() > 1 {
             kinds |= Kind::Partition.bit();
         }
-        let is_its_link =
-            point.peer().is_some_and(|peer| allowance.has(peer) || allowance.has(point.host));
+        let is_its_link = point.peer().is_some_and(|peer| rule.has(peer) || rule.has(point.host));
         match point.step {
             Step::Send(send) if is_its_link => {
                 kinds |= Kind::Delay.bit()
                     | if send.is_datagram { Kind::Datagram } else { Kind::Reset }.bit();
             }
-            Step::Disk(step) if step.can_fail() && allowance.has(point.host) => {
+            Step::Disk(step) if step.can_fail() && rule.has(point.host) => {
                 kinds |= Kind::Disk.bit();
             }
             // An idle connection may be reset too.
             Step::Poll(_) if self.network.borrow().has_had_streams() => kinds |= Kind::Reset.bit(),
             _ => {}
         }
-        kinds & allowance.faults.kinds
+        kinds & rule.faults.kinds
     }
 }

@@ -5,13 +5,13 @@ use std::panic::Location;
 use super::Send;
 use crate::clock::{self, MICROSECOND};
 use crate::runtime::{Choice, Core};
-use crate::sim::network::{HostId, Mishap};
+use crate::sim::network::{HostId, SendFault};
 use crate::sim::world::World;
 
 impl World {
     /// A stream's bytes may arrive in two pieces. Anything may take a little longer, which also
     /// joins one write to the next.
-    pub(super) fn vary(&self, core: &Core, from: HostId, send: Send<'_>) -> Option<Mishap> {
+    pub(super) fn vary(&self, core: &Core, from: HostId, send: Send<'_>) -> Option<SendFault> {
         let (name, what) = (self.name(from), || self.describe_send(from, send));
         let choose = |kind, count, words: &dyn Fn(u64) -> String| {
             let choice =
@@ -28,7 +28,7 @@ impl World {
         if !send.is_datagram
             && let Some(number) = choose("split", send.length as u64 + 1, &split)
         {
-            return Some(Mishap::Late { from_byte: number as usize - 1, by: MICROSECOND });
+            return Some(SendFault::Late { from_byte: number as usize - 1, by: MICROSECOND });
         }
         let spare = if from == send.to { 0 } else { self.spare_latency.get() / MICROSECOND };
         let late = |micros| {
@@ -36,7 +36,7 @@ impl World {
         };
         let by = choose("latency", spare as u64 + 1, &late)? as i64 * MICROSECOND;
         self.spare_latency.set(self.spare_latency.get() - by);
-        Some(Mishap::Late { from_byte: 0, by })
+        Some(SendFault::Late { from_byte: 0, by })
     }
 
     pub(super) fn describe_send(&self, from: HostId, send: Send<'_>) -> String {

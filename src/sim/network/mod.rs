@@ -32,7 +32,7 @@ impl SocketId {
 
 /// How one send departs from the usual.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mishap {
+pub(crate) enum SendFault {
     /// The bytes from this one on take so much longer. What is sent later stays behind them.
     Late {
         from_byte: usize,
@@ -70,7 +70,7 @@ struct Socket {
     has_port: bool,
     error: Option<Errno>,
     watch: Option<Watch>,
-    /// Whether it is in [`Sockets::changed`].
+    /// Whether the socket is in [`Sockets::changed`].
     has_changed: bool,
     kind: Kind,
 }
@@ -155,7 +155,7 @@ pub(crate) struct Network {
     sockets: Sockets,
     ports: ports::Ports,
     /// Reports for the sockets that went down with their hosts, which other hosts' tasks may hold.
-    farewells: Vec<Report>,
+    closed_reports: Vec<Report>,
     has_had_streams: bool,
 }
 
@@ -271,7 +271,7 @@ impl Network {
         let watch = interest.contains(&true).then_some(Watch { key, interest, trigger });
         match self.sockets.find(id) {
             Some(socket) => socket.watch = watch,
-            None => self.farewells.extend(watch.map(farewell)),
+            None => self.closed_reports.extend(watch.map(closed_report)),
         }
         self.sockets.touch(id);
     }
@@ -284,7 +284,7 @@ impl Network {
     /// Whether a poll may have anything to report although no packet is due.
     #[inline]
     pub(super) fn has_changes(&self) -> bool {
-        !self.sockets.changed.is_empty() || !self.farewells.is_empty()
+        !self.sockets.changed.is_empty() || !self.closed_reports.is_empty()
     }
 
     /// Appends a report for each watched socket that is ready.
@@ -306,7 +306,7 @@ impl Network {
             socket.has_changed = watch.is_some_and(|watch| watch.trigger == Trigger::Level);
             socket.has_changed
         });
-        reports.append(&mut self.farewells);
+        reports.append(&mut self.closed_reports);
     }
 
     /// Takes the next packet that has arrived. The caller passes it to [`Self::deliver`].
@@ -337,7 +337,7 @@ impl Network {
 
     /// With `aborts` a connection is reset, as with a linger time of zero.
     pub(crate) fn close(&mut self, id: SocketId, aborts: bool) {
-        self.say_goodbye(id, aborts);
+        self.notify_peers_of_close(id, aborts);
         self.remove(id);
     }
 
@@ -354,12 +354,12 @@ impl Network {
     pub(super) fn close_host(&mut self, host: HostId, has_power: bool) {
         let own = self.sockets.table.iter().filter(|(_, socket)| socket.host == host);
         for (id, watch) in Vec::from_iter(own.map(|(_, socket)| (socket.id, socket.watch))) {
-            self.farewells.extend(watch.map(farewell));
+            self.closed_reports.extend(watch.map(closed_report));
             if has_power { self.close(id, false) } else { self.remove(id) }
         }
     }
 }
 
-fn farewell(watch: Watch) -> Report {
+fn closed_report(watch: Watch) -> Report {
     Report { key: watch.key, ready: [true; 2], is_urgent: false }
 }

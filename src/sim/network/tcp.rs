@@ -8,7 +8,9 @@ use rustix::io::Errno;
 
 use super::address::seen_by;
 use super::wire::Flag;
-use super::{BlockId, HostId, Kind, Mishap, Network, Packet, Payload, Protocol, SocketId, Sockets};
+use super::{
+    BlockId, HostId, Kind, Network, Packet, Payload, Protocol, SendFault, SocketId, Sockets,
+};
 use crate::clock::Tick;
 use crate::sys::Conditions;
 
@@ -224,7 +226,7 @@ impl Network {
         &mut self,
         id: SocketId,
         data: &[io::IoSlice<'_>],
-        mishap: Option<Mishap>,
+        fault: Option<SendFault>,
     ) -> io::Result<usize> {
         self.sockets.get(id)?.take_error()?;
         let stream = self.sockets.stream(id)?;
@@ -242,7 +244,7 @@ impl Network {
         stream.unread_by_peer += count;
         let (peer, start) = (stream.peer, stream.written);
         stream.written += count as u64;
-        if let Some(Mishap::Held(delay)) = mishap {
+        if let Some(SendFault::Held(delay)) = fault {
             stream.held_by = Some(delay);
         }
         if let Ok(reader) = self.sockets.stream(peer)
@@ -255,7 +257,7 @@ impl Network {
             }
         }
         let mut lateness = 0;
-        if let Some(Mishap::Late { from_byte, by }) = mishap {
+        if let Some(SendFault::Late { from_byte, by }) = fault {
             self.send_segment(id, Flag::Data, Some(start + from_byte as u64), 0);
             lateness = by;
         }
@@ -297,7 +299,7 @@ impl Network {
     }
 
     /// Tells the peers of a socket that is about to be closed.
-    pub(super) fn say_goodbye(&mut self, id: SocketId, aborts: bool) {
+    pub(super) fn notify_peers_of_close(&mut self, id: SocketId, aborts: bool) {
         let Some(socket) = self.sockets.find(id) else { return };
         match &mut socket.kind {
             Kind::Stream(stream) if matches!(stream.state, State::Connecting | State::Reset) => {}

@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use rustix::io::Errno;
 
 use super::address::seen_by;
-use super::{HostId, Kind, Mishap, Network, Packet, Payload, Protocol, Socket, SocketId};
+use super::{HostId, Kind, Network, Packet, Payload, Protocol, SendFault, Socket, SocketId};
 use crate::clock::Tick;
 use crate::sys::Conditions;
 
@@ -60,7 +60,7 @@ impl Network {
         id: SocketId,
         data: &[u8],
         target: Option<SocketAddr>,
-        mishap: Option<Mishap>,
+        fault: Option<SendFault>,
     ) -> io::Result<usize> {
         let target =
             target.or(self.sockets.get(id)?.datagrams()?.peer).ok_or(Errno::DESTADDRREQ)?;
@@ -79,15 +79,15 @@ impl Network {
         late.retain(|(_, arrival)| *arrival > self.now);
         let ahead = late.iter().filter(|(host, _)| *host == to).map(|(_, arrival)| *arrival);
         let mut arrival = ahead.fold(self.wire.arrival(self.now, from, to), Tick::max);
-        match mishap {
+        match fault {
             None => {}
-            Some(Mishap::Lost) => return Ok(data.len()),
-            Some(Mishap::Late { by, .. }) => {
+            Some(SendFault::Lost) => return Ok(data.len()),
+            Some(SendFault::Late { by, .. }) => {
                 arrival = arrival.saturating_add(by);
                 late.push((to, arrival));
             }
-            Some(Mishap::Held(delay)) => packet.held_by = Some(delay),
-            Some(Mishap::Duplicated(delay)) => {
+            Some(SendFault::Held(delay)) => packet.held_by = Some(delay),
+            Some(SendFault::Duplicated(delay)) => {
                 self.wire.send(arrival, packet.clone());
                 packet.held_by = Some(delay);
             }

@@ -3,7 +3,7 @@
 //! A test that asks to be explored has agreed to lost time and to a virtual clock. One on which
 //! exploration is imposed has not, and may rely on neither happening.
 
-use super::control::{Pace, RunHistory};
+use super::control::{ClockMode, RunHistory};
 use super::schedule::{Action, Departure};
 use super::session::{Plan, Run, Session};
 use super::shrink;
@@ -67,8 +67,8 @@ impl FalseAlarms {
 
     /// What a passing report must say of the failures that were set aside, if there were any.
     pub(super) fn caveat(&self, history: &RunHistory) -> Option<&'static str> {
-        self.has_dismissed.then_some(match history.pace {
-            Pace::Real => {
+        self.has_dismissed.then_some(match history.clock_mode {
+            ClockMode::Real => {
                 "It fails on virtual time, as a test may that waits for a thread or needs the real \
                  date. So it ran on real time, and only the order of its tasks was varied"
             }
@@ -96,14 +96,14 @@ fn without_delays(departures: &[Departure], instead: Option<Action>) -> Vec<Depa
 
 /// Whether the run passes if it waits for a signal, which from then on all runs do.
 fn has_outrun_a_signal(session: &mut Session<'_>, failed: &Run) -> bool {
-    if !failed.has_awaited_signal || session.history.pace != Pace::Virtual {
+    if !failed.has_awaited_signal || session.history.clock_mode != ClockMode::Virtual {
         return false;
     }
-    session.history.pace = Pace::AwaitsSignals;
+    session.history.clock_mode = ClockMode::AwaitsSignals;
     let again = session.run(Plan::script(&failed.departures));
     let has_outrun = again.failures.first().is_none() && again.signals > 0;
     if !has_outrun {
-        session.history.pace = Pace::Virtual;
+        session.history.clock_mode = ClockMode::Virtual;
     }
     has_outrun
 }
@@ -113,7 +113,8 @@ fn needs_real_time(session: &mut Session<'_>, failed: &Run) -> bool {
     let history = &session.history;
     // Without timers, a deadlock has had as long to end as it would on real time.
     let is_timeless = failed.failures.has(Kind::Deadlock) && history.known_timers() == 0;
-    let may_switch = session.test.options.may_need_real_time() && history.pace != Pace::Real;
+    let may_switch =
+        session.test.options.may_need_real_time() && history.clock_mode != ClockMode::Real;
     if !may_switch || is_timeless || failed.failures.has(Kind::Overdue) {
         return false;
     }
@@ -125,7 +126,7 @@ fn needs_real_time(session: &mut Session<'_>, failed: &Run) -> bool {
     let time_limit =
         Some(began.elapsed().saturating_add(session.test.options.stall).saturating_mul(2));
     let mut afresh = Box::new(RunHistory::new(session.history.seed));
-    afresh.pace = Pace::Real;
+    afresh.clock_mode = ClockMode::Real;
     let virtual_history = std::mem::replace(&mut session.history, afresh);
     let passes = session.run(Plan { time_limit, ..Plan::script(&[]) }).failures.first().is_none();
     if !passes {

@@ -3,7 +3,7 @@
 //! Most bugs need one to three faults, of one or two kinds, at particular steps. So each run draws
 //! a few kinds, a number of faults, and a way to spread them over the run.
 
-use super::census::Tally;
+use super::point_counts::Tally;
 use crate::runtime::FaultPoint;
 use crate::util::{Map, Rng};
 
@@ -30,7 +30,7 @@ struct Class {
 
 /// What the runs so far have shown of the points at which a fault is possible.
 #[derive(Default)]
-pub(super) struct FaultCensus {
+pub(super) struct FaultCounts {
     classes: Map<u64, Class>,
     points: Tally,
     /// For each kind, the weight of its points by each spread.
@@ -46,7 +46,7 @@ fn bits(set: u16) -> impl Iterator<Item = usize> + Clone {
     (0..KINDS).filter(move |bit| set >> bit & 1 == 1)
 }
 
-impl FaultCensus {
+impl FaultCounts {
     /// Whether the test lets faults be inflicted.
     pub(super) fn has_chaos(&self) -> bool {
         self.kinds != 0
@@ -101,11 +101,11 @@ pub(super) struct FaultPlan {
 }
 
 impl FaultPlan {
-    pub(super) fn new(rng: &mut Rng, census: &FaultCensus) -> Self {
+    pub(super) fn new(rng: &mut Rng, point_counts: &FaultCounts) -> Self {
         let mut kinds = 0;
-        if census.has_chaos() {
+        if point_counts.has_chaos() {
             for _ in 0..rng.pick(&[1, 1, 1, 2, 2, 3, 4, 12]) {
-                kinds |= 1 << rng.pick_from(bits(census.kinds));
+                kinds |= 1 << rng.pick_from(bits(point_counts.kinds));
             }
         }
         let count = rng.pick(&[1.0, 1.5, 2.0, 2.0, 3.0, 3.0, 4.0, 6.0]);
@@ -123,7 +123,7 @@ impl FaultPlan {
         &mut self,
         rng: &mut Rng,
         (point, weights): (FaultPoint, [f64; SPREADS.len()]),
-        census: &FaultCensus,
+        point_counts: &FaultCounts,
     ) -> Option<usize> {
         let (possible, spread) = (point.kinds & self.kinds, self.spread as usize);
         self.countdown = self.countdown.map(|left| left.saturating_sub(1));
@@ -131,11 +131,11 @@ impl FaultPlan {
             rng.pick_from(bits(possible))
         } else {
             let share =
-                |kind: usize| weights[spread] / census.weights[kind][spread].usual().max(1.0);
+                |kind: usize| weights[spread] / point_counts.weights[kind][spread].usual().max(1.0);
             bits(possible).find(|kind| rng.chance((self.each * share(*kind)).min(0.5)))?
         };
         // The next step and the far end of the run are about as likely.
-        let scale = 1 << rng.up_to((census.points.usual() as u64).max(1).ilog2().into());
+        let scale = 1 << rng.up_to((point_counts.points.usual() as u64).max(1).ilog2().into());
         self.countdown = rng.chance(self.follow_up).then(|| 1 + rng.up_to(scale));
         Some(kind)
     }

@@ -1,10 +1,10 @@
 //! Looks for a schedule under which a test fails.
 
-mod census;
 mod control;
 mod false_alarms;
 #[cfg(feature = "sim")]
 mod faults;
+mod point_counts;
 mod repeats;
 mod replay;
 mod report;
@@ -15,7 +15,7 @@ mod steps;
 mod strategy;
 mod tree;
 
-use control::Pace;
+use control::ClockMode;
 use false_alarms::{FalseAlarms, Ruling};
 use repeats::Repeats;
 pub(super) use replay::is_asked_to_replay;
@@ -55,7 +55,7 @@ fn search(session: &mut Session<'_>, identity: u32) -> Outcome<()> {
     let (mut tree, mut known_timers) = (Tree::whole(most), 0);
     let (mut number, mut is_exhausted) = (0, false);
     while number < most {
-        let is_virtual = session.history.pace != Pace::Real;
+        let is_virtual = session.history.clock_mode != ClockMode::Real;
         let is_repeat = is_exhausted || is_virtual && most - number <= repeats.reserved();
         let repeat = if is_repeat { repeats.run_next(session) } else { None };
         if is_exhausted && repeat.is_none() {
@@ -107,12 +107,12 @@ fn run_next(session: &mut Session<'_>, tree: &mut Tree, number: usize) -> Run {
         _ if number == 1 => Search::Exhaustive,
         Some(search) => search,
         // A simulation's faults are placed only at random.
-        None if session.history.census.has_chaos() => Search::Random,
+        None if session.history.point_counts.has_chaos() => Search::Random,
         None => blend(number, tree),
     };
     let run = match search {
         Search::Pct => {
-            let pct = Pct::new(rng, &session.history.census);
+            let pct = Pct::new(rng, &session.history.point_counts);
             Some(session.run(Plan::new(Strategy::Pct(pct))))
         }
         Search::Exhaustive => tree.run_next(session),
@@ -120,7 +120,7 @@ fn run_next(session: &mut Session<'_>, tree: &mut Tree, number: usize) -> Run {
     };
     // An exhaustive search that could only sample some choice goes on at random.
     run.unwrap_or_else(|| {
-        let random = Random::new(rng).unless_faults_suffice(&session.history.census, 0.75);
+        let random = Random::new(rng).unless_faults_suffice(&session.history.point_counts, 0.75);
         session.run(Plan::new(Strategy::Random(random)))
     })
 }
@@ -187,10 +187,10 @@ fn repeat(session: &mut Session<'_>, replay: Replay) -> Outcome<()> {
         runs += 1;
         let run = session.run(Plan { is_reported: true, ..Plan::script(&replay.departures) });
         // The value does not say whether the search had to fall back on real time.
-        let may_be_real =
-            session.test.options.may_need_real_time() && session.history.pace != Pace::Real;
+        let may_be_real = session.test.options.may_need_real_time()
+            && session.history.clock_mode != ClockMode::Real;
         if may_be_real && !replay.fits(&run) && run.failures.first().is_some() {
-            session.history.pace = Pace::Real;
+            session.history.clock_mode = ClockMode::Real;
             runs = 0;
         } else if run.failures.first().is_some() || runs == ATTEMPTS {
             return report::replayed(&replay, run, runs);

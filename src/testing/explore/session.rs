@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::control::{Controller, Pace, RunHistory};
+use super::control::{ClockMode, Controller, RunHistory};
 use super::schedule::{Departure, Tag};
 use super::steps::Steps;
 use super::strategy::Strategy;
@@ -174,7 +174,7 @@ fn run_here(
     let hurried = plan.time_limit.map(|limit| test.with_time_limit(limit));
     let test = hurried.as_ref().unwrap_or(test);
     let trial = Trial::new(test, if is_shown { Purpose::Show } else { Purpose::Search });
-    let (clock, is_virtual) = (&trial.core().clock, history.pace != Pace::Real);
+    let (clock, is_virtual) = (&trial.core().clock, history.clock_mode != ClockMode::Real);
     if !is_virtual && clock.imposed.take() == Some(false) {
         clock.resume();
     }

@@ -161,7 +161,7 @@ impl Shrinker<'_, '_> {
         let mut rng = Rng(self.session.history.seed);
         while self.len() > FEW && self.budget > 0 {
             let random = Random::sparing(Rng(rng.next()));
-            let random = random.unless_faults_suffice(&self.session.history.census, 1.0);
+            let random = random.unless_faults_suffice(&self.session.history.point_counts, 1.0);
             let run = self.session.run(Plan::new(Strategy::Random(random)));
             if self.consider(run, self.len() - 1) {
                 self.remove_departures();

@@ -17,7 +17,7 @@ pub(super) enum Act {
     Spawn(u64, Site),
     Poll(u64, Site),
     Fire(Cause, Site),
-    /// A pool job does its work, or lands.
+    /// A pool job does its work, or is delivered.
     Job(Site),
     Panic,
     End,

@@ -2,9 +2,9 @@
 
 use std::mem::discriminant;
 
-use super::census::{Census, Share};
 #[cfg(feature = "sim")]
-use super::faults::{FaultCensus, FaultPlan};
+use super::faults::{FaultCounts, FaultPlan};
+use super::point_counts::{PointCounts, Share};
 use super::schedule::{Action, Departure, Point, Question, Tag};
 #[cfg(feature = "sim")]
 use crate::runtime::FaultPoint;
@@ -29,9 +29,9 @@ impl Strategy {
         &mut self,
         point: &Point<'_>,
         tag: impl Fn() -> Tag,
-        census: &mut Census,
+        point_counts: &mut PointCounts,
     ) -> Option<Action> {
-        let share = (!point.menu.actions.is_empty()).then(|| census.count(point));
+        let share = (!point.menu.actions.is_empty()).then(|| point_counts.count(point));
         match self {
             Self::Script(departures) => {
                 let at = departures.binary_search_by_key(&tag(), |it| it.point).ok()?;
@@ -49,9 +49,9 @@ impl Strategy {
         &mut self,
         point: FaultPoint,
         tag: Tag,
-        census: &mut FaultCensus,
+        point_counts: &mut FaultCounts,
     ) -> Option<(u8, u32)> {
-        let weights = (!point.is_likely).then(|| census.count(point));
+        let weights = (!point.is_likely).then(|| point_counts.count(point));
         let (kind, detail) = match self {
             Self::Script(departures) => {
                 let at = departures.binary_search_by_key(&tag, |it| it.point).ok()?;
@@ -60,15 +60,15 @@ impl Strategy {
                     .then_some((kind, detail))?
             }
             Self::Random(Random { rng, faults, .. }) if !point.is_likely => {
-                let plan = faults.get_or_insert_with(|| FaultPlan::new(rng, census));
-                (plan.choose(rng, (point, weights?), census)? as u8, rng.next() as u32)
+                let plan = faults.get_or_insert_with(|| FaultPlan::new(rng, point_counts));
+                (plan.choose(rng, (point, weights?), point_counts)? as u8, rng.next() as u32)
             }
             Self::Random(Random { rng, .. }) | Self::Pct(Pct { rng, .. }) => {
                 let is_taken = point.is_likely && rng.chance(0.5);
                 is_taken.then(|| (point.kinds.trailing_zeros() as u8, rng.next() as u32))?
             }
         };
-        census.begin_stretch();
+        point_counts.begin_stretch();
         Some((kind, detail))
     }
 }
@@ -110,37 +110,37 @@ fn let_go_first(winner: Tag, point: &Point<'_>) -> Option<Action> {
 
 /// How one run answers one question.
 #[derive(Clone, Copy)]
-enum Temper {
+enum Policy {
     /// About so many departures in all.
     Few(f64),
     /// A departure at this share of the points.
     Rate(f64),
     /// An even choice at every point.
     Even,
-    /// Each step of a task draws a ticket, keeps it until it has run, and the highest goes next.
+    /// Each step of a task draws a priority, keeps that until it has run, and the highest goes next.
     /// So a step is often left far behind, however many other tasks are busy.
-    Tickets,
+    Priorities,
     /// Half the tasks are held back before their last step, which mostly undoes or completes what
     /// they began. So many are in the middle of their work at once.
     LastSteps,
 }
 
-/// Each run has its own temper for each question. Most bugs need a few departures and are hidden by
+/// Each run has its own policy for each question. Most bugs need a few departures and are hidden by
 /// many, and some are the other way round.
 pub(super) struct Random {
     rng: Rng,
-    tempers: [Temper; Question::COUNT],
+    policies: [Policy; Question::COUNT],
     /// Decides how departures are shared out, and which groups of choices are turned on.
     salt: u64,
-    tickets: Vec<(Tag, u64)>,
+    priorities: Vec<(Tag, u64)>,
     #[cfg(feature = "sim")]
     faults: Option<FaultPlan>,
 }
 
 impl Random {
     pub(super) fn new(mut rng: Rng) -> Self {
-        use Temper::{Even, Few, LastSteps, Rate, Tickets};
-        let tempers = [
+        use Policy::{Even, Few, LastSteps, Priorities, Rate};
+        let policies = [
             Few(rng.pick(&[0.0, 1.0, 1.0, 1.5, 2.0, 3.0, 6.0])),
             rng.pick(&[
                 Few(0.0),
@@ -149,10 +149,10 @@ impl Random {
                 Few(5.0),
                 Even,
                 LastSteps,
-                Tickets,
-                Tickets,
-                Tickets,
-                Tickets,
+                Priorities,
+                Priorities,
+                Priorities,
+                Priorities,
             ]),
             rng.pick(&[Few(0.0), Few(1.0), Few(2.0), Few(4.0), Even, Even]),
             rng.pick(&[Few(1.0), Few(2.0), Even, Even]),
@@ -160,30 +160,31 @@ impl Random {
             rng.pick(&[Few(0.0), Few(1.0), Few(1.0), Few(2.0), Few(4.0), Rate(0.3)]),
         ];
         Self {
-            tempers,
+            policies,
             salt: rng.next(),
             rng,
-            tickets: Vec::new(),
+            priorities: Vec::new(),
             #[cfg(feature = "sim")]
             faults: None,
         }
     }
 
-    /// For a run with few departures, whatever its temper.
+    /// For a run with few departures, whatever its policies.
     pub(super) fn sparing(rng: Rng) -> Self {
         let mut random = Self::new(rng);
-        for temper in random.tempers.iter_mut().filter(|temper| !matches!(temper, Temper::Few(_))) {
-            *temper = Temper::Few(3.0);
+        for policy in random.policies.iter_mut().filter(|policy| !matches!(policy, Policy::Few(_)))
+        {
+            *policy = Policy::Few(3.0);
         }
         random
     }
 
     /// In a test with chaos, gives this share of the runs faults alone, with random draws of their
     /// own. Any other departure would have to be shrunk away, and may rename the faults' points.
-    pub(super) fn unless_faults_suffice(mut self, census: &Census, share: f64) -> Self {
-        if census.has_chaos() && self.rng.chance(share) {
-            self.tempers = [Temper::Few(0.0); Question::COUNT];
-            self.tempers[Question::Draw as usize] = Temper::Few(self.rng.pick(&[0.0, 0.0, 1.0]));
+    pub(super) fn unless_faults_suffice(mut self, point_counts: &PointCounts, share: f64) -> Self {
+        if point_counts.has_chaos() && self.rng.chance(share) {
+            self.policies = [Policy::Few(0.0); Question::COUNT];
+            self.policies[Question::Draw as usize] = Policy::Few(self.rng.pick(&[0.0, 0.0, 1.0]));
         }
         self
     }
@@ -196,42 +197,43 @@ impl Random {
         {
             return None;
         }
-        let (expected, share) = match self.tempers[point.question as usize] {
-            Temper::Few(expected) => (expected, share?),
+        let (expected, share) = match self.policies[point.question as usize] {
+            Policy::Few(expected) => (expected, share?),
             _ if share.is_some_and(|share| !share.may_be_dense) => (2.0, share?),
-            Temper::Rate(rate) => {
+            Policy::Rate(rate) => {
                 let departs = share.is_some() && self.rng.chance(rate);
                 return departs.then(|| any_action(&mut self.rng, point));
             }
-            Temper::LastSteps if point.menu.is_last_step && point.menu.allows(Action::Hold) => {
+            Policy::LastSteps if point.menu.is_last_step && point.menu.allows(Action::Hold) => {
                 return self.rng.chance(0.5).then_some(Action::Hold);
             }
-            Temper::LastSteps => (0.5, share?),
-            Temper::Tickets => return self.choose_by_ticket(point, share),
-            Temper::Even => return share.and_then(|_| any_action_or_none(&mut self.rng, point)),
+            Policy::LastSteps => (0.5, share?),
+            Policy::Priorities => return self.choose_by_priority(point, share),
+            Policy::Even => return share.and_then(|_| any_action_or_none(&mut self.rng, point)),
         };
         let share = 1.0 / if self.salt & 1 == 1 { share.by_site } else { share.by_point };
         self.rng.chance((expected * share).min(0.6)).then(|| any_action(&mut self.rng, point))
     }
 
-    fn choose_by_ticket(&mut self, point: &Point<'_>, share: Option<Share>) -> Option<Action> {
-        // Tickets order only the tasks that are ready together. The other actions reach further.
+    fn choose_by_priority(&mut self, point: &Point<'_>, share: Option<Share>) -> Option<Action> {
+        // Priorities order only the tasks that are ready together. The other actions reach further.
         if share.is_some_and(|share| self.rng.chance(share.by_point.recip().min(0.3)))
             && let action @ (Action::Start(_) | Action::Late(_) | Action::Hold) =
                 any_action(&mut self.rng, point)
         {
             return Some(action);
         }
-        let (tickets, rng) = (&mut self.tickets, &mut self.rng);
+        let (priorities, rng) = (&mut self.priorities, &mut self.rng);
         let draw = |tag| {
-            let at = tickets.iter().position(|(holder, _)| *holder == tag).unwrap_or_else(|| {
-                tickets.push((tag, rng.next()));
-                tickets.len() - 1
-            });
-            (tickets[at].1, at)
+            let at =
+                priorities.iter().position(|(holder, _)| *holder == tag).unwrap_or_else(|| {
+                    priorities.push((tag, rng.next()));
+                    priorities.len() - 1
+                });
+            (priorities[at].1, at)
         };
         let (_, highest) = rivals(point).chain([point.subject]).map(draw).max()?;
-        let_go_first(self.tickets.swap_remove(highest).0, point)
+        let_go_first(self.priorities.swap_remove(highest).0, point)
     }
 }
 
@@ -250,9 +252,9 @@ pub(super) struct Pct {
 }
 
 impl Pct {
-    pub(super) fn new(mut rng: Rng, census: &Census) -> Self {
+    pub(super) fn new(mut rng: Rng, point_counts: &PointCounts) -> Self {
         let mut steps = [(0, [u64::MAX; MOST_CHANGES]); Question::COUNT];
-        let counts = steps.iter_mut().zip(census.usual_counts());
+        let counts = steps.iter_mut().zip(point_counts.usual_counts());
         for ((_, changes), usual) in counts.filter(|(_, usual)| *usual > 0.0) {
             let count = rng.pick(&[0, 1, 1, 2, 2, MOST_CHANGES]);
             changes[..count].iter_mut().for_each(|step| *step = rng.up_to(usual as u64));

@@ -74,7 +74,7 @@ pub(crate) fn sleep<'a, T>(
     }
 }
 
-/// Notes that a loop looks for other threads without sleeping. A model has to let them run.
+/// Notes that a loop checks for mail without sleeping. A model has to let them run.
 #[inline(always)]
 pub(crate) fn note_busy() {}
 

@@ -71,7 +71,7 @@ impl Subscription {
     }
 
     /// Has this loop read events for as long as `reader` is kept.
-    pub(super) fn attend(
+    pub(super) fn read_events_here(
         &mut self,
         changes: &Arc<Mailbox<Changes>>,
         reader: &mut Option<Arc<Reader>>,

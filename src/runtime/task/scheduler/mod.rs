@@ -33,7 +33,7 @@ const ALLOWANCE: i64 = 1024;
 const RESUMED_ALLOWANCE: i64 = 64;
 /// The I/O operations that one poll of a task may complete.
 const IO_BUDGET: u32 = 128;
-/// The same for channels and locks. It is apart, so that a busy channel leaves the sockets theirs.
+/// The same for channels and locks. A busy channel must not use up the sockets' budget.
 const SYNC_BUDGET: u32 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,10 +49,10 @@ pub(crate) enum Queue {
 
 /// A task's pointer, the odd key of a wait, or one of the constants.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Job(u64);
+struct Entry(u64);
 
-impl Job {
-    /// Left where a task was taken out of turn. It is odd, so that one test finds the tasks.
+impl Entry {
+    /// Left where a task was taken out of turn. Odd, so that one test finds the tasks.
     const GAP: Self = Self(u64::MAX);
     /// The place among the immediates at which the deferred tasks resume.
     const RESUME: Self = Self(2);
@@ -61,7 +61,7 @@ impl Job {
     #[inline(always)]
     fn task(self) -> Option<Task> {
         let pointer = ptr::with_exposed_provenance_mut(self.0 as usize);
-        // SAFETY: an even job is `RESUME` or came from a `NonNull`.
+        // SAFETY: an even entry is `RESUME` or came from a `NonNull`.
         (self.0 & 1 == 0).then(|| Task(unsafe { NonNull::new_unchecked(pointer) }))
     }
 }
@@ -71,7 +71,7 @@ pub(crate) enum Next {
     Empty,
     Gap,
     Ran,
-    /// The caller has to deal with what it gave to [`Scheduler::push_ticket`].
+    /// The key of a wait, for the caller to fire. See [`Scheduler::push_wait`].
     Wait(u64),
 }
 
@@ -91,7 +91,7 @@ impl Budget {
 }
 
 pub(crate) struct Scheduler {
-    queues: [Fifo<Job>; 5],
+    queues: [Fifo<Entry>; 5],
     /// The innermost task that is being polled.
     running: Cell<Option<Task>>,
     /// The task that is likeliest to be woken: the last that woke another and may get a reply, or
@@ -101,13 +101,13 @@ pub(crate) struct Scheduler {
     polls: Cell<u32>,
     /// Counts callbacks, each with its checkpoint, and wraps.
     callback: Cell<u32>,
-    /// Negative once it is spent.
+    /// The repeat wakes that this checkpoint still allows. Negative once they are spent.
     allowance: Cell<i64>,
     budget: Budget,
     fair: bool,
     /// Whether a source is waking its waker.
     is_running_now: Cell<bool>,
-    /// The tasks among the immediates, and `Job::RESUME`.
+    /// The tasks among the immediates, and `Entry::RESUME`.
     immediates: Cell<usize>,
     resume_queued: Cell<bool>,
     pub(crate) observers: Observers,
@@ -146,7 +146,7 @@ impl Scheduler {
         }
     }
 
-    /// The jobs in a queue, counting gaps.
+    /// The entries in a queue, counting gaps.
     #[inline(always)]
     pub(crate) fn len(&self, queue: Queue) -> usize {
         self.queues[queue as usize].len()
@@ -209,10 +209,10 @@ impl Scheduler {
         left.map(|left| self.budget.sync.set(left)).is_some() || !self.fair
     }
 
-    /// Queues an odd number, which [`Self::run_next`] gives back in its turn.
+    /// Queues a wait's key, which is odd and which [`Self::run_next`] gives back in its turn.
     #[inline]
-    pub(crate) fn push_ticket(&self, queue: Queue, wait: u64) {
-        self.queues[queue as usize].push(Job(wait | 1));
+    pub(crate) fn push_wait(&self, queue: Queue, wait: u64) {
+        self.queues[queue as usize].push(Entry(wait | 1));
     }
 
     #[inline(always)]
@@ -229,7 +229,7 @@ impl Scheduler {
     /// Half of [`Self::enqueue`], which [`Self::set_queued`] must follow.
     #[inline(always)]
     pub(super) fn push(&self, task: Task, queue: Queue) -> u32 {
-        self.queues[queue as usize].push(Job(task.0.as_ptr().expose_provenance() as u64))
+        self.queues[queue as usize].push(Entry(task.0.as_ptr().expose_provenance() as u64))
     }
 
     #[inline(always)]
@@ -250,7 +250,7 @@ impl Scheduler {
 
     #[inline(never)]
     fn leave_gap(&self, queue: Queue, position: u32) {
-        self.queues[queue as usize].replace(position, Job::GAP);
+        self.queues[queue as usize].replace(position, Entry::GAP);
         if queue == Queue::Immediate {
             self.immediates.set(self.immediates.get() - 1);
         }

@@ -4,7 +4,7 @@
 //! Queued tasks are run only from the loop's own frames, never from inside a task, and an eager
 //! task is new. So no future is polled or dropped while it is being polled. Each way in checks this.
 
-use super::{IO_BUDGET, Job, Next, Queue, RESUMED_ALLOWANCE, SYNC_BUDGET, Scheduler};
+use super::{Entry, IO_BUDGET, Next, Queue, RESUMED_ALLOWANCE, SYNC_BUDGET, Scheduler};
 use crate::runtime::observe::{Event, Span};
 use crate::runtime::task::cell::{ABORTED, Outcome, Place, Task};
 use crate::runtime::task::{TaskKey, contain};
@@ -15,8 +15,8 @@ use crate::util::Fifo;
 /// Marked cold only to keep it off the straight path of a short queue.
 #[cold]
 #[inline(always)]
-fn look_ahead(jobs: &Fifo<Job>) {
-    jobs.get(LOOKAHEAD).and_then(Job::task).into_iter().for_each(Task::prefetch);
+fn look_ahead(entries: &Fifo<Entry>) {
+    entries.get(LOOKAHEAD).and_then(Entry::task).into_iter().for_each(Task::prefetch);
 }
 
 impl Scheduler {
@@ -48,14 +48,14 @@ impl Scheduler {
         assert!(self.running.get().is_none(), "the loop was run from inside a task");
     }
 
-    /// Takes the first job off a queue, and runs it if it is the scheduler's.
+    /// Takes the first entry off a queue, and runs it unless it is a gap or a wait.
     #[inline(always)]
     pub(crate) fn run_next(&self, queue: Queue) -> Next {
         self.assert_outermost();
         self.run_first(queue)
     }
 
-    /// Runs a queue's jobs until it is empty, or until the key of a wait, which it returns.
+    /// Runs a queue's entries until it is empty, or until the key of a wait, which it returns.
     #[inline(always)]
     pub(crate) fn run_until_wait(&self, queue: Queue) -> Option<u64> {
         self.assert_outermost();
@@ -70,17 +70,17 @@ impl Scheduler {
 
     #[inline(always)]
     fn run_first(&self, queue: Queue) -> Next {
-        let jobs = &self.queues[queue as usize];
-        let Some(job) = jobs.pop() else { return Next::Empty };
-        if jobs.len() > CACHED_ITEMS {
-            look_ahead(jobs);
+        let entries = &self.queues[queue as usize];
+        let Some(entry) = entries.pop() else { return Next::Empty };
+        if entries.len() > CACHED_ITEMS {
+            look_ahead(entries);
         }
-        let Some(task) = job.task() else {
-            return if job == Job::GAP { Next::Gap } else { Next::Wait(job.0) };
+        let Some(task) = entry.task() else {
+            return if entry == Entry::GAP { Next::Gap } else { Next::Wait(entry.0) };
         };
         if queue == Queue::Immediate {
             self.immediates.set(self.immediates.get() - 1);
-            if job == Job::RESUME {
+            if entry == Entry::RESUME {
                 self.resume_deferred();
                 return Next::Ran;
             }
@@ -194,8 +194,8 @@ impl Scheduler {
         }
         // A panic may have left these behind.
         self.is_running_now.set(false);
-        while let Some(job) = self.queues[Queue::RunNow as usize].pop() {
-            if let Some(task) = job.task() {
+        while let Some(entry) = self.queues[Queue::RunNow as usize].pop() {
+            if let Some(task) = entry.task() {
                 self.enqueue(task, Queue::Microtask);
             }
         }

@@ -1,6 +1,6 @@
 //! What a test runner may do to a loop between two polls: halt it, or run tasks out of turn.
 
-use super::{Job, Queue, Scheduler};
+use super::{Entry, Queue, Scheduler};
 use crate::runtime::current;
 use crate::runtime::observe::TaskId;
 use crate::runtime::task::TaskKey;
@@ -45,7 +45,7 @@ impl Scheduler {
             self.dequeue(task);
             // The gaps would otherwise pile up for as long as one task is overtaken.
             let microtasks = &self.queues[Queue::Microtask as usize];
-            while microtasks.first() == Some(Job::GAP) {
+            while microtasks.first() == Some(Entry::GAP) {
                 microtasks.pop();
             }
             self.run(task);
@@ -72,11 +72,11 @@ impl Scheduler {
         };
         // Plain loops with one call of `visit`, so that it is inlined.
         for queue in queues {
-            for job in self.queues[*queue as usize].iter() {
-                if job == Job::GAP || job == Job::RESUME {
+            for entry in self.queues[*queue as usize].iter() {
+                if entry == Entry::GAP || entry == Entry::RESUME {
                     continue;
                 }
-                let queued = job.task().map_or(Queued::Wait(job.0), |task| {
+                let queued = entry.task().map_or(Queued::Wait(entry.0), |task| {
                     Queued::Task(task.header().id(), task.header().key())
                 });
                 if !visit(queued) {

@@ -1,6 +1,6 @@
 //! The rules by which a wake puts a task in a queue.
 
-use super::{Job, Queue, Scheduler};
+use super::{Entry, Queue, Scheduler};
 use crate::runtime::observe::Event;
 use crate::runtime::task::TaskKey;
 use crate::runtime::task::cell::{Header, Place, Task};
@@ -86,7 +86,7 @@ impl Scheduler {
 
     pub(super) fn queue_resume(&self) {
         if !self.resume_queued.replace(true) {
-            self.queues[Queue::Immediate as usize].push(Job::RESUME);
+            self.queues[Queue::Immediate as usize].push(Entry::RESUME);
             self.immediates.set(self.immediates.get() + 1);
         }
     }

@@ -165,8 +165,8 @@ impl State {
     }
 
     pub(super) fn hold_task(&mut self, core: &Core, task: Next, action: Action) {
-        let member = self.task_table.get(Some(task.id));
-        let (tag, site) = (member.tag, member.site);
+        let record = self.task_table.get(Some(task.id));
+        let (tag, site) = (record.tag, record.site);
         let arrival = self.arrive(core, tag, Source::Task(task.key), (site, Some(task.id)));
         arrival.messages.push(Message::Wake(task.key));
         arrival.keep(core.clock.latest(), action);
@@ -187,7 +187,7 @@ impl State {
 
     /// Takes all but mere housekeeping out of the poll queue. Returns whether
     /// there was anything.
-    pub(super) fn take_in(&mut self, core: &Core, has_waited: bool) -> bool {
+    pub(super) fn collect_arrivals(&mut self, core: &Core, has_waited: bool) -> bool {
         let found = core.poll_queue.len();
         for _ in 0..found {
             let Some(message) = core.poll_queue.pop() else { break };
@@ -291,7 +291,7 @@ impl State {
         }
     }
 
-    pub(super) fn let_go(&mut self, core: &Core) {
+    pub(super) fn release_all(&mut self, core: &Core) {
         for arrival in self.arrivals.list.drain(..) {
             arrival.gate.inspect(|gate| _ = gate.open());
             core.poll_queue.extend(arrival.messages);

@@ -1,6 +1,6 @@
 //! Lists that one run leaves to the next, so that a short run need not allocate them.
 
-use super::task_table::Member;
+use super::task_table::TaskRecord;
 use super::turns::Rival;
 use crate::testing::explore::schedule::{Action, Departure, Tag};
 use crate::testing::explore::session::Run;
@@ -8,7 +8,7 @@ use crate::testing::explore::session::Run;
 #[derive(Default)]
 pub(in crate::testing::explore) struct BufferPool {
     pub(super) actions: Vec<Action>,
-    pub(super) members: Vec<Member>,
+    pub(super) records: Vec<TaskRecord>,
     pub(super) rivals: Vec<Rival>,
     pub(super) departures: Vec<Departure>,
     pub(super) passed_over: Vec<(u32, Tag)>,

@@ -147,8 +147,8 @@ impl State {
         &mut self,
         point: crate::runtime::FaultPoint,
     ) -> Option<(usize, u32)> {
-        let (tag, census) = (Tag(point.name as u32), &mut self.history.census.faults);
-        let (kind, detail) = self.choices.plan.strategy.choose_fault(point, tag, census)?;
+        let (tag, point_counts) = (Tag(point.name as u32), &mut self.history.point_counts.faults);
+        let (kind, detail) = self.choices.plan.strategy.choose_fault(point, tag, point_counts)?;
         self.choices.record(tag, Action::Fault { kind, detail });
         Some((kind.into(), detail))
     }
@@ -169,7 +169,7 @@ impl State {
             return None;
         }
         let point = Point { question, site, subject, menu };
-        let action = plan.strategy.choose(&point, tag, &mut self.history.census)?;
+        let action = plan.strategy.choose(&point, tag, &mut self.history.point_counts)?;
         (!matches!(action, Action::Delay(0) | Action::Late(0) | Action::Choose(0)))
             .then_some(action)
     }

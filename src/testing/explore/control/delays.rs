@@ -116,14 +116,14 @@ impl State {
     /// A task that runs late sets its timers late, behind deadlines that they would have beaten.
     pub(super) fn delay_poll(&mut self, core: &Core, task: Next) {
         let Some(room) = self.start_delay_menu(core) else { return };
-        let (member, menu) = (self.task_table.get(Some(task.id)), &mut self.choices.menu);
+        let (record, menu) = (self.task_table.get(Some(task.id)), &mut self.choices.menu);
         let (now, origin) = (core.clock.latest(), self.timers.origin);
-        for duration in self.history.durations(member.tag, member.polls.wrapping_add(1)) {
+        for duration in self.history.durations(record.tag, record.polls.wrapping_add(1)) {
             let own = now.saturating_add(*duration);
             self.timers.aim_past(core, (own, room), Action::Delay, menu);
             // Those of the default run stand for the timers that other tasks have yet to set.
             let usual = self.history.deadlines.range(own - origin..).take(MOST_AIMS);
-            for (deadline, _) in usual.filter(|(_, setter)| **setter != member.tag) {
+            for (deadline, _) in usual.filter(|(_, setter)| **setter != record.tag) {
                 let delay = ((deadline.saturating_add(origin) - own) / MICROSECOND) as Micros + 1;
                 if delay > room {
                     break;
@@ -135,8 +135,8 @@ impl State {
         if self.history.has_timers() && !self.timers.has_lost_time() && self.task_table.polls > 0 {
             menu.offer_extra(Action::Delay(room));
         }
-        let member = self.task_table.get(Some(task.id));
-        let (point, site, subject) = (member.point(0), member.site, member.tag);
+        let record = self.task_table.get(Some(task.id));
+        let (point, site, subject) = (record.point(0), record.site, record.tag);
         if let Some(Action::Delay(delay)) = self.ask(|| point, Question::Delay, site, subject) {
             self.lose(core, delay);
             self.delays.last = Some((self.choices.last(), ticks(delay)));

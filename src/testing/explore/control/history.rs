@@ -8,7 +8,7 @@ use super::ports::Ports;
 use crate::clock::Tick;
 use crate::runtime::observe::Site;
 use crate::testing::Runner;
-use crate::testing::explore::census::Census;
+use crate::testing::explore::point_counts::PointCounts;
 use crate::testing::explore::schedule::Tag;
 
 const MOST_DURATIONS: usize = 6;
@@ -18,7 +18,7 @@ const MOST_POLLS: u32 = 64;
 
 /// How the runs keep time.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(in crate::testing::explore) enum Pace {
+pub(in crate::testing::explore) enum ClockMode {
     #[default]
     Virtual,
     /// The virtual clock has outrun a signal, and now waits for one before it jumps.
@@ -30,14 +30,14 @@ pub(in crate::testing::explore) enum Pace {
 #[derive(Default)]
 pub(in crate::testing::explore) struct RunHistory {
     pub(in crate::testing::explore) seed: u64,
-    pub(in crate::testing::explore) census: Census,
+    pub(in crate::testing::explore) point_counts: PointCounts,
     pub(in crate::testing::explore) buffer_pool: BufferPool,
     /// How long the default run was, once it is over.
     pub(in crate::testing::explore) usual_polls: Option<u64>,
     /// Whether a failure has been found, so that runs like it need no benefit of the doubt.
     pub(in crate::testing::explore) is_shrinking: bool,
     pub(in crate::testing::explore) is_replay: bool,
-    pub(in crate::testing::explore) pace: Pace,
+    pub(in crate::testing::explore) clock_mode: ClockMode,
     /// Whether a run has called `time::advance`.
     pub(in crate::testing::explore) has_advanced: bool,
     /// The most signals that one run has had.
@@ -67,7 +67,7 @@ pub(in crate::testing::explore) struct RunHistory {
 
 impl RunHistory {
     pub(in crate::testing::explore) fn new(seed: u64) -> Self {
-        Self { seed, census: Census::new(seed), ..Self::default() }
+        Self { seed, point_counts: PointCounts::new(seed), ..Self::default() }
     }
 
     pub(in crate::testing::explore) fn prepare_replay(&mut self, seed: u64, usual_polls: u64) {
@@ -76,7 +76,7 @@ impl RunHistory {
     }
 
     pub(super) fn end_run(&mut self, polls: u64, from_outside: u64) {
-        self.census.end_run();
+        self.point_counts.end_run();
         self.ports.end_run();
         self.usual_polls.get_or_insert(polls);
         self.from_outside = self.from_outside.max(from_outside);

@@ -53,7 +53,7 @@ impl State {
     pub(super) fn poll_events(&mut self, core: &Core) -> bool {
         if !core.clock.is_paused() {
             self.choices.run.has_unlisted_choices = true;
-            self.let_go(core);
+            self.release_all(core);
             return !core.poll_queue.is_empty();
         }
         self.history.has_advanced |= core.waits.is_advancing();
@@ -61,15 +61,15 @@ impl State {
         self.refresh_timers(core);
         self.arrivals.note_turn(core.clock.latest());
         core.poll_queue.poll_nonblocking(core);
-        self.take_in(core, false);
+        self.collect_arrivals(core, false);
         loop {
             self.choose_deliveries(core);
             if self.arrivals.take_lingering() {
                 core.poll_queue.poll_blocking(core, Some(LINGER));
-                self.take_in(core, true);
+                self.collect_arrivals(core, true);
             } else if is_busy(core) {
                 break self.note_busy_turn(core);
-            } else if !self.rest(core) {
+            } else if !self.idle_step(core) {
                 // A loop of timers that last nanoseconds spins just as one that yields does.
                 if self.is_imposed && core.clock.latest() - began < TURN {
                     break self.note_busy_turn(core);
@@ -93,8 +93,8 @@ impl State {
         }
     }
 
-    /// Waits or moves the clock. Returns whether to look at the arrivals again.
-    fn rest(&mut self, core: &Core) -> bool {
+    /// Waits or moves the clock. Returns whether to offer the arrivals again.
+    fn idle_step(&mut self, core: &Core) -> bool {
         let now = core.clock.latest();
         let wake_at =
             core.timers.next_deadline(core).into_iter().chain(self.arrivals.next_time()).min();
@@ -111,7 +111,7 @@ impl State {
         };
         let step = self.idle.virtual_idle.step(core, wake_at, work);
         match step {
-            IdleStep::Waited => _ = self.take_in(core, true),
+            IdleStep::Waited => _ = self.collect_arrivals(core, true),
             IdleStep::Stuck => self.wait_for_a_thread(core),
             IdleStep::GaveUp => {
                 self.history.has_slow_work = true;
@@ -121,19 +121,19 @@ impl State {
             IdleStep::Jumped if self.arrivals.is_empty() => {}
             IdleStep::Jumped => self.timers.lose(core.clock.latest() - now),
         }
-        // A jump brings a simulation's packets, whose landings are then to be chosen.
-        matches!(step, IdleStep::Waited | IdleStep::Stuck) || self.take_in(core, false)
+        // A jump brings a simulation's packets, whose deliveries are then to be chosen.
+        matches!(step, IdleStep::Waited | IdleStep::Stuck) || self.collect_arrivals(core, false)
     }
 
     /// Nothing that the loop knows of can wake it. Fails the run unless something else does.
     fn wait_for_a_thread(&mut self, core: &Core) {
         let is_promised = core.waits.list().iter().any(|wait| wait.cause == Cause::KeepAlive);
-        let (began, doubt) = (ActiveInstant::now(), self.doubt(is_promised));
+        let (began, hang_timeout) = (ActiveInstant::now(), self.hang_timeout(is_promised));
         let _suspicion = (!is_promised).then(|| self.monitor.suspect_deadlock());
         loop {
-            let left = doubt.saturating_sub(began.elapsed());
+            let left = hang_timeout.saturating_sub(began.elapsed());
             core.poll_queue.poll_blocking(core, Some(left.min(PATIENCE)));
-            if self.take_in(core, true) {
+            if self.collect_arrivals(core, true) {
                 self.history.longest_wait = self.history.longest_wait.max(began.elapsed());
                 return;
             }
@@ -145,7 +145,7 @@ impl State {
 
     /// How long a run that seems to hang waits for a thread. Any run may have a slow one, so each
     /// waits as a plain test would. Once a failure is found, the runs so far say what to expect.
-    fn doubt(&self, is_promised: bool) -> Duration {
+    fn hang_timeout(&self, is_promised: bool) -> Duration {
         let history = &self.history;
         let longest = if is_promised { Duration::MAX } else { self.stall };
         let has_threads = history.from_outside + self.arrivals.from_outside > 0;
@@ -181,7 +181,8 @@ impl State {
         });
         // The run may be on its way to a long timeout, or just have more to do.
         let awaits_timer = overrun.clock < now && now <= overrun.horizon;
-        if polls % 1024 == 0 && !awaits_timer && overrun.real.elapsed() >= self.doubt(false) {
+        if polls % 1024 == 0 && !awaits_timer && overrun.real.elapsed() >= self.hang_timeout(false)
+        {
             let why = format!(
                 "the test does not end: tasks keep running but the body is stuck, far beyond the \
                  {usual} polls that it takes in the default order."

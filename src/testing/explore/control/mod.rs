@@ -21,7 +21,7 @@ use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 use std::time::Duration;
 
-pub(super) use history::{Pace, RunHistory};
+pub(super) use history::{ClockMode, RunHistory};
 
 use super::schedule::Tag;
 use super::session::{Plan, Run};
@@ -108,7 +108,7 @@ impl Controller {
     pub(super) fn finish(&self, core: &Core) {
         let mut state = self.state.borrow_mut();
         state.is_over = true;
-        state.let_go(core);
+        state.release_all(core);
         state.choices.run.signals = core.signals.get().unwrap_or(0);
         if let Some(timeline) = state.choices.timeline.take() {
             state.choices.run.timeline = timeline.borrow().to_string();
@@ -123,15 +123,15 @@ impl Controller {
         run.steps = state.choices.recorder.take().map(|recorder| recorder.take());
         state.history.signals = state.history.signals.max(run.signals);
         run.passed_over
-            .extend(state.task_table.members.iter_mut().filter_map(|it| it.take_passed_over()));
+            .extend(state.task_table.records.iter_mut().filter_map(|it| it.take_passed_over()));
         if state.history.usual_polls.is_none() {
             let lifetimes = &mut state.history.lifetimes;
-            lifetimes.extend(state.task_table.members.iter().map(|it| (it.tag, it.polls)));
+            lifetimes.extend(state.task_table.records.iter().map(|it| (it.tag, it.polls)));
         }
         state.history.end_run(run.polls, state.arrivals.from_outside);
         std::mem::swap(&mut state.history, history);
         history.buffer_pool.actions = std::mem::take(&mut state.choices.menu.actions);
-        history.buffer_pool.members = std::mem::take(&mut state.task_table.members);
+        history.buffer_pool.records = std::mem::take(&mut state.task_table.records);
         history.buffer_pool.rivals = std::mem::take(&mut state.turns.rivals);
         run
     }

@@ -38,8 +38,8 @@ impl State {
         let (polls, points) = (self.task_table.polls, &mut self.preemption.points);
         *points = (polls, if points.0 == polls { points.1 + 1 } else { 0 });
         self.history.has_preemption = true;
-        let member = self.task_table.get(Some(task));
-        Some((member.preemption_point(points.1), member.is_resuming && points.1 == 0))
+        let record = self.task_table.get(Some(task));
+        Some((record.preemption_point(points.1), record.is_resuming && points.1 == 0))
     }
 
     pub(super) fn should_preempt(&mut self, core: &Core, site: Site) -> bool {
@@ -55,9 +55,9 @@ impl State {
 
     pub(super) fn begin_budgeted_poll(&mut self, core: &Core) -> Option<u32> {
         let (point, is_resuming) = self.next_preemption_point(core)?;
-        let member = self.task_table.get(core.tasks.running_id());
-        let (least, site) = (u32::from(is_resuming), member.site);
-        let known = self.history.operations(member.tag, member.polls);
+        let record = self.task_table.get(core.tasks.running_id());
+        let (least, site) = (u32::from(is_resuming), record.site);
+        let known = self.history.operations(record.tag, record.polls);
         let is_script = self.choices.wants_words();
         self.offer_preemptions(least, known.unwrap_or(LIKELY_OPERATIONS));
         self.choices.menu.most = is_script.then_some(Action::Preempt(MOST_OPERATIONS.into()));
@@ -93,11 +93,11 @@ impl State {
             return;
         };
         let Some(used) = used else { return self.choices.run.has_unlisted_choices = true };
-        let member = self.task_table.get(core.tasks.running_id());
-        let site = member.site;
+        let record = self.task_table.get(core.tasks.running_id());
+        let site = record.site;
         match limit {
             None => {
-                self.history.note_operations(member.tag, member.polls, used);
+                self.history.note_operations(record.tag, record.polls, used);
                 self.offer_preemptions(least, used);
                 self.choices.note_branches(|| point);
             }

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use super::State;
-use super::history::Pace;
+use super::history::ClockMode;
 use super::jobs::PATIENCE;
 use crate::clock::{self, Tick};
 use crate::runtime::Core;
@@ -23,7 +23,7 @@ impl State {
     pub(super) fn wait_for_a_signal(&mut self, core: &Core, had: u32, deadline: Tick) -> bool {
         let history = &self.history;
         self.choices.run.has_awaited_signal = true;
-        let is_expected = had < history.signals || history.pace == Pace::AwaitsSignals;
+        let is_expected = had < history.signals || history.clock_mode == ClockMode::AwaitsSignals;
         let patience = match history.usual_polls {
             _ if is_expected || history.is_replay => PATIENCE,
             None => FIRST_PATIENCE,
@@ -34,7 +34,7 @@ impl State {
         let (began, mut has_come) = (ActiveInstant::now(), false);
         while !has_come && began.elapsed() < limit {
             core.poll_queue.poll_blocking(core, Some(limit.saturating_sub(began.elapsed())));
-            has_come = self.take_in(core, true);
+            has_come = self.collect_arrivals(core, true);
         }
         self.idle.spent_on_signals += began.elapsed();
         self.choices.run.note_real_time(began.elapsed());

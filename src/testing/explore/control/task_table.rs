@@ -26,7 +26,7 @@ fn derive(owner: Tag, purpose: Use, number: u32) -> Tag {
 }
 
 /// What the explorer knows of one task.
-pub(super) struct Member {
+pub(super) struct TaskRecord {
     pub(super) tag: Tag,
     pub(super) site: Site,
     pub(super) polls: u32,
@@ -50,7 +50,7 @@ pub(super) struct Member {
     pub(super) is_resuming: bool,
 }
 
-impl Member {
+impl TaskRecord {
     fn new(tag: Tag, site: Site) -> Self {
         let (polls, children, draws, overtaken) = (0, 0, 0, 0);
         Self {
@@ -101,9 +101,9 @@ impl Member {
 
 pub(super) struct TaskTable {
     /// By the tasks' serial numbers.
-    pub(super) members: Vec<Member>,
+    pub(super) records: Vec<TaskRecord>,
     /// Stands for code that runs outside any task.
-    nobody: Member,
+    nobody: TaskRecord,
     /// The task that was last given a turn, and the loop's own points since then.
     pub(super) last: Option<TaskId>,
     points_since: u32,
@@ -114,13 +114,13 @@ pub(super) struct TaskTable {
 
 impl TaskTable {
     pub(super) fn new(site: Site, buffer_pool: &mut BufferPool) -> Self {
-        let (members, nobody) =
-            (reuse(&mut buffer_pool.members), Member::new(Tag::default(), site));
-        Self { members, nobody, last: None, points_since: 0, firing: None, polls: 0 }
+        let (records, nobody) =
+            (reuse(&mut buffer_pool.records), TaskRecord::new(Tag::default(), site));
+        Self { records, nobody, last: None, points_since: 0, firing: None, polls: 0 }
     }
 
-    pub(super) fn get(&mut self, task: Option<TaskId>) -> &mut Member {
-        task.and_then(|task| self.members.get_mut(task.serial as usize)).unwrap_or(&mut self.nobody)
+    pub(super) fn get(&mut self, task: Option<TaskId>) -> &mut TaskRecord {
+        task.and_then(|task| self.records.get_mut(task.serial as usize)).unwrap_or(&mut self.nobody)
     }
 
     /// Names a task or job that `parent` starts.
@@ -137,15 +137,15 @@ impl TaskTable {
         lifetimes: &[(Tag, u32)],
     ) {
         let tag = self.next_child(parent);
-        let known = lifetimes.get(self.members.len()).filter(|(known, _)| *known == tag);
+        let known = lifetimes.get(self.records.len()).filter(|(known, _)| *known == tag);
         let usual_polls = known.map_or(0, |(_, polls)| *polls);
-        self.members.push(Member { usual_polls, ..Member::new(tag, task.site) });
+        self.records.push(TaskRecord { usual_polls, ..TaskRecord::new(tag, task.site) });
     }
 
     pub(super) fn next_draw(&mut self, core: &Core) -> Tag {
-        let member = self.get(core.tasks.running_id());
-        member.draws = member.draws.wrapping_add(1);
-        derive(member.tag, Use::Draw, member.draws)
+        let record = self.get(core.tasks.running_id());
+        record.draws = record.draws.wrapping_add(1);
+        derive(record.tag, Use::Draw, record.draws)
     }
 
     /// Names a point of the loop's own, such as a poll phase, and gives a site for it.
@@ -167,40 +167,44 @@ impl TaskTable {
     pub(super) fn note_poll(&mut self, task: TaskId) {
         self.polls += 1;
         self.firing = None;
-        let member = self.get(Some(task));
-        member.polls = member.polls.wrapping_add(1);
-        (member.source, member.overtaken) = (None, 0);
-        member.is_resuming = std::mem::take(&mut member.is_preempted);
-        (member.was_held, member.keeps_its_turn) = (false, false);
+        let record = self.get(Some(task));
+        record.polls = record.polls.wrapping_add(1);
+        (record.source, record.overtaken) = (None, 0);
+        record.is_resuming = std::mem::take(&mut record.is_preempted);
+        (record.was_held, record.keeps_its_turn) = (false, false);
     }
 }
 
 impl State {
     /// `source` is what the task is about to be woken by, if it has not been yet.
-    pub(super) fn actor(&mut self, task: TaskInfo, source: Option<(Cause, Site)>) -> Actor {
+    pub(super) fn label_task(
+        &mut self,
+        task: TaskInfo,
+        source: Option<(Cause, Site)>,
+    ) -> TaskLabel {
         let id = Some(task.id);
-        let member = self.task_table.get(id);
-        let (source, is_new) = (source.or(member.source), member.polls == 0);
+        let record = self.task_table.get(id);
+        let (source, is_new) = (source.or(record.source), record.polls == 0);
         let source = source.map(|(cause, site)| (cause, self.locate(site, id)));
-        Actor { site: self.locate_task(id), source, is_new, task }
+        TaskLabel { site: self.locate_task(id), source, is_new, task }
     }
 }
 
 /// A task that is ready to run, as a report names it.
-pub(super) struct Actor {
+pub(super) struct TaskLabel {
     task: TaskInfo,
     site: Located,
     source: Option<(Cause, Located)>,
     is_new: bool,
 }
 
-impl Actor {
+impl TaskLabel {
     pub(super) fn without_source(&self) -> String {
         format!("{} ({})", Named(self.task.id, self.task.name.as_deref()), self.site)
     }
 }
 
-impl fmt::Display for Actor {
+impl fmt::Display for TaskLabel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let task = self.without_source();
         match &self.source {

@@ -2,7 +2,7 @@
 
 use super::State;
 use super::buffer_pool::{BufferPool, reuse};
-use super::task_table::Actor;
+use super::task_table::TaskLabel;
 use crate::runtime::observe::{Cause, Site, TaskId, TaskInfo};
 use crate::runtime::task::TaskKey;
 use crate::runtime::{Core, Ready, current};
@@ -81,17 +81,17 @@ impl State {
     /// Returns `None` if the task is to run now.
     fn consider_others(&mut self, core: &Core, task: Next) -> Option<Decision> {
         loop {
-            let member = self.task_table.get(Some(task.id));
-            let (point, subject, site) = (member.turn(), member.tag, member.site);
-            let may_wait = !(member.was_held || member.keeps_its_turn || self.turns.has_body_ended);
-            if member.overtaken >= MOST_OVERTAKINGS {
+            let record = self.task_table.get(Some(task.id));
+            let (point, subject, site) = (record.turn(), record.tag, record.site);
+            let may_wait = !(record.was_held || record.keeps_its_turn || self.turns.has_body_ended);
+            if record.overtaken >= MOST_OVERTAKINGS {
                 self.choices.run.has_unlisted_choices = true;
                 return None;
             }
             self.choices.new_menu().is_last_step =
-                member.polls.wrapping_add(1) == member.usual_polls;
+                record.polls.wrapping_add(1) == record.usual_polls;
             if self.order == Order::Any {
-                if member.is_preempted && may_wait {
+                if record.is_preempted && may_wait {
                     return Some(self.hold(core, task, Action::Hold));
                 }
                 self.offer_rivals(core, task.key);
@@ -129,20 +129,20 @@ impl State {
         Decision::Wait
     }
 
-    /// Adds words about a task to those for the last departure. For `source` see [`Self::actor`].
+    /// Adds words about a task to those for the last departure. For `source` see [`Self::label_task`].
     #[inline]
     pub(super) fn tell_of(
         &mut self,
         core: &Core,
         task: TaskKey,
         source: Option<(Cause, Site)>,
-        words: impl Fn(&Actor) -> String + Send + 'static,
+        words: impl Fn(&TaskLabel) -> String + Send + 'static,
     ) {
         if self.choices.wants_words()
             && let Some(task) = core.tasks.info(task)
         {
-            let actor = self.actor(task, source);
-            self.choices.tell(move || words(&actor));
+            let label = self.label_task(task, source);
+            self.choices.tell(move || words(&label));
         }
     }
 
@@ -155,12 +155,12 @@ impl State {
         rivals.clear();
         let mut add = |ready, id, key| {
             if key != next
-                && let member = task_table.get(Some(id))
-                && !member.keeps_its_turn
-                && std::mem::replace(&mut member.listed_in, listing) != listing
+                && let record = task_table.get(Some(id))
+                && !record.keeps_its_turn
+                && std::mem::replace(&mut record.listed_in, listing) != listing
             {
-                rivals.push(Rival { tag: member.tag, task: Next { id, key }, ready });
-                menu.actions.push(Action::Overtake(member.tag));
+                rivals.push(Rival { tag: record.tag, task: Next { id, key }, ready });
+                menu.actions.push(Action::Overtake(record.tag));
             }
             rivals.len() < MOST_RIVALS
         };
@@ -196,7 +196,7 @@ impl State {
             Ready::Wait(key) => core.waits.info(key).map(|wait| (wait.cause, wait.site)),
         };
         self.tell_of(core, rival.task.key, source, |first| format!("{first} overtook "));
-        self.tell_of(core, next.key, None, Actor::to_string);
+        self.tell_of(core, next.key, None, TaskLabel::to_string);
         self.turns.chosen = Some(rival.task.key);
         self.turns.wasted_polls += 1;
         Some(Decision::After(rival.ready))
@@ -214,7 +214,7 @@ impl State {
     fn name_as_gainer(&mut self, task: &TaskInfo) {
         let unanswered = std::mem::take(&mut self.turns.unanswered).into_iter();
         for (departure, _) in unanswered.filter(|(_, held)| *held != Some(task.id)) {
-            let first = self.actor(task.clone(), None);
+            let first = self.label_task(task.clone(), None);
             self.choices.add_words(departure, move || format!(", so {first} overtook it"));
         }
     }
@@ -249,9 +249,9 @@ impl State {
         if !self.turns.unanswered.is_empty() {
             self.name_as_gainer(task);
         }
-        let member = self.task_table.get(Some(task.id));
-        self.choices.course = self.choices.course.with(member.tag.0);
-        if let Some(step) = member.take_passed_over() {
+        let record = self.task_table.get(Some(task.id));
+        self.choices.course = self.choices.course.with(record.tag.0);
+        if let Some(step) = record.take_passed_over() {
             self.choices.run.passed_over.push(step);
         }
         self.task_table.note_poll(task.id);

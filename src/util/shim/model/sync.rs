@@ -14,8 +14,8 @@ use crate::util::shim::{Access, lock, unpoison};
 pub(super) const PATIENCE: usize = 64;
 /// The same for a sleep with a timeout, which must end before another loop gives up on it.
 const TIMEOUT: usize = 16;
-/// How often a loop may look for other threads, without sleeping, before it yields to them.
-const BUSY_LOOKS: usize = 16;
+/// How often a loop may check for mail, without sleeping, before it yields to other threads.
+const MOST_BUSY_POLLS: usize = 16;
 
 std::thread_local! {
     /// Counts the locks taken, by which a sleeping loop knows that others are at work.
@@ -23,7 +23,7 @@ std::thread_local! {
 }
 
 per_thread! {
-    static LOOKS: Cell<usize> = Cell::new(0);
+    static BUSY_POLLS: Cell<usize> = Cell::new(0);
 }
 
 per_thread! {
@@ -166,7 +166,7 @@ pub(crate) fn sleep<'a, T>(
     timeout: Option<Duration>,
     mut is_idle: impl FnMut(&mut T) -> bool,
 ) -> MutexGuard<'a, T> {
-    let _ = LOOKS.try_with(Cell::take);
+    let _ = BUSY_POLLS.try_with(Cell::take);
     while is_idle(&mut guard) {
         let (mutex, is_waiting) = condvar.enlist(guard, None);
         let mut silence = 0;
@@ -192,8 +192,8 @@ pub(crate) fn sleep<'a, T>(
 }
 
 pub(crate) fn note_busy() {
-    let looks = LOOKS.try_with(|looks| looks.replace(looks.get() + 1));
-    if looks.is_ok_and(|looks| looks >= BUSY_LOOKS) && !has_failed() {
+    let polls = BUSY_POLLS.try_with(|polls| polls.replace(polls.get() + 1));
+    if polls.is_ok_and(|polls| polls >= MOST_BUSY_POLLS) && !has_failed() {
         step(loom::thread::yield_now);
     }
 }

@@ -11,7 +11,7 @@ use crate::testing::random::Rng;
 const DENSE_POINTS: u32 = 3_000;
 
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct PointCounts {
     questions: [Tally; Question::COUNT],
     /// For each question, the points of each source line.
     sites: [Vec<(Site, Tally)>; Question::COUNT],
@@ -19,7 +19,7 @@ pub(super) struct Census {
     dense_from: [u32; Question::COUNT],
     rng: Rng,
     #[cfg(feature = "sim")]
-    pub(super) faults: super::faults::FaultCensus,
+    pub(super) faults: super::faults::FaultCounts,
 }
 
 /// An amount that each run has, and its moving average.
@@ -67,7 +67,7 @@ pub(super) struct Share {
     pub(super) may_be_dense: bool,
 }
 
-impl Census {
+impl PointCounts {
     pub(super) fn new(seed: u64) -> Self {
         Self { rng: Rng(seed), ..Self::default() }
     }

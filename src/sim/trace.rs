@@ -30,7 +30,7 @@ pub(super) fn list(items: impl ExactSizeIterator<Item = String>) -> Option<Strin
 
 impl World {
     #[inline]
-    pub(super) fn is_told(core: &Core) -> bool {
+    pub(super) fn is_traced(core: &Core) -> bool {
         core.tasks.observers.wants_details()
     }
 
@@ -45,7 +45,7 @@ impl World {
         kind: HostEventKind,
         text: fmt::Arguments<'_>,
     ) {
-        if Self::is_told(core) {
+        if Self::is_traced(core) {
             let event = HostEvent { host: self.host_name(host), kind, time: self.elapsed(), text };
             core.tasks.observers.tell(|| Event::Host(&event));
         }
