@@ -5,7 +5,7 @@ use std::panic::Location;
 use std::path::Path;
 use std::sync::atomic::Ordering::Acquire;
 
-use super::backend::{self, Disk, os};
+use super::backend::{self, Disk, dropped};
 use crate::io::write_queue::PendingWrite;
 use crate::runtime::current;
 use crate::runtime::observe::Site;
@@ -19,7 +19,7 @@ pub(super) fn start<T: Send + 'static>(
     mandatory: bool,
     call: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
-    let finish_earlier_writes = os::writes_of_dropped_files();
+    let finish_earlier_writes = dropped::writes_of_dropped_files();
     current::with(|core| {
         let core = core.ok_or_else(|| io::Error::other(current::no_loop("a file request")))?;
         if core.tasks.is_closing() && !mandatory {
@@ -51,7 +51,7 @@ pub(super) fn start_cached<T: Send + 'static>(
             // An answer that is waiting holds the loop, and a chain of them would for ever.
             || core.unref.get()
             || core.remote.pending_writes.load(Acquire) > 0
-            || os::has_unwritten_dropped_files();
+            || dropped::has_unwritten_dropped_files();
         if needs_job { None } else { Some(finished_job(core, site, attempt()?)) }
     })
 }

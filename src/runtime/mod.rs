@@ -42,7 +42,7 @@ pub(crate) use mailbox::{HasPending, Mailbox};
 pub(crate) use readiness::{Direction, Outcome, Peer, Registered, with_loop};
 pub(crate) use schedule_hook::{Choice, Ready, ScheduleHook};
 #[allow(unused_imports, reason = "which are used depends on the features")]
-pub(crate) use simulation::{FaultPoint, refuse_in_simulation};
+pub(crate) use simulation::{FaultPoint, refuse_in_simulation, simulated_loop};
 #[cfg(feature = "sim")]
 pub(crate) use simulation::{Simulation, not_simulated};
 pub(crate) use timers::Timers;

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::observe::Site;
 use super::pool::Job;
+use super::remote::LoopId;
 use super::task::TaskKey;
 use super::{Core, current};
 use crate::clock::Tick;
@@ -65,6 +66,12 @@ impl Core {
     }
 }
 
+/// The running loop, if it is a simulation.
+#[inline]
+pub(crate) fn simulated_loop() -> Option<LoopId> {
+    current::with(|core| core.filter(|core| core.simulation().is_some()).map(|core| core.id))
+}
+
 /// The error for using `what` in a simulation.
 pub(crate) fn not_simulated(what: &str) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, format!("{what} cannot be used in a simulation"))
@@ -73,6 +80,5 @@ pub(crate) fn not_simulated(what: &str) -> io::Error {
 /// Fails in a simulation, from which `what` would reach the real system.
 #[inline]
 pub(crate) fn refuse_in_simulation(what: &str) -> io::Result<()> {
-    let is_simulated = current::with(|core| core.is_some_and(|core| core.simulation().is_some()));
-    if is_simulated { Err(not_simulated(what)) } else { Ok(()) }
+    if simulated_loop().is_some() { Err(not_simulated(what)) } else { Ok(()) }
 }

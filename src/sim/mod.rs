@@ -94,7 +94,8 @@ mod world;
 
 use std::time::{Duration, SystemTime};
 
-pub use fault::{Fault, Faults, chaos, cut, partition};
+pub use chaos::Faults;
+pub use fault::{Fault, chaos, cut, partition};
 pub use host::{Host, current, host};
 pub(crate) use socket::{Socket, look_up};
 pub(crate) use world::World;

@@ -12,7 +12,7 @@ use super::chaos::{Send, SendOutcome};
 use super::network::{Network, Protocol, SendFault, SocketId};
 use super::world::World;
 use crate::runtime::remote::LoopId;
-use crate::runtime::{Core, current, not_simulated};
+use crate::runtime::{Core, current, not_simulated, simulated_loop};
 use crate::sys::simulated::Addresses;
 use crate::sys::{Conditions, Interest, SimulatedDescriptor, Trigger};
 
@@ -132,10 +132,7 @@ impl Socket {
     /// That is the socket whose placeholder it is, or else a new one with its address. A socket
     /// that is connected to something real cannot be simulated.
     pub(crate) fn standing_for(real: &socket2::Socket) -> Option<io::Result<Self>> {
-        let home = current::with(|core| {
-            core.filter(|core| core.simulation().is_some()).map(|core| core.id)
-        })?;
-        Some(Self::take_over(home, real))
+        Some(Self::take_over(simulated_loop()?, real))
     }
 
     fn take_over(home: LoopId, real: &socket2::Socket) -> io::Result<Self> {

@@ -177,6 +177,13 @@ pub(crate) fn write_error(error: io::Error) -> io::Error {
     error
 }
 
+/// An IP address and port in the form that both ends agree on: an IPv6 socket sees an IPv4 peer
+/// under a mapped address.
+pub(crate) fn endpoint(address: io::Result<SockAddr>) -> Option<(std::net::IpAddr, u16)> {
+    let address = address.ok()?.as_socket()?;
+    Some((address.ip().to_canonical(), address.port()))
+}
+
 /// Whether the peer has yet to acknowledge something that was written.
 #[cfg(any(target_os = "linux", target_os = "android"))]
 pub(crate) fn has_unacknowledged(socket: super::Borrowed<'_>) -> bool {
@@ -191,9 +198,6 @@ pub(crate) fn has_unacknowledged(socket: super::Borrowed<'_>) -> bool {
 #[cfg(all(unix, any(feature = "fs", feature = "stdio")))]
 pub(super) fn may_be_unread_peer(written: super::Borrowed<'_>, other: super::Borrowed<'_>) -> bool {
     let [ours, theirs] = [&written, &other].map(socket2::SockRef::from);
-    let endpoint = |address: io::Result<socket2::SockAddr>| {
-        address.ok()?.as_socket().map(|address| (address.ip().to_canonical(), address.port()))
-    };
     let is_own_unix = |socket: &Socket| {
         socket.local_addr().is_ok_and(|address| address.is_unix())
             && peer_credentials(socket).is_ok_and(|peer| peer.2 == Some(std::process::id() as i32))

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Instant, Sleep};
 use crate::clock;
 use crate::runtime::observe::Cause;
-use crate::runtime::{Wait, current};
+use crate::runtime::{Wait, current, simulated_loop};
 
 /// Stops the running loop's clock. From then on it moves by [`advance`] and [`consume`], and
 /// whenever the loop would sleep: it jumps to the next deadline, unless real work such as a pool
@@ -49,8 +49,7 @@ pub fn pause() {
 /// Outside a loop, if the clock is not paused, or in a simulation or a loom model.
 #[track_caller]
 pub fn resume() {
-    let is_simulated = current::with(|core| core.is_some_and(|core| core.simulation().is_some()));
-    assert!(!is_simulated, "a simulation has no real clock to resume");
+    assert!(simulated_loop().is_none(), "a simulation has no real clock to resume");
     if pretend_paused(false) {
         return;
     }

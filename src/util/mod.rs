@@ -29,6 +29,21 @@ pub(crate) use rng::{Rng, mix};
 /// call, and unlike a `BTreeMap`, it is quick to compile.
 pub(crate) type Map<K, V> = HashMap<K, V, BuildHasherDefault<DefaultHasher>>;
 
+/// Appends the first `limit` bytes of a vectored write.
+#[cfg(any(feature = "fs", all(unix, feature = "stdio")))]
+#[inline]
+pub(crate) fn append_slices<'a>(
+    bytes: &mut impl Extend<&'a u8>,
+    data: &'a [std::io::IoSlice<'_>],
+    mut limit: usize,
+) {
+    for slice in data {
+        let taken = &slice[..slice.len().min(limit)];
+        bytes.extend(taken);
+        limit -= taken.len();
+    }
+}
+
 /// Runs a closure when dropped, also during a panic.
 pub(crate) struct Defer<F: FnMut()>(pub(crate) F);
 

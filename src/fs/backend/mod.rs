@@ -9,9 +9,10 @@
 
 #[cfg(target_os = "linux")]
 mod cached;
+pub(super) mod dropped;
 #[cfg(target_os = "linux")]
 mod mounts;
-pub(super) mod os;
+mod os;
 #[cfg(feature = "sim")]
 mod simulated;
 

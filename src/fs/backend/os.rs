@@ -1,21 +1,20 @@
 //! The system's own files. Writes to an open one go through a write queue.
 
-use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::{self, FileTimes, FileType, Metadata, Permissions};
 use std::io::{ErrorKind, IoSlice, Read, Result, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll};
 
 #[cfg(target_os = "linux")]
 use super::cached::{self, Storage};
-use super::{Disk, Entry, FileHandle, Listing, OpenFile};
+use super::{Disk, Entry, FileHandle, Listing, OpenFile, dropped};
 use crate::fs::{DirBuilder, OpenOptions};
-use crate::io::write_queue::{WriteQueue, Writer, push_pruning};
+use crate::io::write_queue::{WriteQueue, Writer};
 use crate::runtime::observe::Site;
-use crate::sys::{PerProcess, Process};
+use crate::sys::Process;
 
 pub(super) struct OsDisk;
 
@@ -196,12 +195,7 @@ impl Drop for OsHandle {
     fn drop(&mut self) {
         let batch = *self.writer.last_batch.get_mut();
         if self.writer.queue.has_yet_to_write(batch) {
-            let (file, queue) =
-                (Arc::downgrade(&self.writer.sink), Arc::downgrade(&self.writer.queue));
-            let DroppedFiles { count, unwritten } = &mut *DROPPED.lock();
-            *count += 1;
-            let dropped = Dropped { number: *count, file, queue, batch };
-            push_pruning(unwritten, dropped, |dropped| dropped.file.strong_count() > 0);
+            dropped::add(&self.writer.sink, &self.writer.queue, batch);
         }
     }
 }
@@ -281,54 +275,6 @@ impl OpenFile for OsFile {
 
     fn finish_writes(&self) {
         self.queue.drain_through(u64::MAX);
-    }
-}
-
-/// Files that were dropped with writes under way. Later requests let those finish first, so that
-/// writing, dropping and reopening a file works as it does with `std`.
-static DROPPED: PerProcess<Mutex<DroppedFiles>> = PerProcess::new();
-
-#[derive(Default)]
-struct DroppedFiles {
-    count: u64,
-    /// In the order of their numbers.
-    unwritten: VecDeque<Dropped>,
-}
-
-#[derive(Clone)]
-struct Dropped {
-    number: u64,
-    file: Weak<fs::File>,
-    queue: Weak<WriteQueue>,
-    batch: u64,
-}
-
-/// Whether a file that was dropped may have yet to be written.
-pub(in crate::fs) fn has_unwritten_dropped_files() -> bool {
-    let unwritten = &mut DROPPED.lock().unwritten;
-    while unwritten.front().is_some_and(|dropped| dropped.file.strong_count() == 0) {
-        unwritten.pop_front();
-    }
-    !unwritten.is_empty()
-}
-
-/// Returns a call that blocks until the files that have been dropped by now are written.
-pub(in crate::fs) fn writes_of_dropped_files() -> impl FnOnce() {
-    let last = DROPPED.lock().count;
-    let oldest = move || DROPPED.lock().unwritten.front().filter(|old| old.number <= last).cloned();
-    move || {
-        while let Some(Dropped { number, file, queue, batch }) = oldest() {
-            // A write to a pipe may be waiting for the very request that would wait for it.
-            if file.upgrade().is_some_and(|file| file.metadata().is_ok_and(|data| data.is_file()))
-                && let Some(queue) = queue.upgrade()
-            {
-                queue.drain_through(batch);
-            }
-            let unwritten = &mut DROPPED.lock().unwritten;
-            if unwritten.front().is_some_and(|front| front.number == number) {
-                unwritten.pop_front();
-            }
-        }
     }
 }
 

@@ -10,6 +10,7 @@ use crate::runtime::Core;
 use crate::runtime::observe::Site;
 use crate::runtime::remote::Remote;
 use crate::sys::output::{Handle, Output, handle_of};
+use crate::util::append_slices;
 
 /// Where the bytes go.
 pub(crate) trait Sink: Send + Sync {
@@ -90,10 +91,7 @@ impl Batch {
         data: &[IoSlice<'_>],
         length: usize,
     ) {
-        let end = self.bytes.len() + length;
-        for slice in data {
-            self.bytes.extend_from_slice(&slice[..slice.len().min(end - self.bytes.len())]);
-        }
+        append_slices(&mut self.bytes, data, length);
         let writes = usize::from(length > 0);
         if length > 0 {
             self.lengths.push_back(length);

@@ -5,11 +5,12 @@
 
 mod disk;
 mod inflict;
+mod options;
 mod variation;
 
 pub(super) use disk::{DiskFault, DiskStep};
+pub use options::Faults;
 
-use super::Faults;
 use super::fault::FaultId;
 use super::network::{HostId, SendFault, SocketId};
 use super::world::{Status, World};

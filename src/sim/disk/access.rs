@@ -6,7 +6,7 @@ use std::path::Path;
 use super::errors::Errno;
 use super::{Action, Disk, FileId, OpenFlags};
 use crate::runtime::remote::LoopId;
-use crate::runtime::{Core, current};
+use crate::runtime::{Core, simulated_loop};
 use crate::sim::chaos::{DiskFault, DiskStep};
 use crate::sim::network::HostId;
 use crate::sim::world::World;
@@ -51,9 +51,7 @@ fn gone_down() -> io::Error {
 impl Volume {
     /// The disk of the running code's host, or `None` outside a simulation.
     pub(crate) fn current() -> Option<Self> {
-        let home =
-            current::with(|core| core.filter(|it| it.simulation().is_some()).map(|it| it.id));
-        Some(Self { home: home?, host: World::current_host() })
+        Some(Self { home: simulated_loop()?, host: World::current_host() })
     }
 
     fn in_world<R>(self, f: impl FnOnce(&Core, &World) -> io::Result<R>) -> io::Result<R> {

@@ -4,7 +4,7 @@
 //! exploration is imposed has not, and may rely on neither happening.
 
 use super::control::{ClockMode, RunHistory};
-use super::schedule::{Action, Departure};
+use super::schedule::{Action, Departure, lost_time};
 use super::session::{Plan, Run, Session};
 use super::shrink;
 use crate::testing::failure::{Identity, Kind};
@@ -78,10 +78,6 @@ impl FalseAlarms {
             _ => "It checks how long something takes: a delay that changed no order was no failure",
         })
     }
-}
-
-fn lost_time(departures: &[Departure]) -> u64 {
-    departures.iter().map(|departure| departure.action.delay()).fold(0, u64::saturating_add)
 }
 
 /// What was late gets `instead`, if anything.

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::replay::{Replay, VARIABLE};
+use super::schedule::lost_time;
 use super::session::{Plan, Run, Session};
 use super::shrink::ATTEMPTS;
 use crate::testing::Outcome;
@@ -134,8 +135,7 @@ fn tell(heading: &str, run: &Run, replay: &Replay, runs: usize) -> Outcome<()> {
     }
     let _ = write!(report, "\nTo repeat it, run the test with {VARIABLE}={replay}");
     let mut outcome = Outcome::new(run.failures.verdict(), report, runs);
-    let delays = run.departures.iter().map(|departure| departure.action.delay());
-    outcome.finding.delay = delays.fold(0, u64::saturating_add);
+    outcome.finding.delay = lost_time(&run.departures);
     (outcome.departures, outcome.replay) = (departures, Some(replay.to_string()));
     outcome
 }

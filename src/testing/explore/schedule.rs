@@ -80,6 +80,11 @@ pub(super) struct Departure {
     pub(super) action: Action,
 }
 
+/// All the time by which these departures delay something.
+pub(super) fn lost_time(departures: &[Departure]) -> Micros {
+    departures.iter().map(|departure| departure.action.delay()).fold(0, u64::saturating_add)
+}
+
 /// What is decided at a point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Question {

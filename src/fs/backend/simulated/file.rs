@@ -15,6 +15,7 @@ use crate::io::write_queue::Failure;
 use crate::runtime::observe::{Cause, Site};
 use crate::runtime::{PhaseQueue, Wait, not_simulated, with_loop};
 use crate::sim::disk::{self, Action, Disk, Written};
+use crate::util::append_slices;
 use crate::util::shim::unpoison;
 
 /// What a file and its clones share.
@@ -82,9 +83,7 @@ impl FileHandle for SimulatedHandle {
             }
             self.take_failure(false)?;
             let (file, mut bytes) = (self.file.open()?, Vec::new());
-            for slice in data {
-                bytes.extend_from_slice(&slice[..slice.len().min(limit - bytes.len())]);
-            }
+            append_slices(&mut bytes, data, limit);
             if bytes.is_empty() {
                 return Poll::Ready(Ok(0));
             }

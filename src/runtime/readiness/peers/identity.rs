@@ -1,12 +1,13 @@
 //! How a paused clock learns which descriptors are each other's peers.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::time::Duration;
 
-use socket2::{SockAddr, SockRef};
+use socket2::SockRef;
 
 use super::{Link, Peer};
+use crate::sys::socket::endpoint;
 use crate::sys::{Borrowed, Descriptor, probe};
 
 /// Gives `None` if the link cannot be told yet.
@@ -30,12 +31,6 @@ fn name_of(parts: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     parts.hash(&mut hasher);
     hasher.finish()
-}
-
-/// An IPv6 socket sees an IPv4 peer under a mapped address.
-fn endpoint(address: std::io::Result<SockAddr>) -> Option<(IpAddr, u16)> {
-    let address: SocketAddr = address.ok()?.as_socket()?;
-    Some((address.ip().to_canonical(), address.port()))
 }
 
 /// With no address, the listener takes all of this machine's.
@@ -101,7 +96,9 @@ mod unix {
     use std::os::unix::ffi::OsStrExt;
     use std::sync::atomic::{AtomicU64, Ordering};
 
-    use super::{Borrowed, Link, Peer, SockAddr, SockRef, name_of};
+    use socket2::SockAddr;
+
+    use super::{Borrowed, Link, Peer, SockRef, name_of};
     use crate::sys::socket::peer_credentials;
 
     /// Only Linux lets us find the other end of a descriptor that has no address.

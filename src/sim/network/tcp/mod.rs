@@ -1,45 +1,27 @@
 //! TCP: a reliable stream with a handshake, a window, half close and resets.
 
+mod listener;
+
 use std::collections::VecDeque;
 use std::io;
 use std::net::SocketAddr;
 
+pub(super) use listener::Listener;
 use rustix::io::Errno;
 
-use super::address::seen_by;
 use super::wire::Flag;
-use super::{
-    BlockId, HostId, Kind, Network, Packet, Payload, Protocol, SendFault, SocketId, Sockets,
-};
+use super::{BlockId, HostId, Kind, Network, Packet, Payload, SendFault, SocketId, Sockets};
 use crate::clock::Tick;
 use crate::sys::Conditions;
+use crate::util::append_slices;
 
 /// The bytes that one end may have written and the other has yet to read.
 const WINDOW: usize = 256 << 10;
-
-/// As on Linux, whatever a listener asks for.
-const LONGEST_BACKLOG: usize = 4096;
 
 #[cfg(unix)]
 const BROKEN_PIPE: Errno = Errno::PIPE;
 #[cfg(not(unix))]
 const BROKEN_PIPE: Errno = Errno::SHUTDOWN;
-
-pub(super) struct Listener {
-    /// The connections that have been made and not accepted.
-    ready: VecDeque<SocketId>,
-    /// Those whose handshake is under way.
-    handshakes: Vec<SocketId>,
-    backlog: usize,
-    /// The clients that found the backlog full, and keep trying.
-    refused: VecDeque<Packet>,
-}
-
-impl Listener {
-    pub(super) fn conditions(&self) -> Conditions {
-        Conditions::READABLE.when(!self.ready.is_empty())
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -130,39 +112,9 @@ impl Sockets {
             _ => Err(Errno::NOTCONN),
         }
     }
-
-    fn listener(&mut self, id: SocketId) -> Result<&mut Listener, Errno> {
-        match &mut self.get(id)?.kind {
-            Kind::Listener(listener) => Ok(listener),
-            _ => Err(Errno::INVAL),
-        }
-    }
 }
 
 impl Network {
-    pub(crate) fn listen(&mut self, id: SocketId, backlog: usize) -> io::Result<()> {
-        if self.sockets.listener(id).is_ok() {
-            return Ok(());
-        }
-        self.bind_if_unbound(id)?;
-        // Linux takes one more than it is asked to.
-        let backlog = backlog.min(LONGEST_BACKLOG) + 1;
-        let (ready, handshakes, refused) = Default::default();
-        self.sockets.get(id)?.kind =
-            Kind::Listener(Listener { ready, handshakes, backlog, refused });
-        Ok(())
-    }
-
-    pub(crate) fn accept(&mut self, id: SocketId) -> io::Result<(SocketId, SocketAddr)> {
-        let listener = self.sockets.listener(id)?;
-        let accepted = listener.ready.pop_front().ok_or(Errno::WOULDBLOCK)?;
-        if let Some(syn) = listener.refused.pop_front() {
-            self.wire.send(self.wire.arrival(self.now, syn.from, syn.to), syn);
-        }
-        let is_v6 = self.sockets.get(accepted)?.local.is_ipv6();
-        Ok((accepted, seen_by(is_v6, self.sockets.stream(accepted)?.peer_addr)))
-    }
-
     pub(super) fn dial(
         &mut self,
         id: SocketId,
@@ -250,11 +202,7 @@ impl Network {
         if let Ok(reader) = self.sockets.stream(peer)
             && reader.state != State::Reset
         {
-            let mut left = count;
-            for slice in data {
-                reader.inbox.extend(&slice[..left.min(slice.len())]);
-                left = left.saturating_sub(slice.len());
-            }
+            append_slices(&mut reader.inbox, data, count);
         }
         let mut lateness = 0;
         if let Some(SendFault::Late { from_byte, by }) = fault {
@@ -307,16 +255,7 @@ impl Network {
                 self.send_segment(id, Flag::Reset, None, 0);
             }
             Kind::Stream(_) => drop(self.stop_writing(id)),
-            Kind::Listener(listener) => {
-                let refused = std::mem::take(&mut listener.refused);
-                let unaccepted =
-                    Vec::from_iter(listener.ready.drain(..).chain(listener.handshakes.drain(..)));
-                refused.iter().for_each(|syn| self.refuse(syn));
-                for stream in unaccepted {
-                    self.send_segment(stream, Flag::Reset, None, 0);
-                    self.remove(stream);
-                }
-            }
+            Kind::Listener(_) => self.close_listener(id),
             Kind::Fresh | Kind::Datagram(_) => {}
         }
     }
@@ -326,24 +265,6 @@ impl Network {
             packet,
             Payload::Segment { receiver: packet.sender, flag: Flag::Reset, offset: 0 },
         );
-    }
-
-    pub(super) fn on_syn(&mut self, syn: Packet) {
-        let Payload::Syn { source, target } = syn.payload else { return };
-        let found = self.ports.find((syn.to, Protocol::Tcp), target, source);
-        let Some(super::Socket { id: listener, local, kind: Kind::Listener(queues), .. }) =
-            found.and_then(|id| self.sockets.find(id))
-        else {
-            return self.refuse(&syn);
-        };
-        if queues.ready.len() + queues.handshakes.len() >= queues.backlog {
-            return queues.refused.push_back(syn);
-        }
-        let (listener, local) = (*listener, seen_by(local.is_ipv6(), target));
-        let stream = Stream::new(State::Answering { listener }, syn.sender, syn.from, source);
-        let id = self.sockets.insert(syn.to, local, Kind::Stream(stream));
-        self.sockets.listener(listener).expect("it was there just now").handshakes.push(id);
-        self.send_segment(id, Flag::SynAck, None, 0);
     }
 
     #[inline]
@@ -366,19 +287,11 @@ impl Network {
             }
             (_, State::Answering { listener }) => {
                 stream.state = State::Open;
-                self.end_handshake(listener, id).ready.push_back(id);
-                self.sockets.touch(listener);
+                self.complete_handshake(listener, id);
             }
             _ => {}
         }
         self.sockets.touch(id);
-    }
-
-    fn end_handshake(&mut self, listener: SocketId, id: SocketId) -> &mut Listener {
-        let listener = self.sockets.listener(listener).expect("a handshake ends with its listener");
-        let place = listener.handshakes.iter().position(|other| *other == id);
-        listener.handshakes.remove(place.expect("its handshake is under way"));
-        listener
     }
 
     fn on_reset(&mut self, id: SocketId) {
@@ -387,10 +300,7 @@ impl Network {
             return;
         };
         *error = match stream.state {
-            State::Answering { listener } => {
-                self.end_handshake(listener, id);
-                return self.remove(id);
-            }
+            State::Answering { listener } => return self.abandon_handshake(listener, id),
             _ if stream.is_over() => return,
             State::Connecting => Some(Errno::CONNREFUSED),
             _ if stream.has_fin => Some(BROKEN_PIPE),
