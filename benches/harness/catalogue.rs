@@ -7,7 +7,7 @@ use crate::row::{Row, Unit};
 const TOKIO: Against = Peer("tokio");
 
 pub(crate) fn rows() -> Vec<Row> {
-    let core = scheduler().into_iter().chain(timers_and_loop()).map(Row::charted).collect();
+    let core = scheduler().into_iter().chain(timers_and_loop()).collect();
     let groups = [
         ("everyday", everyday()),
         ("core", core),
@@ -36,25 +36,25 @@ fn everyday() -> Vec<Row> {
     let beside_tokio =
         |name, job, factor| Row { all_peers: false, ..Row::new(name, job).times(factor, TOKIO) };
     vec![
-        beside_tokio("actor", "channels/actor --size 50", 3.0),
-        beside_tokio("pipeline", "channels/pipeline --size 5", 4.0),
-        beside_tokio("workers", "channels/workers --size 200", 5.0),
-        beside_tokio("read-3KB", "files/read --size 3000 --two-cores", 2.5),
-        beside_tokio("read-in-8KiB", "files/chunks --size 4194304 --two-cores", 5.0),
-        beside_tokio("lines", "files/lines --size 50000 --two-cores", 2.0),
-        beside_tokio("metadata", "files/metadata --two-cores", 2.5),
+        beside_tokio("actor", "channels/actor --size 50", 3.0).charted(),
+        beside_tokio("pipeline", "channels/pipeline --size 5", 4.0).charted(),
+        beside_tokio("workers", "channels/workers --size 200", 5.0).charted(),
+        beside_tokio("read-3KB", "files/read --size 3000 --two-cores", 2.5).charted(),
+        beside_tokio("read-in-8KiB", "files/chunks --size 4194304 --two-cores", 5.0).charted(),
+        beside_tokio("lines", "files/lines --size 50000 --two-cores", 2.0).charted(),
+        beside_tokio("metadata", "files/metadata --two-cores", 2.5).charted(),
         beside_tokio("small-writes", "files/writes --size 1000 --two-cores", 10.0),
         beside_tokio("append", "files/append --two-cores", 1.0),
         beside_tokio("copy", "files/copy --size 65536 --two-cores", 1.0),
         beside_tokio("copy-stream", "files/copy-stream --size 1048576 --two-cores", 1.0),
         beside_tokio("list-folder", "files/list --size 1000 --two-cores", 1.0),
-        beside_tokio("walk-folder", "files/walk --size 1000 --two-cores", 1.0),
+        beside_tokio("walk-folder", "files/walk --size 1000 --two-cores", 1.0).charted(),
         beside_tokio("stdout-flush", "files/stdout --two-cores", 1.0),
         beside_tokio("stdout-flush-one-core", "files/stdout", 1.0),
-        beside_tokio("spawn-blocking", "threads/spawn-blocking --two-cores", 2.0),
+        beside_tokio("spawn-blocking", "threads/spawn-blocking --two-cores", 2.0).charted(),
         beside_tokio("spawn-blocking-one-core", "threads/spawn-blocking --size 1", 1.0),
         beside_tokio("sparse-calls-cpu", "threads/sparse-calls --size 300 --two-cores", 1.0),
-        beside_tokio("thread-sends", "threads/channel --size 200000 --two-cores", 1.0),
+        beside_tokio("thread-sends", "threads/channel --size 200000 --two-cores", 1.0).charted(),
         beside_tokio("thread-sends-one-core", "threads/channel --size 200000", 1.0),
     ]
 }
@@ -91,7 +91,7 @@ fn timers_and_loop() -> Vec<Row> {
 fn io() -> Vec<Row> {
     let row = |name, job| Row::new(name, job).times(1.0, BestOnEpoll);
     vec![
-        row("echo-1", "net/echo").charted(),
+        row("echo-1", "net/echo"),
         row("echo-100", "net/echo --size 100").charted(),
         row("echo-5000", "net/echo --size 5000"),
         row("bulk-64KiB", "net/bulk"),
