@@ -58,6 +58,24 @@ pub fn add_context(event_loop: &EventLoop, value: impl std::any::Any) {
     event_loop.core.add_context(value);
 }
 
+/// [`add_context`] for the loop that is running.
+///
+/// # Panics
+/// Outside a loop.
+#[track_caller]
+pub fn add_context_here(value: impl std::any::Any) {
+    current::expect("a context", |core| core.add_context(value));
+}
+
+/// [`EventLoop::block_on`] for a call that was written at `site`.
+pub fn block_on_from<F: Future>(
+    event_loop: &EventLoop,
+    site: &'static std::panic::Location<'static>,
+    main: F,
+) -> F::Output {
+    event_loop.run_from(site, main, |_| false)
+}
+
 /// Runs `f` as if no loop were running, so that it may run another. The loop stands still.
 pub fn outside_the_loop<R>(f: impl FnOnce() -> R) -> R {
     current::leave(f)

@@ -68,6 +68,10 @@ impl Packages {
             for (_, feature) in FEATURES.iter().chain(test_features).filter(|it| it.0 == name) {
                 force(&mut manifest, feature);
             }
+            let is_old = tokio.is_some_and(|tokio| tokio.version < Version::new(1, 47, 0));
+            if is_old && name == "phaseloop-tokio" {
+                force(&mut manifest, "old-tokio");
+            }
             files::write(&packages.folder(name).join("Cargo.toml"), manifest.to_string())?;
         }
         Ok(packages)

@@ -123,7 +123,11 @@ fn run_main(
         template(span, &(!attribute.is_tokio).to_string(), []),
         judge(root, span),
     ];
-    template(span, code, parts)
+    let run = template(span, code, parts);
+    match attribute.is_tokio {
+        true => template(span, "$ ::__main(|| $)", [named_crate(options, "::tokio", span), run]),
+        false => run,
+    }
 }
 
 /// A function that says whether an output is a failure. It is written here, where the type is known.

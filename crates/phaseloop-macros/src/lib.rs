@@ -75,7 +75,8 @@ pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::expand(attribute, options, item)
 }
 
-/// `main` for a tokio facade, which must export phaseloop as `__phaseloop`, and a function
+/// `main` for a tokio facade, which must export phaseloop as `__phaseloop`, a function `__main`
+/// that calls the closure which runs the loop, and a function
 /// `__root(flavor, name, body)` that wraps the body. It never lingers, and as in tokio a function
 /// that is not called `main` may have parameters.
 #[doc(hidden)]

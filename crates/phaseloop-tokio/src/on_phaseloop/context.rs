@@ -1,4 +1,8 @@
 //! Which runtime and which task the code on this thread belongs to.
+//!
+//! A runtime is a context of each of its loops, so its tasks find it there and stay in the scope of
+//! their spawner. [`RUNTIME`] overrides that, and serves where no loop runs: under `enter`, in a
+//! blocking job, and while a runtime drops its tasks.
 
 use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
@@ -17,8 +21,9 @@ pub(crate) struct Entered {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Task {
-    /// Set by the spawner, which on another thread may come just after the task's start.
-    pub(super) id: Arc<OnceLock<TaskId>>,
+    /// The id of its handle, unless that is the id of the loop's task. The spawner sets it, which
+    /// on another thread may come just after the task's start.
+    id: Option<Arc<OnceLock<TaskId>>>,
     /// How many tasks it descends from.
     pub(super) generation: u64,
 }
@@ -65,14 +70,25 @@ pub(super) fn lend<T: 'static, R>(
 
 impl Task {
     /// A child of the running task.
-    pub(super) fn new() -> Self {
+    #[inline]
+    pub(super) fn child() -> Self {
         let generation = peek(&TASK, |parent| parent.generation).unwrap_or(0) + 1;
-        Self { id: Arc::default(), generation }
+        Self { id: None, generation }
+    }
+
+    /// For a task whose handle is made apart from it, and passed to [`Self::identify`].
+    pub(super) fn relayed(self) -> Self {
+        Self { id: Some(Arc::default()), ..self }
+    }
+
+    /// The task must be the running one.
+    pub(super) fn id(&self) -> Option<TaskId> {
+        self.id.as_ref().map_or_else(phaseloop::current_task, |id| Some(*id.wait()))
     }
 
     /// Tells the task its id, which is that of its handle.
     pub(super) fn identify<T>(&self, handle: phaseloop::JoinHandle<T>) -> phaseloop::JoinHandle<T> {
-        self.id.get_or_init(|| handle.id());
+        self.id.as_ref().map(|id| id.get_or_init(|| handle.id()));
         handle
     }
 }

@@ -1,7 +1,10 @@
 //! `select!`, and what the attributes expand to.
 
+use phaseloop::facade_support::TestRun;
 pub use real_tokio::select as __select;
 
+use super::context::in_loop;
+use super::real::Real;
 use super::runtime::{Builder, Handle, RuntimeFlavor};
 use super::scoped::Scoped;
 
@@ -18,6 +21,13 @@ macro_rules! select {
             @{ start={ $crate::__phaseloop::testing::below(BRANCHES) }; () } $($branches)*
         )
     };
+}
+
+/// Calls `run`, which runs the loop of `#[tokio::main]`.
+#[track_caller]
+pub fn __main<R>(run: impl FnOnce() -> R) -> R {
+    // In a loop, `run` says in its own words that it cannot start another.
+    if in_loop() { run() } else { Real::around_loop(TestRun::current().is_some(), run) }
 }
 
 /// Makes a runtime of the loop that `#[tokio::main]` or `#[tokio::test]` runs `body` on.

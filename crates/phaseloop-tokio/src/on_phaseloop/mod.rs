@@ -19,7 +19,7 @@ mod real;
 mod scoped;
 
 #[doc(hidden)]
-pub use expansions::{__root, __select};
+pub use expansions::{__main, __root, __select};
 #[doc(hidden)]
 pub use phaseloop as __phaseloop;
 pub use phaseloop::{fs, net};

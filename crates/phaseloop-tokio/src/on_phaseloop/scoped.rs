@@ -15,6 +15,11 @@ const CHAIN_LENGTH: u64 = 61;
 pub(super) trait Owner: Unpin {
     fn around<R>(&mut self, f: impl FnOnce() -> R) -> R;
 
+    /// [`around`](Self::around) for a destructor, which may run off the owner's loops.
+    fn around_drop(&mut self, f: impl FnOnce()) {
+        self.around(f);
+    }
+
     fn real(&self) -> Real;
 
     /// Whether the future must not be polled again.
@@ -36,19 +41,25 @@ impl Owner for Option<Entered> {
 /// A runtime, for as long as it counts a task as alive.
 pub(super) struct Member {
     runtime: Handle,
+    /// `None` unless the task holds an `EnterGuard`, since its loop knows the runtime.
     entered: Option<Entered>,
 }
 
 impl Member {
-    pub(super) fn of(runtime: &Handle) -> Self {
+    #[inline]
+    pub(super) fn of(runtime: Handle) -> Self {
         runtime.count_tasks(1);
-        Self { runtime: runtime.clone(), entered: runtime.entered() }
+        Self { runtime, entered: None }
     }
 }
 
 impl Owner for Member {
     fn around<R>(&mut self, f: impl FnOnce() -> R) -> R {
         self.entered.around(f)
+    }
+
+    fn around_drop(&mut self, f: impl FnOnce()) {
+        self.entered.take().or_else(|| self.runtime.entered()).around(f);
     }
 
     fn real(&self) -> Real {
@@ -83,11 +94,17 @@ impl<F> Scoped<F, Option<Entered>> {
 }
 
 impl<F, O: Owner> Scoped<F, O> {
+    /// A task that the caller must [identify](Task::identify).
     #[track_caller]
     pub(super) fn task(owner: O, future: F) -> (Self, Task) {
-        let task = Task::new();
+        let task = Task::child().relayed();
+        (Self::new(owner, task.clone(), future), task)
+    }
+
+    #[track_caller]
+    pub(super) fn new(owner: O, task: Task, future: F) -> Self {
         let first = task.generation.is_multiple_of(CHAIN_LENGTH).then(phaseloop::yield_now);
-        (Self { future: Some(Box::pin(future)), owner, task: Some(task.clone()), first }, task)
+        Self { future: Some(Box::pin(future)), owner, task: Some(task), first }
     }
 }
 
@@ -96,21 +113,28 @@ impl<F: Future, O: Owner> Future for Scoped<F, O> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let Self { future, owner, task, first } = self.get_mut();
-        let Some(future) = future.as_mut().filter(|_| !owner.has_ended()) else {
+        if owner.has_ended() {
             return Poll::Pending;
-        };
+        }
         if let Some(first) = first {
             ready!(Pin::new(first).poll(cx));
         }
         let real = owner.real();
-        owner
-            .around(|| context::lend(&TASK, task, || real.as_one_poll(|| future.as_mut().poll(cx))))
+        let poll = || {
+            let Some(unfinished) = future else { return Poll::Pending };
+            let output = ready!(unfinished.as_mut().poll(cx));
+            // Here the contexts are in place already.
+            drop(future.take());
+            Poll::Ready(output)
+        };
+        owner.around(|| context::lend(&TASK, task, || real.as_one_poll(poll)))
     }
 }
 
 impl<F, O: Owner> Drop for Scoped<F, O> {
     fn drop(&mut self) {
+        let Some(future) = self.future.take() else { return };
         let _real = self.owner.real().enter();
-        self.owner.around(|| context::lend(&TASK, &mut self.task, || drop(self.future.take())));
+        self.owner.around_drop(|| context::lend(&TASK, &mut self.task, || drop(future)));
     }
 }

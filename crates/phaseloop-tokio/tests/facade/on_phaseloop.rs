@@ -152,3 +152,26 @@ fn tokios_tasks_keep_a_program_alive_only_while_one_of_its_own_is_unfinished() {
     program();
     assert_eq!(TICKS.load(SeqCst), 3);
 }
+
+#[tokio::test]
+async fn a_task_stays_in_the_scope_of_its_spawner() {
+    use phaseloop::facade_support::{Scope, context};
+
+    let host = Scope::new("db");
+    let look = async { (context::<&str>().map(|name| *name), tokio::runtime::Handle::current()) };
+    let (name, runtime) = host.enter(|| tokio::spawn(look)).await.unwrap();
+    assert_eq!((name, runtime.id()), (Some("db"), tokio::runtime::Handle::current().id()));
+
+    let endless = host.enter(|| tokio::spawn(std::future::pending::<()>()));
+    host.cancel();
+    assert!(endless.await.unwrap_err().is_cancelled());
+}
+
+#[test]
+fn a_native_task_finds_the_runtime_of_its_loop() {
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let look =
+        || async { phaseloop::spawn(async { tokio::runtime::Handle::current().id() }).await };
+    assert_eq!(runtime.block_on(look()).unwrap(), runtime.handle().id());
+    assert_eq!(runtime.handle().block_on(look()).unwrap(), runtime.handle().id());
+}

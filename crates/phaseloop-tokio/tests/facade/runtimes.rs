@@ -166,3 +166,43 @@ fn what_would_panic_in_production_panics_here() {
     let runtime = Builder::new_current_thread().build().unwrap();
     runtime.block_on(async { time::sleep(Duration::ZERO).await });
 }
+
+/// How many messages a task takes from a full channel in each of its first polls.
+async fn messages_in_each_poll() -> Vec<usize> {
+    let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
+    (0..1000).for_each(|_| sender.send(()).unwrap());
+    let mut counts = Vec::new();
+    let count = std::future::poll_fn(move |cx| {
+        counts.push((0..).take_while(|_| receiver.poll_recv(cx).is_ready()).count());
+        match counts.len() {
+            3 => std::task::Poll::Ready(counts.clone()),
+            _ => std::task::Poll::Pending,
+        }
+    });
+    tokio::spawn(count).await.unwrap()
+}
+
+#[test]
+fn each_poll_has_a_fresh_budget_outside_a_test_too() {
+    #[tokio::main(flavor = "current_thread")]
+    async fn under_main() -> Vec<usize> {
+        messages_in_each_poll().await
+    }
+
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    for counts in [under_main(), runtime.block_on(messages_in_each_poll())] {
+        assert!(counts.iter().all(|count| (127..=128).contains(count)), "{counts:?}");
+    }
+}
+
+#[test]
+fn a_blocking_receive_in_a_task_panics() {
+    #[tokio::main(flavor = "current_thread")]
+    async fn under_main() -> bool {
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        sender.send(()).unwrap();
+        tokio::spawn(async { receiver.blocking_recv() }).await.is_err_and(|error| error.is_panic())
+    }
+
+    assert!(under_main());
+}

@@ -32,8 +32,19 @@ impl Real {
         Self::shared()
     }
 
+    /// Calls `run`, which runs a loop, so that its polls are cheap. A test's are not: each may
+    /// have a real runtime of its own, and an exploration needs the whole budget to preempt by.
+    pub(super) fn around_loop<R>(is_in_test: bool, run: impl FnOnce() -> R) -> R {
+        entered::throughout((!is_in_test).then(|| Self::shared().0), run)
+    }
+
     /// Runs `poll` on this thread as real tokio would run one poll of a task.
     pub(super) fn as_one_poll<T>(self, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
+        entered::with_fresh_budget(poll).unwrap_or_else(|poll| self.enter_and_poll(poll))
+    }
+
+    #[inline(never)]
+    fn enter_and_poll<T>(self, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
         self.0.handle().block_on(async { super::budget::preemptibly(poll) })
     }
 
@@ -54,5 +65,19 @@ fn start() -> Runtime {
     escapes::builder().build().expect(NO_RUNTIME)
 }
 
+#[cfg(not(feature = "old-tokio"))]
+mod entered;
 #[cfg(not(feature = "whole-graph"))]
 mod escapes;
+
+/// An old tokio cannot refill a budget, so each poll enters the runtime.
+#[cfg(feature = "old-tokio")]
+mod entered {
+    pub(super) fn throughout<R>(_: Option<&super::Runtime>, run: impl FnOnce() -> R) -> R {
+        run()
+    }
+
+    pub(super) fn with_fresh_budget<R, F: FnOnce() -> R>(poll: F) -> Result<R, F> {
+        Err(poll)
+    }
+}

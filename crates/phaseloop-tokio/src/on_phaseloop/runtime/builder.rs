@@ -59,7 +59,7 @@ impl Settings {
 
     /// A loop for a thread that runs the runtime's tasks.
     pub(super) fn scheduler_loop(&self, runtime: &super::Handle) -> io::Result<EventLoop> {
-        let event_loop = self.event_loop(self.start_paused)?;
+        let event_loop = runtime.new_loop(self.start_paused)?;
         let hooks: [(_, fn() -> _); 2] =
             [(self.on_park.clone(), hooks::prepare), (self.on_unpark.clone(), hooks::check)];
         for (callback, hook) in hooks {

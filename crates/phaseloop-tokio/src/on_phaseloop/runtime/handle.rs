@@ -1,6 +1,5 @@
-use std::cell::RefCell;
 use std::marker::PhantomData;
-use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -9,7 +8,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use phaseloop::EventLoop;
-use phaseloop::facade_support::{RuntimeChecks, TestRun};
+use phaseloop::facade_support::{self, RuntimeChecks, TestRun, block_on_from};
 
 use super::builder::Settings;
 use super::worker::Worker;
@@ -18,11 +17,6 @@ use crate::on_phaseloop::context::{self, Entered, RUNTIME};
 use crate::on_phaseloop::group::{Group, Sendable};
 use crate::on_phaseloop::real::Real;
 use crate::on_phaseloop::scoped::{Owner, Scoped};
-
-thread_local! {
-    /// The runtime of the latest loop here, for code in phaseloop's own tasks.
-    static ADOPTED: RefCell<Option<Handle>> = const { RefCell::new(None) };
-}
 
 /// Where a runtime's tasks run.
 pub(super) enum Home {
@@ -96,8 +90,15 @@ impl Handle {
         let real = if settings.test.is_some() { Real::for_test() } else { Real::shared() };
         let handle = Self::homeless(settings, real, is_local);
         handle.0.home.get_or_init(|| Home::Adopted(phaseloop::Handle::current()));
-        context::swap(&ADOPTED, &mut Some(handle.clone()));
+        facade_support::add_context_here(handle.clone());
         handle
+    }
+
+    /// A new loop, on which all code finds this runtime.
+    pub(super) fn new_loop(&self, start_paused: bool) -> io::Result<EventLoop> {
+        let event_loop = self.settings().event_loop(start_paused)?;
+        facade_support::add_context(&event_loop, self.clone());
+        Ok(event_loop)
     }
 
     pub(super) fn home(&self) -> &Home {
@@ -165,7 +166,7 @@ impl Handle {
     }
 
     /// Runs `f` with this as the current runtime.
-    pub(super) fn with<R>(&self, f: impl FnOnce() -> R) -> R {
+    pub(in crate::on_phaseloop) fn with<R>(&self, f: impl FnOnce() -> R) -> R {
         self.entered().around(f)
     }
 
@@ -184,7 +185,8 @@ impl Handle {
     /// [`current`](Self::current) for a look, which saves counting a reference.
     #[track_caller]
     pub(crate) fn with_current<R>(look: impl Fn(&Self) -> R) -> R {
-        match context::peek(&RUNTIME, |entered| look(&entered.handle)) {
+        let of_loop = || facade_support::context::<Self>().map(|runtime| look(&runtime));
+        match context::peek(&RUNTIME, |entered| look(&entered.handle)).or_else(of_loop) {
             Some(seen) => seen,
             None => look(&Self::current()),
         }
@@ -195,11 +197,13 @@ impl Handle {
         if let Some(entered) = context::get(&RUNTIME) {
             return Ok(entered.handle);
         }
+        if let Some(runtime) = facade_support::context::<Self>() {
+            return Ok(Self::clone(&runtime));
+        }
         if !context::in_loop() {
             return Err(TryCurrentError { thread_is_ending: RUNTIME.try_with(|_| ()).is_err() });
         }
-        let adopted = context::get(&ADOPTED).filter(Self::is_at_home);
-        Ok(adopted.unwrap_or_else(|| Self::adopt(Builder::new_current_thread().enable_all(), true)))
+        Ok(Self::adopt(Builder::new_current_thread().enable_all(), true))
     }
 
     /// Makes this the current runtime until the guard is dropped.
@@ -221,21 +225,31 @@ impl Handle {
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
         refuse_nesting();
-        let event_loop = self.settings().event_loop(false).expect(NO_LOOP);
+        let event_loop = self.new_loop(false).expect(NO_LOOP);
         self.block_on_loop(&event_loop, Scoped::root(self, Box::pin(future)))
     }
 
     /// Runs `future` on `event_loop`, under the checks of a test if the runtime is in one.
     #[track_caller]
     pub(super) fn block_on_loop<F: Future>(&self, event_loop: &EventLoop, future: F) -> F::Output {
-        let Some(checks) = &self.settings().checks else { return event_loop.block_on(future) };
+        let site = Location::caller();
+        let Some(checks) = &self.settings().checks else {
+            return self.around_loop(|| block_on_from(event_loop, site, future));
+        };
         let worker = match self.home() {
             Home::Worker(worker) => Some(worker.clone()),
             _ => None,
         };
-        let output = event_loop.block_on(checks.guard(future, worker));
+        let guarded = checks.guard(future, worker);
+        let output = self.around_loop(|| block_on_from(event_loop, site, guarded));
         checks.check_panics();
         output
+    }
+
+    /// Calls `run`, which runs one of the runtime's loops.
+    pub(super) fn around_loop<R>(&self, run: impl FnOnce() -> R) -> R {
+        let Settings { test, checks, .. } = self.settings();
+        Real::around_loop(test.is_some() || checks.is_some(), run)
     }
 
     /// Which of tokio's schedulers the runtime stands for.

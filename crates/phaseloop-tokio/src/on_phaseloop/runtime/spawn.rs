@@ -27,7 +27,20 @@ impl Handle {
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
-        let (future, task) = Scoped::task(Member::of(self), future);
+        self.clone().into_spawned(future)
+    }
+
+    /// [`spawn`](Self::spawn), which gives the task this handle instead of a clone.
+    #[track_caller]
+    pub(crate) fn into_spawned<F>(self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future + Send + 'static,
+        F::Output: Send + 'static,
+    {
+        if self.is_at_home() && !self.is_blocked() {
+            return spawn_background(Scoped::new(Member::of(self), Task::child(), future));
+        }
+        let (future, task) = Scoped::task(Member::of(self.clone()), future);
         task.identify(match self.home() {
             Home::Roaming(group, _) => {
                 let (relay, handle) = Relay::new(future);
@@ -51,7 +64,7 @@ impl Handle {
     /// The runtime must be local to this thread.
     #[track_caller]
     pub(crate) fn spawn_local<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
-        let (future, task) = Scoped::task(Member::of(self), future);
+        let (future, task) = Scoped::task(Member::of(self.clone()), future);
         if matches!(self.home(), Home::Adopted(_)) {
             return task.identify(spawn_background(future));
         }
@@ -71,7 +84,7 @@ impl Handle {
         F: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
-        let task = Task::default();
+        let task = Task::default().relayed();
         let (runtime, mut own_task) = (self.clone(), Some(task.clone()));
         let work = move || {
             let _real = runtime.real().enter();
@@ -115,6 +128,7 @@ impl Handle {
             self.0.blockers.fetch_add(1, SeqCst);
             Blocker(self)
         });
-        outside_the_loop(|| real_tokio::task::block_in_place(work))
+        // Outside the loop, its context is out of reach.
+        self.with(|| outside_the_loop(|| real_tokio::task::block_in_place(work)))
     }
 }

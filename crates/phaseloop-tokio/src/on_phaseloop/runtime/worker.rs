@@ -22,14 +22,15 @@ impl Worker {
         let (thread, runtime) = (runtime.settings().thread(), runtime.clone());
         Self::start(thread, move |run| {
             let settings = runtime.settings();
-            runtime.with(|| settings.as_a_thread(|| run(settings.scheduler_loop(&runtime))));
+            let schedule = || runtime.around_loop(|| run(settings.scheduler_loop(&runtime)));
+            runtime.with(|| settings.as_a_thread(schedule));
         })
     }
 
     /// A thread for the tasks that are spawned while the runtime's own loop is blocked.
     pub(super) fn spare(runtime: &Handle) -> io::Result<Self> {
-        let settings = runtime.settings().clone();
-        Self::start(settings.thread(), move |run| run(settings.event_loop(false)))
+        let (thread, runtime) = (runtime.settings().thread(), runtime.clone());
+        Self::start(thread, move |run| run(runtime.new_loop(false)))
     }
 
     /// `main` makes a loop on the new thread, and passes it to the function that runs it.

@@ -26,7 +26,7 @@ where
     F: Future + Send + 'static,
     F::Output: Send + 'static,
 {
-    Handle::current().spawn(future)
+    Handle::current().into_spawned(future)
 }
 
 /// Runs `work` on a thread of the current runtime's pool.
@@ -91,5 +91,5 @@ pub fn id() -> Id {
 
 /// The id of the running task, if there is one.
 pub fn try_id() -> Option<Id> {
-    context::get(&TASK).map(|task| *task.id.wait())
+    context::get(&TASK)?.id()
 }
