@@ -303,6 +303,19 @@ impl Waits {
         list
     }
 
+    /// The wait that was polled with a task's own waker, if there is just one among at most `most`.
+    pub(crate) fn sole_awaited(&self, most: usize) -> Option<WaitInfo> {
+        let entries = self.entries.borrow();
+        if entries.iter().nth(most).is_some() {
+            return None;
+        }
+        let mut awaited = entries.iter().filter(|(_, entry)| {
+            entry.waiter.task != TaskKey::NONE && entry.waiter.waker.is_none()
+        });
+        let (slot, entry) = awaited.next()?;
+        awaited.next().is_none().then(|| entry.info(slot))
+    }
+
     /// How many timers have yet to fire.
     pub(crate) fn count_timers(&self) -> usize {
         self.entries

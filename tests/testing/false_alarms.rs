@@ -36,6 +36,14 @@ fn a_task_that_wakes_itself_for_being_late_changes_no_order() {
 }
 
 #[test]
+fn a_timer_that_is_polled_by_hand_is_only_a_reading_of_the_clock() {
+    assert_ends("polls_a_timer_by_hand", true, "a delay that changed no order was no failure");
+    for fixture in ["races_in_one_task", "races_behind_another_waker"] {
+        assert_ends(fixture, false, "the real race");
+    }
+}
+
+#[test]
 fn timers_of_a_nanosecond_do_not_keep_the_clock_from_a_distant_one() {
     assert_ends("spins_on_timers", true, "none failed");
 }
@@ -93,6 +101,8 @@ mod fixtures {
     use std::sync::atomic::{AtomicBool, AtomicU32};
     use std::thread;
 
+    use futures::stream::FuturesUnordered;
+    use futures::{FutureExt, StreamExt};
     use phaseloop::time::{Instant, advance, sleep, timeout};
     use phaseloop::{spawn, spawn_blocking, yield_now};
 
@@ -117,6 +127,11 @@ mod fixtures {
             timeout(ms(50), spawn(async { sleep(ms(45)).await })).await.is_ok(),
             "the real race"
         );
+    }
+
+    async fn sleep_twice() {
+        sleep(ms(24)).await;
+        sleep(ms(24)).await;
     }
 
     async fn race_two_tasks() {
@@ -182,6 +197,22 @@ mod fixtures {
             }
             sleep(ms(100)).await;
             assert_eq!(began.elapsed(), ms(200));
+        }
+        polls_a_timer_by_hand(start_paused = true) {
+            let mut timer = sleep(ms(5));
+            assert!((&mut timer).now_or_never().is_none());
+            sleep(ms(1)).await;
+            sleep(ms(3)).await;
+            assert!((&mut timer).now_or_never().is_none());
+            sleep(ms(2)).await;
+            assert!(timer.now_or_never().is_some());
+        }
+        races_in_one_task(start_paused = true) {
+            assert!(timeout(ms(50), sleep_twice()).await.is_ok(), "the real race");
+        }
+        races_behind_another_waker(start_paused = true) {
+            let mut work = FuturesUnordered::from_iter([sleep_twice()]);
+            assert!(timeout(ms(50), work.next()).await.is_ok(), "the real race");
         }
         spins_on_timers() {
             let spinner = spawn(async {

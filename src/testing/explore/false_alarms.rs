@@ -7,10 +7,11 @@ use super::control::{ClockMode, RunHistory};
 use super::schedule::{Action, Departure, lost_time};
 use super::session::{Plan, Run, Session};
 use super::shrink;
+use super::steps::Steps;
 use crate::testing::failure::{Identity, Kind};
 use crate::testing::watchdog::ActiveInstant;
 
-/// At so many points a delay is tried alone, to see whether the failure needs any other order.
+/// At so many points a delay or a preemption is tried alone, to see whether the failure needs any other order.
 const PROBES: usize = 16;
 /// Virtual time is to blame only if it fails the test once more in so many runs.
 const RECHECKS: usize = 3;
@@ -58,6 +59,10 @@ impl FalseAlarms {
         if run.departures.is_empty() && needs_real_time(session, &run) {
             return Ruling::Restarted;
         }
+        if let Some(preemption) = preemption_that_fails_alone(session, &run) {
+            session.history.barred_preemptions.push(preemption);
+            return Ruling::Dismissed;
+        }
         if is_imposed && lost_time(&run.departures) > 0 && is_timing_check(session, &run) {
             self.timing_checks.push(run.failures.identity());
             return Ruling::Dismissed;
@@ -71,6 +76,9 @@ impl FalseAlarms {
             ClockMode::Real => {
                 "It fails on virtual time, as a test may that waits for a thread or needs the real \
                  date. So it ran on real time, and only the order of its tasks was varied"
+            }
+            _ if !history.barred_preemptions.is_empty() => {
+                "It polls a lock or channel by hand: a preemption that changed no order was no failure"
             }
             _ if self.timing_checks.is_empty() => {
                 "A run was set aside, in which the clock got ahead of the test"
@@ -131,6 +139,19 @@ fn needs_real_time(session: &mut Session<'_>, failed: &Run) -> bool {
     passes
 }
 
+/// A preemption of `shrunk` that brings about its failure even if the task goes on at once.
+///
+/// A budget that has run out refuses whatever is polled next, and nothing tells whose waker that
+/// has. Code that polls by hand takes such a `Pending` for an answer, and never asks again.
+fn preemption_that_fails_alone(session: &mut Session<'_>, shrunk: &Run) -> Option<Departure> {
+    let (failure, departures) = (shrunk.failures.identity(), &shrunk.departures);
+    let preemptions = departures.iter().filter(|it| matches!(it.action, Action::Preempt(_)));
+    preemptions.take(PROBES).copied().find(|preemption| {
+        let plan = Plan { resumes_at: Some(preemption.point), ..Plan::script(departures) };
+        failure.matches(&session.run(plan).failures)
+    })
+}
+
 /// Whether a delay that changes no order can bring about the failure of `shrunk`.
 fn is_timing_check(session: &mut Session<'_>, shrunk: &Run) -> bool {
     if shrunk.failures.has(Kind::Overdue) {
@@ -151,8 +172,11 @@ fn is_timing_check(session: &mut Session<'_>, shrunk: &Run) -> bool {
     if differs_only_in_time(&late, &prompt, has_held) {
         return true;
     }
-    // That delay changes an order, but perhaps only by the way.
     let usual = record(Plan { branches: PROBES * 16, with_extras: true, ..Plan::script(&[]) });
+    if usual.failures.first().is_none() && usual.steps.as_ref().is_some_and(Steps::only_sleeps) {
+        return true;
+    }
+    // That delay changes an order, but perhaps only by the way.
     let delays = usual.branches.iter().map(|it| it.departure);
     let delays = delays.filter(|it| matches!(it.action, Action::Delay(_)));
     let mut points = Vec::from_iter(delays.map(|it| it.point));

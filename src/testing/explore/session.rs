@@ -52,6 +52,8 @@ pub(super) struct Plan {
     pub(super) records_steps: bool,
     /// On real time, if it is to be less than the test's own.
     pub(super) time_limit: Option<Duration>,
+    /// The point of a preemption after which the task goes on at once, so that nothing overtakes it.
+    pub(super) resumes_at: Option<Tag>,
 }
 
 impl Plan {
@@ -63,6 +65,7 @@ impl Plan {
             is_reported: false,
             records_steps: false,
             time_limit: None,
+            resumes_at: None,
         }
     }
 
@@ -133,12 +136,18 @@ impl<'a> Session<'a> {
     }
 
     pub(super) fn run(&mut self, plan: Plan) -> Run {
-        let Plan { is_reported, records_steps, time_limit, .. } = plan;
+        let Plan { is_reported, records_steps, time_limit, resumes_at, .. } = plan;
         let mut run = self.run_once(plan);
         // A failure counts only if the departures that were recorded bring it about.
         while run.doubtful_limits > 0 && run.failures.first().is_some() {
             let script = Plan::script(&run.departures);
-            run = self.run_once(Plan { is_reported, records_steps, time_limit, ..script });
+            run = self.run_once(Plan {
+                is_reported,
+                records_steps,
+                time_limit,
+                resumes_at,
+                ..script
+            });
             run.has_unlisted_choices = true;
         }
         run

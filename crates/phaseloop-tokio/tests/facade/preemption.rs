@@ -241,3 +241,29 @@ fn an_operation_that_is_polled_by_hand_is_not_refused() {
     });
     assert!(outcome.passed() && runs.get() > outcome.runs(), "{outcome}");
 }
+
+/// The budget that refuses the poll by hand refuses the `.await` after it too.
+async fn poll_by_hand_and_then_await(has_rival: bool) {
+    let (sender, mut receiver) = mpsc::channel(1);
+    let _rival = has_rival.then(|| tokio::spawn(async {}));
+    let mut send = std::pin::pin!(sender.send(()));
+    let _ = send.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    receiver.recv().await.unwrap();
+}
+
+#[test]
+fn a_refusal_to_a_poll_by_hand_is_no_preemption_though_the_task_stops_next() {
+    for has_rival in [false, true] {
+        let outcome = runner().explore(100).check(|| poll_by_hand_and_then_await(has_rival));
+        assert!(outcome.passed(), "{outcome}");
+    }
+}
+
+#[test]
+fn a_race_behind_a_poll_by_hand_is_found() {
+    let found = runner().check(|| async {
+        tokio::spawn(poll_by_hand_and_then_await(false)).await.unwrap();
+        oversell(false).await;
+    });
+    assert!(!found.passed() && found.report().contains("oversold"), "{found}");
+}

@@ -54,6 +54,10 @@ impl Choices {
         matches!(self.plan.strategy, Strategy::Script(_))
     }
 
+    pub(super) fn resumes_at(&self, point: Tag) -> bool {
+        self.plan.resumes_at == Some(point)
+    }
+
     /// Whether this is the run that a report shows, which is worth any detail.
     #[inline]
     pub(super) fn is_reported(&self) -> bool {

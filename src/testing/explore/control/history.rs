@@ -9,7 +9,7 @@ use crate::clock::Tick;
 use crate::runtime::observe::Site;
 use crate::testing::Runner;
 use crate::testing::explore::point_counts::PointCounts;
-use crate::testing::explore::schedule::Tag;
+use crate::testing::explore::schedule::{Action, Departure, Tag};
 
 const MOST_DURATIONS: usize = 6;
 const MOST_DEADLINES: usize = 4096;
@@ -46,6 +46,8 @@ pub(in crate::testing::explore) struct RunHistory {
     pub(in crate::testing::explore) has_drawn: bool,
     /// Whether the code has asked if it is to be preempted.
     pub(in crate::testing::explore) has_preemption: bool,
+    /// The preemptions that fail the test though nothing overtakes the task. None is made again.
+    pub(in crate::testing::explore) barred_preemptions: Vec<Departure>,
     /// The most operations on locks and channels that each task has made in each of its polls.
     operations: BTreeMap<(Tag, u32), u32>,
     pub(super) ports: Ports,
@@ -103,6 +105,11 @@ impl RunHistory {
     /// Whether a task has used one of tokio's locks or channels.
     pub(in crate::testing::explore) fn has_operations(&self) -> bool {
         self.operations.values().any(|count| *count > 0)
+    }
+
+    pub(super) fn may_preempt(&self, point: Tag, operations: u32) -> bool {
+        let action = Action::Preempt(operations.into());
+        !self.barred_preemptions.contains(&Departure { point, action })
     }
 
     pub(super) fn operations(&self, task: Tag, poll: u32) -> Option<u32> {

@@ -44,11 +44,14 @@ impl State {
 
     pub(super) fn should_preempt(&mut self, core: &Core, site: Site) -> bool {
         let Some((point, false)) = self.next_preemption_point(core) else { return false };
+        if !self.history.may_preempt(point, 0) {
+            return false;
+        }
         self.choices.new_menu().offer(Action::Preempt(0));
         let is_preempted = self.ask(|| point, Question::Preemption, site, point).is_some();
         if is_preempted {
             let site = self.locate_here(site, core.tasks.running_id());
-            self.preempt(core, move || format!("at {site}"));
+            self.preempt(core, point, move || format!("at {site}"));
         }
         is_preempted
     }
@@ -62,7 +65,8 @@ impl State {
         self.offer_preemptions(least, known.unwrap_or(LIKELY_OPERATIONS));
         self.choices.menu.most = is_script.then_some(Action::Preempt(MOST_OPERATIONS.into()));
         let action = self.consult(|| point, Question::Preemption, site, point);
-        let limit = action.and_then(Action::amount).map(|it| it as u32).filter(|it| *it >= least);
+        let limit = action.and_then(Action::amount).map(|it| it as u32);
+        let limit = limit.filter(|it| *it >= least && self.history.may_preempt(point, *it));
         // Counting a poll's operations costs more than the poll.
         if limit.is_none() && known.is_some() && !self.choices.wants_branches() {
             return None;
@@ -106,7 +110,7 @@ impl State {
                 self.choices.run.doubtful_limits -= 1;
                 self.choices.record(point, Action::Preempt(limit.into()));
                 let root = self.task_table.get(None).site;
-                self.preempt(core, move || {
+                self.preempt(core, point, move || {
                     match stack.as_ref().and_then(|it| it.nearest_user_line(&[root, site])) {
                         Some(line) => format!("at {line}"),
                         None => format!("after {limit} operation(s) on locks or channels"),
@@ -118,9 +122,12 @@ impl State {
         }
     }
 
-    fn preempt(&mut self, core: &Core, place: impl Fn() -> String + Send + 'static) {
+    fn preempt(&mut self, core: &Core, point: Tag, place: impl Fn() -> String + Send + 'static) {
         let running = core.tasks.running_id();
         self.task_table.get(running).is_preempted = true;
+        if self.choices.resumes_at(point) {
+            self.turns.resuming = Some(core.tasks.running());
+        }
         self.tell_of(core, core.tasks.running(), None, move |task| {
             format!("{} was preempted {}", task.without_source(), place())
         });

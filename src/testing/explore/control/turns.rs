@@ -39,6 +39,8 @@ pub(super) struct Rival {
 pub(super) struct Turns {
     /// The task that is overtaking.
     pub(super) chosen: Option<TaskKey>,
+    /// The preempted task that is to go on before any other runs.
+    pub(super) resuming: Option<TaskKey>,
     pub(super) rivals: Vec<Rival>,
     /// How often rivals have been listed.
     listings: u64,
@@ -60,6 +62,12 @@ impl State {
         let Next { id, key } = task;
         self.check_length(core, id);
         self.refresh_timers(core);
+        if let Some(first) = self.turns.resuming.take() {
+            self.turns.chosen = Some(first);
+            if first != key {
+                return Decision::After(Ready::Task(first));
+            }
+        }
         let is_chosen = self.turns.chosen.take() == Some(key);
         if !self.arrivals.is_empty() {
             self.release_starved(core, false);
