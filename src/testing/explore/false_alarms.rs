@@ -11,7 +11,7 @@ use super::steps::Steps;
 use crate::testing::failure::{Identity, Kind};
 use crate::testing::watchdog::ActiveInstant;
 
-/// At so many points a delay or a preemption is tried alone, to see whether the failure needs any other order.
+/// So many delays or preemptions are tried alone, to see whether the failure needs another order.
 const PROBES: usize = 16;
 /// Virtual time is to blame only if it fails the test once more in so many runs.
 const RECHECKS: usize = 3;
