@@ -213,6 +213,9 @@ impl World {
         let mut network = self.network(core);
         network.close_host(host, has_power);
         network.wire.set_power(core.clock.latest(), host, has_power);
+        if !has_power {
+            network.retransmit_to(host);
+        }
         drop(network);
         self.chaos.borrow_mut().note_stop(host);
         self.tell_of_outage(core, host, HostEventKind::FaultBegins);

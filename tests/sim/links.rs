@@ -1,8 +1,8 @@
 //! What the two ends of a link see when it is cut.
 
-use phaseloop::net::{TcpStream, UdpSocket};
+use phaseloop::net::{TcpSocket, TcpStream, UdpSocket};
 use phaseloop::prelude::*;
-use phaseloop::time::{Instant, sleep};
+use phaseloop::time::{Duration, Instant, sleep, timeout};
 use phaseloop::{sim, spawn};
 
 use crate::support::*;
@@ -68,6 +68,83 @@ fn a_close_crosses_a_partition_only_when_that_heals() {
         let healed = Instant::now();
         drop(split);
         assert_eq!((stream.read(&mut [0]).await?, healed.elapsed()), (0, ms(1)));
+        Ok(())
+    });
+}
+
+/// Listens on port 7 with room for one connection, and accepts from `delay` on.
+fn narrow_host(name: &str, delay: Duration) -> sim::Host {
+    sim::host(name, move || async move {
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind("0.0.0.0:7".parse().unwrap()).unwrap();
+        let listener = socket.listen(0).unwrap();
+        sleep(delay).await;
+        let mut accepted = Vec::new();
+        loop {
+            accepted.push(listener.accept().await.unwrap());
+        }
+    })
+}
+
+#[test]
+fn a_client_that_gave_up_on_a_full_backlog_does_not_strand_the_next() {
+    simulate(|| async {
+        narrow_host("db", ms(1000));
+        let _first = TcpStream::connect("db:7").await?;
+        assert!(timeout(ms(100), TcpStream::connect("db:7")).await.is_err());
+        assert!(!hangs(TcpStream::connect("db:7")).await);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_connect_outlasts_a_power_cut_that_loses_its_handshake() {
+    for is_backlog_full in [false, true] {
+        simulate(|| async {
+            let db = narrow_host("db", ms(1000));
+            let _first =
+                if is_backlog_full { Some(TcpStream::connect("db:7").await?) } else { None };
+            let no_answers = sim::cut(std::slice::from_ref(&db), &[sim::current()]);
+            let connect = spawn(TcpStream::connect("db:7"));
+            sleep(ms(100)).await;
+            db.cut_power();
+            drop(no_answers);
+            db.restart();
+            assert!(!hangs(connect).await);
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn a_handshake_whose_client_lost_power_leaves_the_backlog() {
+    simulate(|| async {
+        let (db, web) = ([narrow_host("db", ms(0))], [idle_host("web")]);
+        sim::set_latency(ms(10));
+        web[0].spawn(TcpStream::connect("db:7"));
+        sleep(ms(15)).await;
+        let no_acknowledgement = sim::cut(&web, &db);
+        sleep(ms(100)).await;
+        web[0].cut_power();
+        drop(no_acknowledgement);
+        web[0].restart();
+        assert!(!hangs(TcpStream::connect("db:7")).await);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_writer_with_a_full_window_is_reset_when_its_peer_has_power_again() {
+    simulate(|| async {
+        let db = narrow_host("db", ms(0));
+        let mut stream = TcpStream::connect("db:7").await?;
+        let mut write = spawn(async move { stream.write_all(&vec![0; 1 << 20]).await });
+        sleep(ms(100)).await;
+        db.cut_power();
+        assert!(hangs(&mut write).await);
+        db.restart();
+        let result = timeout(ms(100), write).await.expect("the writer hangs").unwrap();
+        assert_eq!(kind(result), Err(std::io::ErrorKind::ConnectionReset));
         Ok(())
     });
 }

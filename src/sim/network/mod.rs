@@ -20,7 +20,7 @@ use crate::sys::{Conditions, Interest, Report, Trigger};
 use crate::util::Pages;
 
 /// Names a socket until it is closed, and no other afterwards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct SocketId {
     slot: u32,
     serial: u32,

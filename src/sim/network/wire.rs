@@ -119,6 +119,10 @@ impl Wire {
         self.in_flight.front().map(|(time, _)| *time)
     }
 
+    pub(super) fn packets(&self) -> impl Iterator<Item = &Packet> {
+        self.in_flight.iter().map(|(_, packet)| packet).chain(&self.stalled)
+    }
+
     /// The next packet that has arrived by `now`.
     #[inline]
     pub(super) fn receive(&mut self, now: Tick) -> Option<Packet> {

@@ -58,9 +58,7 @@ impl Network {
     pub(crate) fn accept(&mut self, id: SocketId) -> io::Result<(SocketId, SocketAddr)> {
         let listener = self.sockets.listener(id)?;
         let accepted = listener.ready.pop_front().ok_or(Errno::WOULDBLOCK)?;
-        if let Some(syn) = listener.refused.pop_front() {
-            self.wire.send(self.wire.arrival(self.now, syn.from, syn.to), syn);
-        }
+        self.admit_next(id);
         let is_v6 = self.sockets.get(accepted)?.local.is_ipv6();
         Ok((accepted, seen_by(is_v6, self.sockets.stream(accepted)?.peer_addr)))
     }
@@ -92,6 +90,15 @@ impl Network {
     pub(super) fn abandon_handshake(&mut self, listener: SocketId, id: SocketId) {
         self.end_handshake(listener, id);
         self.remove(id);
+        self.admit_next(listener);
+    }
+
+    /// Gives a place in the backlog that has come free to the client that has waited longest.
+    fn admit_next(&mut self, listener: SocketId) {
+        let Ok(listener) = self.sockets.listener(listener) else { return };
+        if let Some(syn) = listener.refused.pop_front() {
+            self.on_syn(syn);
+        }
     }
 
     fn end_handshake(&mut self, listener: SocketId, id: SocketId) -> &mut Listener {

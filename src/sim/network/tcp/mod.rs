@@ -1,6 +1,7 @@
 //! TCP: a reliable stream with a handshake, a window, half close and resets.
 
 mod listener;
+mod retransmit;
 
 use std::collections::VecDeque;
 use std::io;
