@@ -1,20 +1,17 @@
 //! Runs cargo on the shadow, and ends as cargo does.
 
 use std::ffi::OsString;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
 use crate::cli::{Invocation, Kind};
 use crate::project::{self, Project};
 use crate::shadow::Shadow;
 use crate::summary::Reports;
-use crate::{files, prepare, unshadow};
+use crate::{child, files, prepare, unshadow};
 
 pub(crate) fn run(invocation: &Invocation) -> Result<ExitCode> {
     let project = Project::find(invocation)?;
@@ -25,13 +22,10 @@ pub(crate) fn run(invocation: &Invocation) -> Result<ExitCode> {
         return Err(cargo.exec()).context("cannot run cargo");
     }
     let reports = Reports::collect(&mut cargo, &home)?;
-    let status = wait_for(&mut cargo)?;
+    let status = child::wait_for(&mut cargo)?;
     Shadow::at(&home).hand_back_all(&project)?;
     reports.summarize(invocation, &project, status.success())?;
-    if let Some(signal) = status.signal() {
-        signal_hook::low_level::emulate_default_handler(signal)?;
-    }
-    Ok(ExitCode::from(status.code().unwrap_or(101) as u8))
+    child::end_as(status)
 }
 
 fn command(invocation: &Invocation, project: &Project, home: &Path) -> Result<Command> {
@@ -49,7 +43,7 @@ fn command(invocation: &Invocation, project: &Project, home: &Path) -> Result<Co
         ours.push("--no-fail-fast".into());
     }
     ours.extend(project::common_options(invocation));
-    ours.extend(unshadow::install(project, home)?);
+    ours.extend(unshadow::install(project, home, invocation.command == "test")?);
 
     // nextest takes them after its own subcommand, and `run` before the program's arguments.
     let rest = &invocation.rest;
@@ -72,28 +66,4 @@ fn mention_threads(invocation: &Invocation, home: &Path) -> Result<()> {
         files::write(&said, "")?;
     }
     Ok(())
-}
-
-/// Passes on the signals that would end this program, so that there is a summary after Ctrl-C.
-fn wait_for(cargo: &mut Command) -> Result<ExitStatus> {
-    let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM])?;
-    let mut child = cargo.spawn().context("cannot run cargo")?;
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status);
-        }
-        for signal in signals.wait().filter(|signal| *signal != SIGCHLD) {
-            // A terminal sends Ctrl-C to cargo too, and nextest takes a second one for "kill".
-            if signal == SIGINT && is_in_the_foreground() {
-                continue;
-            }
-            if let Some(signal) = Signal::from_named_raw(signal) {
-                let _ = kill_process(Pid::from_child(&child), signal);
-            }
-        }
-    }
-}
-
-fn is_in_the_foreground() -> bool {
-    rustix::termios::tcgetpgrp(std::io::stderr()) == Ok(rustix::process::getpgrp())
 }

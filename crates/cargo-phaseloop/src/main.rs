@@ -14,6 +14,8 @@
 use std::process::ExitCode;
 
 #[cfg(unix)]
+mod child;
+#[cfg(unix)]
 mod cli;
 #[cfg(unix)]
 mod files;
@@ -33,6 +35,8 @@ mod project;
 mod shadow;
 #[cfg(unix)]
 mod summary;
+#[cfg(unix)]
+mod test_output;
 #[cfg(unix)]
 mod unshadow;
 

@@ -114,19 +114,26 @@ impl Project {
         (&self.lock, &self.config).hash(hasher);
     }
 
-    /// Whether cargo's configuration sets `key` in any table, or the environment does.
-    pub(crate) fn configures(&self, key: &str) -> bool {
-        fn has(item: &Item, key: &str) -> bool {
-            let mut entries = item.as_table_like().into_iter().flat_map(|table| table.iter());
-            entries.any(|(name, item)| name == key || has(item, key))
-        }
-        let suffix = key.to_uppercase().replace('-', "_");
-        let is_variable = |name: &str| {
-            name == suffix || name.starts_with("CARGO_") && name.ends_with(&format!("_{suffix}"))
-        };
-        let mut documents = self.config.iter().filter_map(|text| text.parse::<DocumentMut>().ok());
-        documents.any(|document| has(document.as_item(), key))
-            || env::vars_os().any(|(name, _)| is_variable(&name.to_string_lossy()))
+    fn configures(&self, is_set: impl Fn(&DocumentMut) -> bool) -> bool {
+        self.config.iter().filter_map(|text| text.parse().ok()).any(|config| is_set(&config))
+    }
+
+    pub(crate) fn has_rustc_wrapper(&self) -> bool {
+        let variables = ["RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_RUSTC_WORKSPACE_WRAPPER"];
+        variables.iter().any(|name| env::var_os(name).is_some())
+            || self.configures(|config| {
+                config.get("build").is_some_and(|it| it.get("rustc-workspace-wrapper").is_some())
+            })
+    }
+
+    /// Whether a runner is set under a `cfg`. cargo refuses two of those that both match, but
+    /// prefers a runner that names its target to any of them.
+    pub(crate) fn has_runner_by_cfg(&self) -> bool {
+        self.configures(|config| {
+            let targets = config.get("target").and_then(Item::as_table_like);
+            let mut targets = targets.into_iter().flat_map(|table| table.iter());
+            targets.any(|(name, it)| name.starts_with("cfg(") && it.get("runner").is_some())
+        })
     }
 }
 

@@ -11,23 +11,28 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result};
 use toml_edit::Value;
 
-use crate::files;
 use crate::project::Project;
 use crate::shadow::Shadow;
+use crate::{child, files, test_output};
 
 const NAME: &str = "unshadow";
+/// The runner of `cargo test`, which also relays the program's output.
+const TEST_RUNNER: &str = "unshadow-test";
 
-/// Makes the link in `home`, and returns the options that have cargo use it. A wrapper or runner of
-/// the project's own stays, and what its tests write is then handed back when they have ended.
-pub(crate) fn install(project: &Project, home: &Path) -> Result<Vec<OsString>> {
-    let link = home.join(NAME);
-    files::link(&env::current_exe().context("cannot find this program's file")?, &link)?;
-    let link = Value::from(files::text(&link));
+/// Makes the links in `home`, and returns the options that have cargo use them. A wrapper or runner
+/// of the project's own stays, and what its tests write is then handed back at their end.
+pub(crate) fn install(project: &Project, home: &Path, is_test: bool) -> Result<Vec<OsString>> {
+    let program = env::current_exe().context("cannot find this program's file")?;
+    let link = |name| {
+        let link = home.join(name);
+        files::link(&program, &link).map(|()| Value::from(files::text(&link)))
+    };
+    let (wrapper, runner) = (link(NAME)?, link(if is_test { TEST_RUNNER } else { NAME })?);
     let settings = [
-        ("rustc-workspace-wrapper", format!("build.rustc-workspace-wrapper={link}")),
-        ("runner", format!("target.'cfg(all())'.runner=[{link}]")),
+        (project.has_rustc_wrapper(), format!("build.rustc-workspace-wrapper={wrapper}")),
+        (project.has_runner_by_cfg(), format!("target.'cfg(all())'.runner=[{runner}]")),
     ];
-    let settings = settings.into_iter().filter(|(key, _)| !project.configures(key));
+    let settings = settings.into_iter().filter(|(has_its_own, _)| !has_its_own);
     Ok(settings.flat_map(|(_, setting)| ["--config".into(), setting.into()]).collect())
 }
 
@@ -36,10 +41,10 @@ fn called_as() -> PathBuf {
 }
 
 pub(crate) fn is_called() -> bool {
-    called_as().ends_with(NAME)
+    called_as().ends_with(NAME) || called_as().ends_with(TEST_RUNNER)
 }
 
-/// Becomes the program that the arguments name.
+/// Runs the program that the arguments name.
 pub(crate) fn run() -> Result<ExitCode> {
     let shadow = Shadow::at(files::parent(&called_as()));
     let mut arguments = env::args_os().skip(1);
@@ -59,6 +64,10 @@ pub(crate) fn run() -> Result<ExitCode> {
     }
     if let Some(real) = env::current_dir().ok().and_then(|here| shadow.real(&here)) {
         command.current_dir(&real).env("PWD", real);
+    }
+    let is_uncaptured = command.get_args().any(|it| it == "--nocapture" || it == "--no-capture");
+    if called_as().ends_with(TEST_RUNNER) && !is_uncaptured {
+        return child::end_as(test_output::run(&mut command)?);
     }
     Err(command.exec()).with_context(|| format!("cannot run {program:?}"))
 }

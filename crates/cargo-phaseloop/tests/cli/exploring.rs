@@ -135,3 +135,32 @@ fn a_runtime_of_a_plain_tests_own_is_checked() {
     run("stuck").exits(101).says(&["the test stalled", "src/lib.rs:14"]);
     run("sound").exits(0).never_says("stalled");
 }
+
+#[test]
+fn a_failed_exploration_shows_only_the_output_of_the_reported_run() {
+    let source = r#"
+        #[tokio::test] async fn race() {
+            let flag = std::sync::Arc::new(std::sync::Mutex::new(false));
+            let written = flag.clone();
+            tokio::spawn(async move { *written.lock().unwrap() = true });
+            let seen = tokio::spawn(async move { *flag.lock().unwrap() }).await.unwrap();
+            println!("saw {seen}");
+            assert!(seen);
+        }
+        #[test] fn plain() { println!("all of this stays"); panic!() }
+        #[test] fn leaves_a_child() {
+            let waits = format!("while kill -0 {}; do sleep 0.1; done", std::env::var("OUTER").unwrap());
+            std::process::Command::new("sh").args(["-c", &waits])
+                .stderr(std::process::Stdio::null()).spawn().unwrap();
+        }
+        #[test] #[ignore] fn aborts() { std::process::abort() }
+    "#;
+    let project = Project::library("output", source);
+    // A runner for another target must not displace ours.
+    project.write(".cargo/config.toml", "[target.wasm32-wasip1]\nrunner = 'wasmtime'");
+    let run = |line| Printed::of(project.tool(line).env("OUTER", std::process::id().to_string()));
+    let printed = run("test --lib --explore 50").exits(101).never_says("saw true");
+    assert_eq!(printed.text.matches("saw false").count(), 1, "{}", printed.text);
+    printed.says(&["all of this stays", "1 passed; 2 failed"]);
+    run("test --lib -- --ignored").exits(101).says(&["running 1 test", "SIGABRT"]);
+}
