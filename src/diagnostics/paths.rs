@@ -10,6 +10,8 @@ pub(super) fn within_library(path: &str) -> Option<&str> {
     let first = (0..parts.len()).find_map(|at| match parts[at..] {
         ["registry", "src", index, _, _, ..] if index.contains('-') => Some(at + 3),
         ["git", "checkouts", _, _, _, ..] => Some(at + 2),
+        // The copies that `cargo phaseloop` keeps in the target folder.
+        ["phaseloop", "packages", _, _, "src", _, ..] => Some(at + 3),
         ["vendor", _, "src", _, ..] => Some(at + 1),
         ["rustc", _, "library", ..] | ["src", "rust", "library", ..] => Some(at + 2),
         ["rust", "deps", _, _, ..] => Some(at + 2),
@@ -50,6 +52,7 @@ mod tests {
             ("/home/me/.cargo/registry/src/index-1949cf8c/", "axum-0.8.9/src/serve.rs"),
             (r"C:\cargo\registry\src\index-1949cf8c\", r"axum-0.8.9\src\serve.rs"),
             ("/cargo/git/checkouts/", "axum-5c1e/8d0f/axum/src/serve.rs"),
+            ("target/phaseloop/packages/test-1.55.1/", "phaseloop-real-tokio/src/sync/mutex.rs"),
             ("vendor/", "axum/src/serve.rs"),
             ("/rustc/59807616/", "library/core/src/pin.rs"),
             ("", "src/vendor/mod.rs"),

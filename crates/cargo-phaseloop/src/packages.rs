@@ -55,7 +55,7 @@ impl Packages {
     pub(crate) fn write(out: &Path, kind: Kind, tokio: Option<&RealTokio>) -> Result<Self> {
         let version = tokio.map_or("alone".to_owned(), |tokio| tokio.version.to_string());
         let packages = Self(out.join("packages").join(format!("{}-{version}", kind.name())));
-        let tokio_features = tokio.map(|tokio| packages.write_tokios(tokio)).transpose()?;
+        let tokio_features = tokio.map(|tokio| packages.write_tokios(tokio, kind)).transpose()?;
         for (name, contents) in FILES {
             let path = packages.0.join(name);
             if !path.ends_with("manifest.toml") {
@@ -82,7 +82,7 @@ impl Packages {
     }
 
     /// Writes the real tokio and the package that takes its name. Returns their features.
-    fn write_tokios(&self, tokio: &RealTokio) -> Result<Vec<String>> {
+    fn write_tokios(&self, tokio: &RealTokio, kind: Kind) -> Result<Vec<String>> {
         let folder = self.folder(REAL_TOKIO);
         let mut real = manifest::read(&tokio.folder.join("Cargo.toml"))?;
         manifest::keep_only_the_library(&mut real);
@@ -91,7 +91,10 @@ impl Packages {
         // cargo allows a build script's `cargo::` only from this version on.
         real["package"]["rust-version"] = value(env!("CARGO_PKG_RUST_VERSION"));
         manifest::table(real.as_item_mut(), "lib")["name"] = value("tokio");
-        let edit = |path: &Path, source| with_a_steady_watch(path, without_warnings(path, source));
+        let edit = |path: &Path, source| {
+            let source = with_a_steady_watch(path, without_warnings(path, source));
+            if kind == Kind::Test { with_a_stop_before_each_lock(path, source) } else { source }
+        };
         files::copy(&tokio.folder.join("src"), &folder.join("src"), &edit)?;
         files::write(&folder.join("build.rs"), REAL_TOKIO_BUILD_SCRIPT)?;
         files::write(&folder.join("Cargo.toml"), real.to_string())?;
@@ -169,6 +172,22 @@ fn with_a_steady_watch(path: &Path, source: Vec<u8>) -> Vec<u8> {
         return source;
     }
     String::from_utf8_lossy(&source).replace("thread_rng_n(8)", "thread_rng_n(1)").into()
+}
+
+/// An exploration preempts a task where tokio finds its budget spent. tokio 1.55 looks only once it
+/// has a lock, so no task would stop between a check and an update. This looks first too, as earlier
+/// versions do, and spends nothing.
+fn with_a_stop_before_each_lock(path: &Path, source: Vec<u8>) -> Vec<u8> {
+    if !path.ends_with("sync/batch_semaphore.rs") {
+        return source;
+    }
+    let mut text = String::from_utf8_lossy(&source).into_owned();
+    if let Some(at) = text.find("let result = match semaphore.poll_acquire(")
+        && !text[..at].contains("coop::poll_proceed(")
+    {
+        text.insert_str(at, "drop(ready!(crate::task::coop::poll_proceed(cx))); ");
+    }
+    text.into()
 }
 
 /// cargo shows a path package's warnings, and only an attribute outranks `-D warnings`. It goes
