@@ -67,7 +67,12 @@ pub(crate) fn prepare(invocation: &Invocation, project: &Project) -> Result<Path
 fn version_of_packages(out: &Path) -> Result<SystemTime> {
     let program = std::env::current_exe()?.metadata()?;
     let file = out.join("packages/written-by");
-    files::write(&file, format!("{} {:?}", program.len(), program.modified()?))?;
+    let writer = format!("{} {:?}", program.len(), program.modified()?);
+    // A file that this version no longer has could clash with one that it has, as `a.rs` with `a/mod.rs`.
+    if std::fs::read_to_string(&file).is_ok_and(|earlier| earlier != writer) {
+        std::fs::remove_dir_all(out.join("packages"))?;
+    }
+    files::write(&file, writer)?;
     Ok(file.metadata()?.modified()?)
 }
 
