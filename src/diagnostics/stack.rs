@@ -85,7 +85,8 @@ impl Stack {
         let user_root = (calls.iter().filter_map(|(_, line)| line.as_ref()))
             .filter(|line| within_library(line).is_none())
             .find_map(|line| sites.iter().find_map(|site| root_of(line, site.file())))
-            .filter(|root| !root.is_empty());
+            .filter(|root| !root.is_empty())
+            .or_else(|| workspace_root(sites));
         calls.truncate(calls.iter().position(is_poll).unwrap_or(0));
 
         let classify = |(function, line): (String, Option<String>)| {
@@ -122,6 +123,14 @@ fn is_std(path: &str) -> bool {
 fn root_of(line: &str, file: &str) -> Option<String> {
     let (root, _) = line.rsplit_once(&format!("{}:", file.replace('\\', "/")))?;
     Some(root.to_owned()).filter(|root| root.is_empty() || root.ends_with('/'))
+}
+
+/// For a stack that passes through none of `sites`: the folder, from the current one up, that has one.
+fn workspace_root(sites: &[Site]) -> Option<String> {
+    let here = std::env::current_dir().ok()?;
+    let files = || sites.iter().map(|site| Path::new(site.file())).filter(|it| it.is_relative());
+    let root = here.ancestors().find(|folder| files().any(|file| folder.join(file).exists()))?;
+    Some(root.to_string_lossy().replace('\\', "/") + "/")
 }
 
 /// Each call's function and absolute `file:line:column`.

@@ -12,6 +12,8 @@ use crate::runtime::{Core, current};
 /// The awaits that are recorded for one task, and the frames that are shown for one await.
 const MOST_AWAITS: usize = 32;
 const MOST_FRAMES: usize = 8;
+/// Further out, a library's frames are those of its dispatcher and of the runtime.
+const MOST_LIBRARY_FRAMES: usize = 3;
 
 /// What is awaited, by the name of the module that it is in. Libraries agree on these names.
 const KINDS: &[(&[&str], &str)] = &[
@@ -122,6 +124,7 @@ impl From<Vec<Frame>> for Await {
             frames.drain(
                 ..frames.iter().position(is_caller).unwrap_or(frames.len().saturating_sub(1)),
             );
+            frames.truncate(MOST_LIBRARY_FRAMES);
         }
         let has_lines = has_frames && frames.iter().all(|frame| frame.line.is_some());
         let mut frames = Vec::from_iter(frames.iter().map(|frame| frame.label().to_owned()));
