@@ -9,8 +9,8 @@ use crate::runtime::current;
 ///
 /// ```
 /// phaseloop::block_on(async {
-///     phaseloop::set_interval(std::time::Duration::from_secs(60), || ());
-///     println!("{}", phaseloop::health::dump());
+///     phaseloop::TaskBuilder::new("worker").spawn(std::future::pending::<()>());
+///     assert!(phaseloop::health::dump().to_string().contains("worker"));
 /// });
 /// ```
 ///

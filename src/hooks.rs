@@ -4,12 +4,17 @@
 //! Hooks of one kind run in the order in which they were awaited.
 //!
 //! ```
-//! phaseloop::run(async {
-//!     let mut idle = phaseloop::hooks::idle();
-//!     for _ in 0..1000 {
+//! let turns = phaseloop::run(async {
+//!     let (mut idle, mut turns) = (phaseloop::hooks::idle(), 0);
+//!     let timer = phaseloop::time::sleep(std::time::Duration::from_millis(1));
+//!     // The loop keeps turning, where it would otherwise sleep until the timer.
+//!     while !timer.is_elapsed() {
 //!         idle.tick().await;
+//!         turns += 1;
 //!     }
+//!     turns
 //! });
+//! assert!(turns > 0);
 //! ```
 
 use std::future::poll_fn;

@@ -4,16 +4,21 @@
 //! callbacks of each [`Phase`]. The code after an `.await` is the callback of what was awaited.
 //!
 //! ```
+//! # static LOG: std::sync::Mutex<Vec<&str>> = std::sync::Mutex::new(Vec::new());
+//! # fn log(entry: &'static str) { LOG.lock().unwrap().push(entry) }
+//! # fn logged() -> Vec<&'static str> { LOG.lock().unwrap().clone() }
 //! use phaseloop::{next_tick, set_timeout, spawn, spawn_immediate};
 //! use std::time::Duration;
 //!
 //! phaseloop::run(async {
-//!     set_timeout(Duration::from_millis(5), || println!("5: timer"));
-//!     spawn_immediate(async { println!("4: immediate") });
-//!     spawn(async { println!("3: microtask") });
-//!     next_tick(async { println!("2: tick") });
-//!     println!("1: main");
+//! #   phaseloop::time::pause();
+//!     set_timeout(Duration::from_millis(5), || log("timer"));
+//!     spawn_immediate(async { log("immediate") });
+//!     spawn(async { log("microtask") });
+//!     next_tick(async { log("tick") });
+//!     log("main");
 //! });
+//! assert_eq!(logged(), ["main", "tick", "microtask", "immediate", "timer"]);
 //! ```
 
 #![cfg_attr(

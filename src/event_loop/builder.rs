@@ -12,14 +12,17 @@ const POOL_THREADS: usize = if crate::util::shim::MODEL { 2 } else { 512 };
 /// When ticks and microtasks run among timers and immediates.
 ///
 /// ```
+/// # static LOG: std::sync::Mutex<Vec<&str>> = std::sync::Mutex::new(Vec::new());
+/// # fn log(entry: &'static str) { LOG.lock().unwrap().push(entry) }
+/// # fn logged() -> Vec<&'static str> { LOG.lock().unwrap().clone() }
 /// use phaseloop::{Builder, Checkpoint};
 ///
 /// let node_10 = Builder::new().checkpoint(Checkpoint::AfterBatch).build()?;
 /// node_10.run(async {
-///     phaseloop::spawn_immediate(async { phaseloop::next_tick(async { println!("third") }) });
-///     phaseloop::spawn_immediate(async { println!("second") });
-///     println!("first");
+///     phaseloop::spawn_immediate(async { phaseloop::next_tick(async { log("tick") }) });
+///     phaseloop::spawn_immediate(async { log("second immediate") });
 /// });
+/// assert_eq!(logged(), ["second immediate", "tick"]);
 /// # std::io::Result::Ok(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,10 +38,14 @@ pub enum Checkpoint {
 /// The settings of an [`EventLoop`]. The defaults give the order of today's Node.
 ///
 /// ```
-/// use std::time::Duration;
+/// use phaseloop::time::{Duration, Instant, sleep};
 ///
 /// let event_loop = phaseloop::Builder::new().start_paused(true).pool_threads(4).build()?;
-/// event_loop.block_on(phaseloop::time::sleep(Duration::from_secs(3600)));
+/// event_loop.block_on(async {
+///     let began = Instant::now();
+///     sleep(Duration::from_secs(3600)).await;
+///     assert_eq!(began.elapsed(), Duration::from_secs(3600));
+/// });
 /// # std::io::Result::Ok(())
 /// ```
 #[derive(Clone, Debug)]
@@ -115,7 +122,10 @@ impl Builder {
     /// file for Perfetto or Chrome, `"stderr"` for a readable timeline, or `"off"`.
     ///
     /// ```
-    /// phaseloop::Builder::new().trace("stderr").build()?.run(phaseloop::yield_now());
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("trace.json");
+    /// phaseloop::Builder::new().trace(&path).build()?.run(phaseloop::yield_now());
+    /// assert!(std::fs::read_to_string(&path)?.contains("main"));
     /// # std::io::Result::Ok(())
     /// ```
     pub fn trace(mut self, target: impl AsRef<Path>) -> Self {

@@ -28,12 +28,14 @@ use crate::util::{Defer, box_if_large, shim};
 /// Runs `main` on a new loop, until it has finished and nothing holds the loop, as Node does.
 ///
 /// ```
-/// use std::time::Duration;
-///
+/// # static LOG: std::sync::Mutex<Vec<&str>> = std::sync::Mutex::new(Vec::new());
+/// # fn log(entry: &'static str) { LOG.lock().unwrap().push(entry) }
+/// # fn logged() -> Vec<&'static str> { LOG.lock().unwrap().clone() }
 /// phaseloop::run(async {
-///     phaseloop::set_timeout(Duration::from_millis(1), || println!("second"));
-///     println!("first");
+///     phaseloop::set_timeout(std::time::Duration::from_millis(1), || log("timer"));
+///     log("main");
 /// });
+/// assert_eq!(logged(), ["main", "timer"]);
 /// ```
 ///
 /// # Panics

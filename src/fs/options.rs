@@ -23,6 +23,7 @@ use super::request::{cached_or_on_disk, on_disk};
 ///     log.write_all(b"started\n").await
 /// })
 /// .unwrap();
+/// assert_eq!(std::fs::read(&path).unwrap(), b"started\n");
 /// ```
 #[derive(Clone, Debug)]
 pub struct OpenOptions {

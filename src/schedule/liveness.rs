@@ -9,13 +9,19 @@ use crate::runtime::{UnrefMark, Wait, current};
 /// does. It does not reach the tasks and [`Timer`](crate::Timer)s that `future` starts.
 ///
 /// ```
+/// # static LOG: std::sync::Mutex<Vec<&str>> = std::sync::Mutex::new(Vec::new());
+/// # fn log(entry: &'static str) { LOG.lock().unwrap().push(entry) }
+/// # fn logged() -> Vec<&'static str> { LOG.lock().unwrap().clone() }
 /// use phaseloop::{spawn, time::sleep, unref};
 /// use std::time::Duration;
 ///
-/// // Returns at once.
 /// phaseloop::run(async {
-///     spawn(unref(async { sleep(Duration::from_secs(3600)).await }));
+///     spawn(unref(async {
+///         sleep(Duration::from_secs(3600)).await;
+///         log("an hour later");
+///     }));
 /// });
+/// assert!(logged().is_empty(), "`run` has returned without waiting");
 /// ```
 pub fn unref<F: Future>(future: F) -> Unref<F> {
     Unref { future, mark: UnrefMark::NONE }
@@ -55,15 +61,19 @@ impl<F: Future> Future for Unref<F> {
 /// send to it one of these.
 ///
 /// ```
+/// # static LOG: std::sync::Mutex<Vec<&str>> = std::sync::Mutex::new(Vec::new());
+/// # fn log(entry: &'static str) { LOG.lock().unwrap().push(entry) }
+/// # fn logged() -> Vec<&'static str> { LOG.lock().unwrap().clone() }
 /// phaseloop::run(async {
 ///     let (sender, receiver) = futures::channel::oneshot::channel();
-///     phaseloop::spawn(async { println!("{}", receiver.await.unwrap()) });
+///     phaseloop::spawn(async { log(receiver.await.unwrap()) });
 ///     let held = phaseloop::keep_alive();
 ///     std::thread::spawn(move || {
 ///         sender.send("the loop waited for this").unwrap();
 ///         drop(held);
 ///     });
 /// });
+/// assert_eq!(logged(), ["the loop waited for this"]);
 /// ```
 ///
 /// # Panics

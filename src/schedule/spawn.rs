@@ -128,11 +128,16 @@ pub fn current_task() -> Option<TaskId> {
 /// Spawns a task with a name, which traces and reports then show beside its spawn site.
 ///
 /// ```
+/// # static LOG: std::sync::Mutex<Vec<&str>> = std::sync::Mutex::new(Vec::new());
+/// # fn log(entry: &'static str) { LOG.lock().unwrap().push(entry) }
+/// # fn logged() -> Vec<&'static str> { LOG.lock().unwrap().clone() }
 /// use phaseloop::{TaskBuilder, Tier};
 ///
 /// phaseloop::run(async {
-///     TaskBuilder::new("flush").tier(Tier::Immediate).spawn(async {}).await.unwrap();
+///     TaskBuilder::new("flush").tier(Tier::Immediate).spawn(async { log("flush") });
+///     TaskBuilder::new("write").spawn(async { log("write") });
 /// });
+/// assert_eq!(logged(), ["write", "flush"]);
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]

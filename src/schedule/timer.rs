@@ -18,11 +18,14 @@ const SHORTEST: Duration = Duration::from_millis(1);
 /// Calls `callback` in the timers phase after `delay`, but at least 1 ms, as `setTimeout` does.
 ///
 /// ```
-/// use std::time::Duration;
-///
+/// # static LOG: std::sync::Mutex<Vec<&str>> = std::sync::Mutex::new(Vec::new());
+/// # fn log(entry: &'static str) { LOG.lock().unwrap().push(entry) }
+/// # fn logged() -> Vec<&'static str> { LOG.lock().unwrap().clone() }
 /// phaseloop::run(async {
-///     phaseloop::set_timeout(Duration::from_millis(2), || println!("later"));
+///     phaseloop::set_timeout(std::time::Duration::from_millis(2), || log("later"));
+///     log("now");
 /// });
+/// assert_eq!(logged(), ["now", "later"]);
 /// ```
 ///
 /// # Panics
@@ -37,13 +40,18 @@ pub fn set_timeout(delay: Duration, callback: impl FnOnce() + 'static) -> Timer 
 /// from the start of the last call, and missed calls are not made up.
 ///
 /// ```
+/// # static LOG: std::sync::Mutex<Vec<&str>> = std::sync::Mutex::new(Vec::new());
+/// # fn log(entry: &'static str) { LOG.lock().unwrap().push(entry) }
+/// # fn logged() -> Vec<&'static str> { LOG.lock().unwrap().clone() }
 /// use phaseloop::{set_interval, set_timeout};
 /// use std::time::Duration;
 ///
 /// phaseloop::run(async {
-///     let ticker = set_interval(Duration::from_millis(2), || println!("tick"));
+///     phaseloop::time::pause();
+///     let ticker = set_interval(Duration::from_millis(2), || log("tick"));
 ///     set_timeout(Duration::from_millis(7), move || ticker.cancel());
 /// });
+/// assert_eq!(logged(), ["tick"; 3]);
 /// ```
 ///
 /// # Panics
@@ -56,12 +64,15 @@ pub fn set_interval(period: Duration, callback: impl FnMut() + 'static) -> Timer
 /// Controls a timer from [`set_timeout`] or [`set_interval`]. Dropping it leaves that running.
 ///
 /// ```
+/// # static LOG: std::sync::Mutex<Vec<&str>> = std::sync::Mutex::new(Vec::new());
+/// # fn log(entry: &'static str) { LOG.lock().unwrap().push(entry) }
+/// # fn logged() -> Vec<&'static str> { LOG.lock().unwrap().clone() }
 /// use std::time::Duration;
 ///
-/// // Returns at once.
 /// phaseloop::run(async {
-///     phaseloop::set_interval(Duration::from_secs(60), || println!("alive")).set_ref(false);
+///     phaseloop::set_interval(Duration::from_secs(60), || log("alive")).set_ref(false);
 /// });
+/// assert!(logged().is_empty(), "`run` has returned without waiting");
 /// ```
 #[derive(Clone, Debug)]
 pub struct Timer(Rc<State>);

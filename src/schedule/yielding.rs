@@ -66,9 +66,9 @@ pub fn yield_to(tier: Tier) -> Yield {
 ///
 /// ```
 /// phaseloop::run(async {
-///     for _slice_of_work in 0..10 {
-///         phaseloop::yield_now().await;
-///     }
+///     let other = phaseloop::spawn_immediate(async {});
+///     phaseloop::yield_now().await;
+///     assert!(other.is_finished());
 /// });
 /// ```
 #[inline]

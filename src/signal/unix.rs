@@ -86,7 +86,7 @@ impl From<SignalKind> for c_int {
 /// phaseloop::run(async {
 ///     let mut children = signal(SignalKind::child())?;
 ///     std::process::Command::new("true").status()?;
-///     children.recv().await;
+///     assert!(children.recv().await.is_some());
 ///     std::io::Result::Ok(())
 /// })
 /// .unwrap();

@@ -164,6 +164,11 @@ impl Host {
     /// Spawns a task on the host. The task is cancelled if the host is down or goes down.
     #[track_caller]
     pub fn spawn<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
+        crate::util::box_if_large!(future: F => self.spawn_as_it_is(future))
+    }
+
+    #[track_caller]
+    fn spawn_as_it_is<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
         let (tasks, site) = (self.world("`Host::spawn`").tasks(self.id), Location::caller());
         let start = Start::Queued(Queue::Microtask);
         let spawn = || current::expect("a host", |core| core.tasks.spawn(future, site, start));

@@ -9,7 +9,9 @@ use super::TestAttribute;
 /// ```
 /// use phaseloop::testing::{Leaks, Runner};
 ///
-/// Runner::new().leaks(Leaks::Deny).run(|| async { phaseloop::spawn(async {}).await.unwrap() });
+/// let leaky = || async { drop(phaseloop::spawn(std::future::pending::<()>())) };
+/// assert!(Runner::new().check(leaky).passed());
+/// assert!(!Runner::new().leaks(Leaks::Deny).check(leaky).passed());
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Leaks {
@@ -25,7 +27,13 @@ pub enum Leaks {
 /// ```
 /// use phaseloop::testing::{Order, Runner};
 ///
-/// Runner::new().explore(10).order(Order::Any).run(|| phaseloop::yield_now());
+/// let in_turn = || async {
+///     let first = phaseloop::spawn(async {});
+///     phaseloop::spawn(async {}).await.unwrap();
+///     assert!(first.is_finished());
+/// };
+/// assert!(Runner::new().explore(100).check(in_turn).passed());
+/// assert!(!Runner::new().explore(100).order(Order::Any).check(in_turn).passed());
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Order {
@@ -42,7 +50,8 @@ pub enum Order {
 /// ```
 /// use phaseloop::testing::{Runner, Search};
 ///
-/// Runner::new().explore(10).search(Search::Pct).run(|| phaseloop::yield_now());
+/// let runner = Runner::new().explore(100).search(Search::Exhaustive);
+/// assert!(runner.check(|| phaseloop::yield_now()).is_exhaustive());
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Search {
@@ -59,8 +68,12 @@ pub enum Search {
 /// Unlike the attribute, it takes no defaults from `PHASELOOP_EXPLORE` and its like.
 ///
 /// ```
+/// use phaseloop::time::{Duration, Instant, sleep};
+///
 /// phaseloop::testing::Runner::new().start_paused(true).run(|| async {
-///     phaseloop::time::sleep(std::time::Duration::from_secs(3600)).await;
+///     let began = Instant::now();
+///     sleep(Duration::from_secs(3600)).await;
+///     assert_eq!(began.elapsed(), Duration::from_secs(3600));
 /// });
 /// ```
 #[derive(Clone, Debug)]

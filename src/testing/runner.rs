@@ -56,7 +56,10 @@ impl Runner {
     /// has a thread of its own too, without which its randomness cannot follow the seed.
     ///
     /// ```
-    /// phaseloop::testing::Runner::new().timeout_ms(60_000).run_on_thread(phaseloop::yield_now);
+    /// let caller = std::thread::current().id();
+    /// phaseloop::testing::Runner::new().timeout_ms(60_000).run_on_thread(move || async move {
+    ///     assert_ne!(std::thread::current().id(), caller);
+    /// });
     /// ```
     #[track_caller]
     pub fn run_on_thread<F: Future<Output: Send + 'static>>(

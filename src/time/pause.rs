@@ -17,7 +17,9 @@ use crate::runtime::{Wait, current, simulated_loop};
 ///
 /// phaseloop::run(async {
 ///     time::pause();
+///     let began = time::Instant::now();
 ///     time::sleep(Duration::from_secs(86_400)).await; // Takes no real time.
+///     assert_eq!(began.elapsed(), Duration::from_secs(86_400));
 /// });
 /// ```
 ///

@@ -12,7 +12,11 @@ use crate::runtime::{Core, Timers, Wait, current};
 /// the timers phase, even if `duration` is zero.
 ///
 /// ```
-/// phaseloop::block_on(phaseloop::time::sleep(std::time::Duration::from_micros(100)));
+/// use std::time::{Duration, Instant};
+///
+/// let began = Instant::now();
+/// phaseloop::block_on(phaseloop::time::sleep(Duration::from_micros(100)));
+/// assert!(began.elapsed() >= Duration::from_micros(100));
 /// ```
 #[inline]
 #[track_caller]
@@ -47,7 +51,8 @@ pub fn sleep_until(deadline: Instant) -> Sleep {
 /// phaseloop::run(async {
 ///     let mut idle = std::pin::pin!(sleep(Duration::from_secs(60)));
 ///     idle.as_mut().reset(Instant::now() + Duration::from_millis(1));
-///     idle.await;
+///     idle.as_mut().await;
+///     assert!(idle.is_elapsed());
 /// });
 /// ```
 #[derive(Debug)]

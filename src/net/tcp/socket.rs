@@ -10,7 +10,9 @@ use crate::net::{TcpListener, TcpStream};
 ///     let socket = phaseloop::net::TcpSocket::new_v4()?;
 ///     socket.set_keepalive(true)?;
 ///     socket.bind("127.0.0.1:0".parse().unwrap())?;
-///     socket.listen(128).map(drop)
+///     assert!(socket.keepalive()?);
+///     assert_ne!(socket.listen(128)?.local_addr()?.port(), 0);
+///     std::io::Result::Ok(())
 /// })
 /// .unwrap();
 /// ```

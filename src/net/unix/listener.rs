@@ -13,7 +13,8 @@ use crate::net::methods::*;
 /// phaseloop::run(async {
 ///     let listener = UnixListener::bind(&path)?;
 ///     let _client = UnixStream::connect(&path).await?;
-///     let (_server, _address) = listener.accept().await?;
+///     let (server, _address) = listener.accept().await?;
+///     assert_eq!(server.local_addr()?.as_pathname(), Some(path.as_path()));
 ///     std::fs::remove_file(&path)
 /// })
 /// .unwrap();
