@@ -14,6 +14,10 @@ use phaseloop_macros::tokio_main;
 pub(crate) mod facade {
     pub(crate) use phaseloop as __phaseloop;
 
+    pub(crate) fn __main<R>(run: impl FnOnce() -> R) -> R {
+        run()
+    }
+
     pub(crate) fn __root<F>(_flavor: &str, _name: Option<&str>, body: F) -> F {
         body
     }

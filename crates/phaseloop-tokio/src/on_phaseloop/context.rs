@@ -40,16 +40,19 @@ pub(super) fn get<T: Clone>(slot: &'static Slot<T>) -> Option<T> {
 }
 
 /// [`get`] without the clone. `look` must not change the slot.
+#[inline(always)]
 pub(super) fn peek<T, R>(slot: &'static Slot<T>, look: impl FnOnce(&T) -> R) -> Option<R> {
     slot.try_with(|slot| slot.borrow().as_ref().map(look)).ok().flatten()
 }
 
 /// Does nothing on a thread that is ending.
+#[inline(always)]
 pub(super) fn swap<T>(slot: &'static Slot<T>, value: &mut Option<T>) {
     let _ = slot.try_with(|slot| std::mem::swap(&mut *slot.borrow_mut(), value));
 }
 
 /// Has `value` in the slot while `f` runs. What `f` leaves there is kept for the next time.
+#[inline(always)]
 pub(super) fn lend<T: 'static, R>(
     slot: &'static Slot<T>,
     value: &mut Option<T>,
@@ -58,6 +61,7 @@ pub(super) fn lend<T: 'static, R>(
     struct SwapBack<'a, T: 'static>(&'static Slot<T>, &'a mut Option<T>);
 
     impl<T> Drop for SwapBack<'_, T> {
+        #[inline(always)]
         fn drop(&mut self) {
             swap(self.0, self.1);
         }
