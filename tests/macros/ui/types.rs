@@ -1,8 +1,11 @@
 #![allow(dead_code)]
 
-// The tokio attributes look for `::tokio::__phaseloop` and `::tokio::__root`.
+// The tokio attributes look for `__phaseloop`, `__main` and `__root` in `::tokio`.
 extern crate self as tokio;
 use phaseloop as __phaseloop;
+fn __main<R>(run: impl FnOnce() -> R) -> R {
+    run()
+}
 fn __root<F>(_: &str, _: Option<&str>, body: F) -> F {
     body
 }
