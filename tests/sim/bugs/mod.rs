@@ -8,17 +8,21 @@ mod messages;
 mod replicas;
 mod support;
 
+use phaseloop::testing::Runner;
+
 use crate::support::simulation;
 
 const MOST_RUNS: usize = 2000;
 const MOST_DEPARTURES: usize = 4;
 
 fn assert_found<F: Future<Output = ()>>(seed: u64, program: impl Fn(bool) -> F) {
-    assert!(simulation().check(|| program(false)).passed(), "the bug needs no fault");
-    let outcome = simulation().explore(MOST_RUNS).seed(seed).check(|| program(false));
+    // Departures may name the line of this call.
+    let check = |runner: Runner| runner.check(|| program(false));
+    assert!(check(simulation()).passed(), "the bug needs no fault");
+    let outcome = check(simulation().explore(MOST_RUNS).seed(seed));
     assert!((1..=MOST_DEPARTURES).contains(&outcome.departures().len()), "seed {seed}: {outcome}");
     println!("seed {seed}, run {}: {:#?}", outcome.runs(), outcome.departures());
-    let replayed = simulation().replay(outcome.replay().unwrap()).check(|| program(false));
+    let replayed = check(simulation().replay(outcome.replay().unwrap()));
     assert_eq!(replayed.departures(), outcome.departures());
 }
 
