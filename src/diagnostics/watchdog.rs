@@ -36,7 +36,7 @@ impl Watchdog {
         let counter = Counter(shared.clone());
         let (threshold, watched) = (threshold.max(SHORTEST_THRESHOLD), thread::current());
         let watch = move || shared.watch(threshold, &watched, report);
-        thread::Builder::new().name("phaseloop-watchdog".into()).spawn(watch)?;
+        crate::util::spawn_thread("phaseloop-watchdog", None, Box::new(watch))?;
         Ok(Self { _attachment: Attachment::new(core, counter) })
     }
 }

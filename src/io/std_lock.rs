@@ -62,8 +62,10 @@ impl Helper {
     fn write(self: &Arc<Self>, batch: &mut Batch, output: &Arc<Output>) -> bool {
         let mut handover = self.handover();
         if !handover.has_thread {
-            let (own, thread) = (self.clone(), std::thread::Builder::new());
-            if thread.name("phaseloop-stdio".into()).spawn(move || own.serve()).is_err() {
+            let own = self.clone();
+            if crate::util::spawn_thread("phaseloop-stdio", None, Box::new(move || own.serve()))
+                .is_err()
+            {
                 return false;
             }
             handover.has_thread = true;

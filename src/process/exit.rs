@@ -3,12 +3,12 @@
 //! On Linux a pidfd tells the loop. Without one, a small thread waits for the child. So does one
 //! if the pidfd is ready too early: the end of a traced child goes to its tracer first.
 
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::{self, ExitStatus};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
-use std::{io, thread};
 
 use rustix::process::{Pid, WaitId, WaitIdOptions};
 
@@ -39,7 +39,7 @@ enum ExitWatcher {
 }
 
 fn start_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    thread::Builder::new().name("phaseloop-child".into()).stack_size(64 << 10).spawn(work).map(drop)
+    crate::util::spawn_thread("phaseloop-child", Some(64 << 10), Box::new(work))
 }
 
 /// Whether the child has ended. An error means that it is not ours to wait for. The child is not

@@ -4,11 +4,11 @@
 //! [withdraws](Loss::withdraw) the entry if a call later hands the failure to the program.
 //! `#[phaseloop::main]` and the test runner read what is left once the loop has closed.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use super::Core;
 use crate::util::shim::unpoison;
+use crate::util::{Map, Set, ascending};
 
 /// How many losses keep their text. A server may lose work for months, so the rest are counted.
 const MOST_LISTED: usize = 10;
@@ -38,10 +38,9 @@ pub(crate) struct Losses(Arc<Mutex<[Entries; 2]>>);
 /// The losses of one kind.
 #[derive(Debug, Default)]
 struct Entries {
-    /// Oldest first.
-    texts: BTreeMap<u64, String>,
+    texts: Map<u64, String>,
     /// Which of the texts have been printed.
-    printed: BTreeSet<u64>,
+    printed: Set<u64>,
     next_number: u64,
     /// The losses that can no longer be withdrawn.
     settled: usize,
@@ -73,7 +72,8 @@ impl Losses {
     /// A line for each loss of this kind, oldest first. Those past the first few share a line.
     pub(crate) fn lines(&self, kind: LossKind) -> Vec<String> {
         self.with_entries(kind, |entries| {
-            let mut lines = Vec::from_iter(entries.texts.values().take(MOST_LISTED).cloned());
+            let mut lines = entries.oldest_first(|_| true);
+            lines.truncate(MOST_LISTED);
             let all = entries.texts.len() + entries.settled.saturating_sub(MOST_LISTED);
             if all > lines.len() {
                 lines.push(format!("and {} more {}", all - lines.len(), kind.plural()));
@@ -85,14 +85,20 @@ impl Losses {
     /// The failed writes that their owners have yet to print, which the caller now has to.
     #[cfg_attr(not(feature = "macros"), allow(dead_code, reason = "`#[main]` reports these"))]
     pub(crate) fn take_unprinted_writes(&self) -> Vec<String> {
-        self.with_entries(LossKind::Write, |Entries { texts, printed, .. }| {
-            let unprinted = texts.iter().filter(|(number, _)| printed.insert(**number));
-            unprinted.map(|(_, text)| text.clone()).collect()
+        self.with_entries(LossKind::Write, |entries| {
+            let unprinted = entries.oldest_first(|number| !entries.printed.contains(number));
+            entries.printed.extend(entries.texts.keys());
+            unprinted
         })
     }
 }
 
 impl Entries {
+    fn oldest_first(&self, is_wanted: impl Fn(&u64) -> bool) -> Vec<String> {
+        let numbers = ascending(self.texts.keys().filter(|number| is_wanted(number)));
+        numbers.iter().map(|number| self.texts[number].clone()).collect()
+    }
+
     fn forget(&mut self, number: u64) {
         self.texts.remove(&number);
         self.printed.remove(&number);

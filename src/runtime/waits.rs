@@ -5,7 +5,7 @@ use std::task::Waker;
 
 use crate::runtime::observe::{Cause, Site};
 use crate::runtime::task::{TaskKey, contain, task_key_of};
-use crate::util::Pages;
+use crate::util::{self, Pages};
 
 /// One arming of a wait: its stamp, its slot, and a set bit. Later armings have greater keys.
 /// A queue may keep a key that has gone stale, which then does nothing.
@@ -299,7 +299,7 @@ impl Waits {
         let entries = self.entries.borrow();
         let mut list: Vec<_> =
             entries.iter().filter(|(_, entry)| !entry.fired).map(describe).collect();
-        list.sort_unstable_by_key(|wait| wait.key);
+        util::sort_by_key(&mut list, |wait| wait.key);
         list
     }
 

@@ -1,10 +1,10 @@
 //! The listeners of the whole process, and the one socket that wakes their loops.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::ffi::c_int;
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
@@ -13,12 +13,16 @@ use crate::runtime::observe::{Cause, Site};
 use crate::runtime::{Mailbox, Peer, Registered, current};
 use crate::sys::signal::{Alarm, Caught, count};
 use crate::sys::{PerProcess, Process};
+use crate::util::{Map, ascending};
 
 /// A hub exists only while there are listeners.
 static HUB: PerProcess<Mutex<Option<Hub>>> = PerProcess::new();
+/// A listener that came through `fork` shares its number with none of the child's.
+static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
 
 struct Hub {
-    by_signal: BTreeMap<c_int, Subscribers>,
+    /// Lowest signal first.
+    by_signal: Vec<(c_int, Subscribers)>,
     /// Declared before the reader, since writing to a closed socket would raise `SIGPIPE`.
     _alarm: Alarm,
     reader: Arc<Registered<UnixStream>>,
@@ -28,15 +32,17 @@ struct Hub {
 struct Subscribers {
     /// The signal's count that the listeners have been told of.
     delivered: usize,
-    /// By address.
-    mailboxes: BTreeMap<usize, Arc<Mailbox<bool>>>,
+    /// By the listener's number.
+    mailboxes: Map<u64, Arc<Mailbox<bool>>>,
 }
 
 impl Subscribers {
     fn catch_up(&mut self, signal: c_int) {
         let count = count(signal);
         if std::mem::replace(&mut self.delivered, count) != count {
-            self.mailboxes.values().for_each(|mailbox| mailbox.update(|arrived| *arrived = true));
+            for number in ascending(self.mailboxes.keys()) {
+                self.mailboxes[&number].update(|arrived| *arrived = true);
+            }
         }
     }
 }
@@ -45,7 +51,11 @@ impl Hub {
     fn new() -> io::Result<Self> {
         let (_alarm, reader) = Alarm::new()?;
         let reader = Arc::new(Registered::new(reader, Peer::Nobody));
-        Ok(Self { by_signal: BTreeMap::new(), _alarm, reader })
+        Ok(Self { by_signal: Vec::new(), _alarm, reader })
+    }
+
+    fn place_of(&self, signal: c_int) -> Result<usize, usize> {
+        self.by_signal.binary_search_by_key(&signal, |(signal, _)| *signal)
     }
 
     fn gather(&mut self) {
@@ -57,20 +67,32 @@ impl Hub {
     fn add(&mut self, signal: c_int) -> io::Result<Listener> {
         let delivered = count(signal);
         let caught = Caught::new(signal)?;
-        let subscribers =
-            self.by_signal.entry(signal).or_insert(Subscribers { delivered, mailboxes: [].into() });
+        let place = self.place_of(signal).unwrap_or_else(|place| {
+            let subscribers = Subscribers { delivered, mailboxes: Map::default() };
+            self.by_signal.insert(place, (signal, subscribers));
+            place
+        });
+        let subscribers = &mut self.by_signal[place].1;
         // What came earlier is not for the newcomer.
         if !subscribers.mailboxes.is_empty() {
             subscribers.catch_up(signal);
         }
         let mailbox = Arc::<Mailbox<bool>>::default();
-        subscribers.mailboxes.insert(Arc::as_ptr(&mailbox).addr(), mailbox.clone());
-        Ok(Listener { caught, process: Process::current(), mailbox, reader: self.reader.clone() })
+        let number = NEXT_NUMBER.fetch_add(1, Relaxed);
+        subscribers.mailboxes.insert(number, mailbox.clone());
+        Ok(Listener {
+            caught,
+            number,
+            process: Process::current(),
+            mailbox,
+            reader: self.reader.clone(),
+        })
     }
 }
 
 pub(super) struct Listener {
     pub(super) caught: Caught,
+    number: u64,
     /// Whose hub has the mailbox.
     process: Process,
     mailbox: Arc<Mailbox<bool>>,
@@ -123,10 +145,11 @@ impl Drop for Listener {
         // The hub is dropped under the lock, before another can be made.
         let mut slot = HUB.lock();
         slot.take_if(|hub| {
-            if let Entry::Occupied(mut subscribers) = hub.by_signal.entry(self.caught.signal) {
-                subscribers.get_mut().mailboxes.remove(&Arc::as_ptr(&self.mailbox).addr());
-                if subscribers.get().mailboxes.is_empty() {
-                    subscribers.remove();
+            if let Ok(place) = hub.place_of(self.caught.signal) {
+                let mailboxes = &mut hub.by_signal[place].1.mailboxes;
+                mailboxes.remove(&self.number);
+                if mailboxes.is_empty() {
+                    hub.by_signal.remove(place);
                 }
             }
             hub.by_signal.is_empty()

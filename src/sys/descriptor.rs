@@ -192,7 +192,19 @@ impl Descriptor {
     }
 }
 
-/// Gives `None` for what is no socket.
+/// Gives `None` for what is no socket. rustix's `net` would add two seconds to a cold build.
+#[cfg(unix)]
+pub(super) fn is_stream_socket(source: Borrowed<'_>) -> Option<bool> {
+    let (mut kind, mut len) = (0, size_of::<libc::c_int>() as libc::socklen_t);
+    // SAFETY: `kind` has room for `len` bytes.
+    let result = unsafe {
+        let kind = (&raw mut kind).cast();
+        libc::getsockopt(source.as_raw_fd(), libc::SOL_SOCKET, libc::SO_TYPE, kind, &mut len)
+    };
+    (result == 0).then_some(kind == libc::SOCK_STREAM)
+}
+
+#[cfg(windows)]
 pub(super) fn is_stream_socket(source: Borrowed<'_>) -> Option<bool> {
     Some(rustix::net::sockopt::socket_type(source).ok()? == rustix::net::SocketType::STREAM)
 }

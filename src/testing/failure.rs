@@ -1,11 +1,11 @@
 //! The ways in which a run can fail.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use super::outcome::Verdict;
 use super::panic_capture::PanicPlace;
 use crate::diagnostics::Dump;
+use crate::util::Set;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -40,7 +40,7 @@ pub(super) struct Failures(Vec<Failure>);
 /// Tells one failure of a test from another, so that shrinking does not slide between them.
 pub(super) struct Identity {
     kind: Option<Kind>,
-    places: BTreeSet<String>,
+    places: Set<String>,
 }
 
 impl Identity {

@@ -1,7 +1,6 @@
 //! What the code under test tells an exploration, from the loop's thread or from a job's.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::panic::Location;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
@@ -9,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use super::panic_capture::PanicLog;
 use crate::diagnostics::{At, Quoted};
 use crate::runtime::observe::Site;
-use crate::util::Defer;
 use crate::util::shim::unpoison;
+use crate::util::{Defer, Map, sort_by};
 
 #[derive(Default)]
 pub(super) struct Notes {
@@ -18,7 +17,7 @@ pub(super) struct Notes {
     /// Whether a random draw was made where the explorer cannot vary it, as in a job.
     pub(super) has_unsteered_draw: AtomicBool,
     /// Each name that [`sometimes`] was given, with its first site until it has been true.
-    sometimes: Mutex<BTreeMap<String, Option<Site>>>,
+    sometimes: Mutex<Map<String, Option<Site>>>,
 }
 
 thread_local!(static CURRENT: RefCell<Option<Arc<Notes>>> = const { RefCell::new(None) });
@@ -40,7 +39,9 @@ impl Notes {
         let line = |(name, site): (&String, &Option<Site>)| {
             Some(format!("{} ({})", Quoted(name), At((*site)?)))
         };
-        unpoison(self.sometimes.lock()).iter().filter_map(line).collect()
+        let mut lines = Vec::from_iter(unpoison(self.sometimes.lock()).iter().filter_map(line));
+        sort_by(&mut lines, Ord::cmp);
+        lines
     }
 }
 

@@ -233,7 +233,7 @@ impl RuntimeChecks {
                 thread::sleep(TICK);
             }
         };
-        let thread = thread::Builder::new().name("phaseloop-test".into()).spawn(keep_time);
+        let thread = crate::util::spawn_thread("phaseloop-test", None, Box::new(keep_time));
         thread.expect("phaseloop could not start the thread that times tests");
     }
 }

@@ -250,9 +250,7 @@ static REGISTERED: Condvar = Condvar::new();
 fn register(watch: Arc<Watch>) {
     let mut registry = unpoison(REGISTRY.lock());
     if !registry.has_thread {
-        thread::Builder::new()
-            .name("phaseloop-test".into())
-            .spawn(keep_watch)
+        crate::util::spawn_thread("phaseloop-test", None, Box::new(keep_watch))
             .expect("phaseloop could not start the thread that times tests");
         registry.has_thread = true;
     }

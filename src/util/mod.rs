@@ -1,5 +1,6 @@
 //! What knows nothing of the loop: containers, a scoped thread-local, and the loom shim.
 
+mod compact;
 mod deadlines;
 mod fifo;
 mod pages;
@@ -17,17 +18,11 @@ pub(crate) mod shim;
 )]
 pub(crate) mod verdict;
 
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, DefaultHasher};
-
+pub(crate) use compact::{Map, Set, ascending, sort_by, sort_by_key, spawn_thread};
 pub(crate) use deadlines::Deadlines;
 pub(crate) use fifo::Fifo;
 pub(crate) use pages::Pages;
 pub(crate) use rng::{Rng, mix};
-
-/// A hash map for keys that no outsider chooses. Unlike std's default, making one needs no system
-/// call, and unlike a `BTreeMap`, it is quick to compile.
-pub(crate) type Map<K, V> = HashMap<K, V, BuildHasherDefault<DefaultHasher>>;
 
 /// Appends the first `limit` bytes of a vectored write.
 #[cfg(any(feature = "fs", all(unix, feature = "stdio")))]

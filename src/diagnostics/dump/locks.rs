@@ -1,7 +1,6 @@
 //! The waits on [`sync`](crate::sync)'s channels and locks, who holds each lock, and the cycles
 //! that those make.
 
-use std::collections::HashMap;
 use std::fmt::{self, Write};
 
 use super::{Dump, State, Task};
@@ -10,6 +9,7 @@ use crate::diagnostics::words::Named;
 use crate::runtime::Core;
 use crate::runtime::observe::{Site, TaskId};
 use crate::runtime::waiters::{self, Awaited, Label, Role};
+use crate::util::{Map, sort_by_key};
 
 /// The holders that are shown for one lock, the cycles for one dump, and the steps for one cycle.
 const MOST_HOLDERS: usize = 4;
@@ -17,7 +17,7 @@ const MOST_CYCLES: usize = 10;
 const MOST_STEPS: usize = 200;
 
 /// The holders of each lock that has any.
-pub(super) type Holders = HashMap<usize, Vec<LockHolder>>;
+pub(super) type Holders = Map<usize, Vec<LockHolder>>;
 
 #[derive(Clone)]
 pub(super) struct SyncWait {
@@ -109,7 +109,7 @@ impl Dump {
             let holder = LockHolder { task, site: info.label.site, how };
             self.lock_holders.entry(info.list).or_default().push(holder);
         }
-        self.lock_holders.values_mut().for_each(|all| all.sort_by_key(|holder| holder.task));
+        self.lock_holders.values_mut().for_each(|all| sort_by_key(all, |holder| holder.task));
     }
 
     fn holders_of(&self, wait: &SyncWait) -> &[LockHolder] {
@@ -150,7 +150,7 @@ impl Dump {
         };
         let is_stalled = !self.has_events && self.tasks.iter().all(is_idle);
         let mut graph = vec![Vec::new(); self.tasks.len()];
-        let mut lock_nodes = HashMap::new();
+        let mut lock_nodes = Map::default();
         for (node, task) in self.tasks.iter().enumerate() {
             let waits = task.waits.len() + task.joins.len() + task.sync_waits.len();
             if !(is_stalled || (task.state == State::Waiting && waits == 1)) {

@@ -4,7 +4,6 @@ mod awaits;
 mod locks;
 mod text;
 
-use std::collections::HashMap;
 use std::panic::Location;
 use std::ptr;
 use std::time::Duration;
@@ -16,6 +15,7 @@ use crate::runtime::Core;
 use crate::runtime::observe::{Cause, Site, TaskId, TaskInfo};
 use crate::runtime::task::Queue;
 use crate::util::shim::MODEL;
+use crate::util::{Map, Set, sort_by_key};
 
 /// How many tasks of one dump are polled to see where they wait.
 const MOST_PROBES: usize = 1_000;
@@ -107,7 +107,7 @@ impl Dump {
 
     fn with_awaits(mut self, core: &Core, next: Option<TaskId>) -> Self {
         // Tasks of each spawn site take turns, so that a crowd leaves probes for the others.
-        let (mut keys, mut seen) = (Vec::new(), HashMap::<_, usize>::new());
+        let (mut keys, mut seen) = (Vec::new(), Map::<_, usize>::default());
         for key in core.tasks.idle_tasks().into_iter().filter(|_| !MODEL) {
             let Some(task) = core.tasks.info(key).filter(|task| Some(task.id) != next) else {
                 continue;
@@ -116,7 +116,7 @@ impl Dump {
             *rank += 1;
             keys.push((*rank, task.id, key));
         }
-        keys.sort_unstable_by_key(|(rank, id, _)| (*rank, *id));
+        sort_by_key(&mut keys, |(rank, id, _)| (*rank, *id));
         for (_, id, key) in keys.into_iter().take(MOST_PROBES) {
             if let Some(task) = self.task_mut(Some(id)) {
                 task.probe = Some(Probe::of(core, key));
@@ -142,11 +142,11 @@ impl Dump {
         let mut dump = Self {
             tasks: core.tasks.list().into_iter().map(new_task).collect(),
             other_waits: Vec::new(),
-            lock_holders: locks::Holders::new(),
+            lock_holders: locks::Holders::default(),
             has_events: core.remote.has_mail() || !core.poll_queue.is_empty(),
         };
         let (now, mut deadlines) = (core.clock.now(), core.timers.deadlines(core));
-        deadlines.sort_unstable_by_key(|(_, key)| *key);
+        sort_by_key(&mut deadlines, |(_, key)| *key);
         for info in core.waits.list() {
             let timer = deadlines.binary_search_by_key(&info.key, |(_, key)| *key).ok();
             let due_in = timer.map(|at| clock::between(now, deadlines[at].0));
@@ -169,7 +169,7 @@ impl Dump {
 
     /// A child that is awaited where it was started is listed once, under the task that awaits it.
     fn remove_awaited_children(&mut self) {
-        let mut awaited = HashMap::<_, usize>::new();
+        let mut awaited = Map::<_, usize>::default();
         let waits = self.tasks.iter().flat_map(|task| &task.waits);
         for wait in waits.filter(|wait| wait.cause == Cause::Child && wait.holds_loop) {
             *awaited.entry(ptr::from_ref(wait.site)).or_default() += 1;
@@ -210,8 +210,8 @@ impl Dump {
 
     /// Where the tasks, or only the main future, are stuck. This tells one hang from another.
     #[cfg(feature = "testing")]
-    pub(crate) fn places(&self, only_main: bool) -> std::collections::BTreeSet<String> {
-        let (sites, mut places) = (self.sample_sites(), std::collections::BTreeSet::new());
+    pub(crate) fn places(&self, only_main: bool) -> Set<String> {
+        let (sites, mut places) = (self.sample_sites(), Set::default());
         for task in self.tasks.iter().filter(|task| task.is_main || !only_main) {
             let awaits = task.awaits(&sites);
             places.extend(awaits.iter().map(Await::to_string));
@@ -225,7 +225,7 @@ impl Dump {
     /// A spawn site in each file that has one, from which a stack learns where the user's paths start.
     fn sample_sites(&self) -> Vec<Site> {
         let mut sites = Vec::from_iter(self.tasks.iter().map(|task| task.info.site));
-        sites.sort_unstable_by_key(|site| site.file());
+        sort_by_key(&mut sites, |site| site.file());
         sites.dedup_by_key(|site| site.file());
         sites
     }
@@ -234,7 +234,7 @@ impl Dump {
 /// A signal, a child or a watch also waits for the descriptor that tells of it, which is not the
 /// user's. That wait has the same task and site.
 fn remove_inner_descriptors(waits: &mut Vec<Wait>) {
-    let mut inner = HashMap::<_, usize>::new();
+    let mut inner = Map::<_, usize>::default();
     for wait in waits.iter().filter(|wait| wait.cause.describe().has_inner_descriptor) {
         *inner.entry(ptr::from_ref(wait.site)).or_default() += 1;
     }
@@ -245,7 +245,7 @@ fn remove_inner_descriptors(waits: &mut Vec<Wait>) {
 fn remove_counted(
     waits: &mut Vec<Wait>,
     cause: Cause,
-    mut counts: HashMap<*const Location<'static>, usize>,
+    mut counts: Map<*const Location<'static>, usize>,
 ) {
     waits.retain(|wait| match counts.get_mut(&ptr::from_ref(wait.site)) {
         Some(left) if *left > 0 && wait.cause == cause => {

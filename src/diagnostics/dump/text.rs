@@ -1,6 +1,5 @@
 //! A dump as two lists.
 
-use std::collections::HashMap;
 use std::fmt::{self, Write};
 use std::hash::Hash;
 use std::ptr;
@@ -10,6 +9,7 @@ use super::{Dump, Holder, State, Task, Wait};
 use crate::diagnostics::At;
 use crate::diagnostics::words::Named;
 use crate::runtime::task::Queue;
+use crate::util::Map;
 
 /// The entries of each list. A longer list is folded, and then cut.
 const MOST_ENTRIES: usize = 100;
@@ -157,7 +157,7 @@ fn write_list<T, K: Hash + Eq>(
     kind: impl Fn(&T) -> K,
     describe: impl Fn(&T) -> String,
 ) -> fmt::Result {
-    let (mut entries, mut known) = (Vec::<(&T, usize)>::new(), HashMap::new());
+    let (mut entries, mut known) = (Vec::<(&T, usize)>::new(), Map::default());
     for item in items {
         let mut at = entries.len();
         if items.len() > MOST_ENTRIES {

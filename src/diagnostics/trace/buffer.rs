@@ -32,7 +32,7 @@ impl Buffer {
         let buffer = Arc::new(Self { path: path.into(), open });
         let mut buffers = BUFFERS.lock();
         if buffers.is_empty() {
-            std::thread::Builder::new().name("phaseloop-trace".into()).spawn(keep_flushing)?;
+            crate::util::spawn_thread("phaseloop-trace", None, Box::new(keep_flushing))?;
         }
         buffers.push(Arc::downgrade(&buffer));
         Ok(buffer)

@@ -1,6 +1,7 @@
 //! Watching by comparing snapshots.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata, Permissions};
 use std::future::poll_fn;
@@ -18,6 +19,7 @@ use crate::runtime::observe::Site;
 use crate::runtime::task::JoinHandle;
 use crate::time::{Sleep, sleep};
 use crate::util::shim::unpoison;
+use crate::util::sort_by_key;
 
 struct Stamp {
     /// Device and inode, where the system has them, and the time of birth, since the number of
@@ -58,7 +60,7 @@ impl Stamp {
 }
 
 /// The path itself, with no name, and its entries.
-type Snapshot = BTreeMap<Option<OsString>, Stamp>;
+type Snapshot = HashMap<Option<OsString>, Stamp>;
 
 /// Anything may vanish during a scan.
 fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -91,10 +93,16 @@ impl Subject {
             Ok(new) => new,
             Err(error) => return changes.update(|changes| changes.error = Some(error)),
         };
-        let removed = old.keys().rev().filter(|name| !new.contains_key(*name));
+        let removed = old.keys().filter(|name| !new.contains_key(*name));
         let others =
             new.iter().filter_map(|(name, stamp)| Some((name, stamp.change_since(old.get(name))?)));
-        let found = Vec::from_iter(removed.map(|name| (name, ChangeKind::Removed)).chain(others));
+        let mut found =
+            Vec::from_iter(removed.map(|name| (name, ChangeKind::Removed)).chain(others));
+        // Removals come first and backwards, so that a folder goes after its entries.
+        sort_by_key(&mut found, |(name, kind)| match kind {
+            ChangeKind::Removed => (None, Reverse(*name)),
+            _ => (Some(*name), Reverse(*name)),
+        });
         changes.update(|changes| {
             found.into_iter().for_each(|(name, kind)| changes.push(name.as_deref(), kind));
         });

@@ -8,6 +8,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use crate::time::timeout;
+use crate::util;
 
 /// How long an address may be silent before the next is tried too. It is Node's default.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -75,7 +76,7 @@ pub(super) fn alternate_families(first: SocketAddr, others: &mut Vec<SocketAddr>
         *count += 1;
         ((*count, is_other), address)
     }));
-    ranked.sort_by_key(|(rank, _)| *rank);
+    util::sort_by_key(&mut ranked, |(rank, _)| *rank);
     others.extend(ranked.into_iter().map(|(_, address)| address));
 }
 

@@ -9,7 +9,6 @@
 
 use std::alloc::{self, Layout};
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeMap;
 use std::future::Pending;
 use std::panic::Location;
 use std::ptr::NonNull;
@@ -20,6 +19,7 @@ use super::{TaskKey, poison};
 use crate::runtime::current;
 use crate::runtime::remote::{LoopId, Message};
 use crate::sys::{discard_pages, prefault};
+use crate::util::Map;
 
 /// Sizes rise in steps of 8 bytes up to this, and from there in four steps to each doubling.
 const FINE_LIMIT: usize = 256;
@@ -97,7 +97,7 @@ impl Chunk {
 
 /// The chunks that handles still point into after their loop has gone: by number, each with how
 /// many of its blocks are taken.
-pub(crate) struct Orphans(BTreeMap<usize, (Chunk, usize)>);
+pub(crate) struct Orphans(Map<usize, (Chunk, usize)>);
 
 impl Orphans {
     /// Releases the block's chunk if that was its last.
@@ -336,7 +336,7 @@ impl Arena {
             return None;
         }
         self.clear_lists();
-        let mut orphans = BTreeMap::new();
+        let mut orphans = Map::default();
         for (number, chunk) in self.chunks.take().into_iter().enumerate() {
             match chunk.tasks().filter(|task| task.header().place.get() != Place::Vacant).count() {
                 // Chunks that stay can keep the allocator from returning those below them.

@@ -6,6 +6,7 @@ use super::strategy::{Random, Strategy};
 use super::tree::Tree;
 use crate::testing::failure::{Identity, Kind};
 use crate::testing::random::Rng;
+use crate::util;
 
 /// How often a failure is tried again before it is taken to depend on more than the schedule.
 pub(super) const ATTEMPTS: usize = 20;
@@ -121,7 +122,7 @@ impl Shrinker<'_, '_> {
     /// behind. Tries holding back just one, two or three of those that were passed over most.
     fn hold_the_passed_over(&mut self) {
         let mut steps = self.best.passed_over.clone();
-        steps.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
+        util::sort_by_key(&mut steps, |(count, _)| std::cmp::Reverse(*count));
         steps.truncate(SUSPECTS[0]);
         let mut others = self.best.departures.clone();
         others.retain(|departure| !matches!(departure.action, Action::Overtake(_)));

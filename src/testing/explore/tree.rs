@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 
 use super::schedule::{Action, Departure};
 use super::session::{Plan, Run, Session};
+use crate::util;
 
 /// A departure that a run could have made after its last.
 #[derive(Clone, Copy)]
@@ -90,7 +91,7 @@ impl Tree {
         let mut run = session.run(Plan { branches, with_extras, ..Plan::script(&schedule) });
         self.is_partial |= run.has_unlisted_choices || run.departures != schedule;
         self.is_partial |= run.branches.len() > self.room;
-        run.branches.sort_by_key(|branch| is_small(&branch.departure));
+        util::sort_by_key(&mut run.branches, |branch| is_small(&branch.departure));
         for branch in run.branches.iter().take(self.room) {
             let child = schedule.iter().copied().chain([branch.departure]).collect();
             self.queue

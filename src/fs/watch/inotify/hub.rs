@@ -1,6 +1,6 @@
 //! The process's inotify instance, and which subscribers each of its events concerns.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
@@ -17,6 +17,7 @@ use rustix::time::{ClockId, Timespec, clock_gettime};
 use super::route::{Inode, Role, Route};
 use crate::fs::watch::{ChangeKind, Changes, is_missing};
 use crate::runtime::{Core, Mailbox, Peer, Registered};
+use crate::util::{Map, Set, ascending};
 
 /// The kernel's default queue. Stopping there keeps a busy writer from holding the loop for ever.
 const EVENTS_AT_ONCE: usize = 16_384;
@@ -27,9 +28,9 @@ const LEFT: ReadFlags =
 
 pub(super) struct Hub {
     pub(super) instance: Arc<Registered<OwnedFd>>,
-    subscribers: BTreeMap<u64, Subscriber>,
-    /// The steps of all routes, each with its subscriber.
-    users: BTreeSet<(Inode, Role, u64)>,
+    subscribers: Map<u64, Subscriber>,
+    /// The steps of all routes, each with its subscribers. No entry is empty.
+    users: Map<Inode, HashMap<Role, Set<u64>>>,
     next_id: u64,
     /// When the kernel's queue was last found empty.
     pub(super) drained_at: Timespec,
@@ -57,8 +58,8 @@ impl Hub {
         let instance = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
         Ok(Self {
             instance: Arc::new(Registered::new(instance, Peer::Nobody)),
-            subscribers: BTreeMap::new(),
-            users: BTreeSet::new(),
+            subscribers: Map::default(),
+            users: Map::default(),
             next_id: 0,
             drained_at: clock_gettime(ClockId::Realtime),
         })
@@ -91,19 +92,25 @@ impl Hub {
 
     /// Notes that a subscriber uses `new` in place of `old`, and ends the watches that nobody uses.
     fn reindex(&mut self, id: u64, old: &Route, new: &Route) {
-        self.users.extend(new.steps.iter().map(|(inode, role)| (*inode, role.clone(), id)));
-        for (inode, role) in old.steps.difference(&new.steps).cloned() {
-            self.users.remove(&(inode, role, id));
-            let next_user = self.users.range((inode, Role::Target, 0)..).next();
-            if next_user.is_none_or(|user| user.0 != inode) {
+        for (inode, role) in &new.steps {
+            self.users.entry(*inode).or_default().entry(role.clone()).or_default().insert(id);
+        }
+        for (inode, role) in old.steps.iter().filter(|step| !new.steps.contains(step)) {
+            let Some(roles) = self.users.get_mut(inode) else { continue };
+            if roles.get_mut(role).is_some_and(|ids| ids.remove(&id) && ids.is_empty()) {
+                roles.remove(role);
+            }
+            if roles.is_empty() {
+                self.users.remove(inode);
                 // The kernel has ended the watch already if the inode is gone.
-                let _ = inotify::remove_watch(self.instance.get(), inode);
+                let _ = inotify::remove_watch(self.instance.get(), *inode);
             }
         }
     }
 
-    fn users_of(&self, inode: Inode, role: Role) -> impl Iterator<Item = u64> {
-        self.users.range((inode, role.clone(), 0)..=(inode, role, u64::MAX)).map(|user| user.2)
+    fn users_of(&self, inode: Inode, role: Role) -> Vec<u64> {
+        let ids = self.users.get(&inode).and_then(|roles| roles.get(&role));
+        ids.map_or(Vec::new(), |ids| ascending(ids.iter()))
     }
 
     /// Resolves a subscriber's path again, and tells it if the path now leads somewhere else.
@@ -130,7 +137,7 @@ impl Hub {
             count += 1;
             match events.next() {
                 Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
-                    for id in Vec::from_iter(self.subscribers.keys().copied()) {
+                    for id in ascending(self.subscribers.keys()) {
                         self.catch_up(id, self.drained_at, polling);
                     }
                 }
@@ -145,8 +152,8 @@ impl Hub {
     }
 
     pub(super) fn fail_all(&self, error: &io::Error) {
-        for subscriber in self.subscribers.values() {
-            subscriber.fail(io::Error::new(error.kind(), error.to_string()), None);
+        for id in ascending(self.subscribers.keys()) {
+            self.subscribers[&id].fail(io::Error::new(error.kind(), error.to_string()), None);
         }
     }
 

@@ -7,7 +7,6 @@
 mod hub;
 mod route;
 
-use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
@@ -21,6 +20,7 @@ use super::{ChangeKind, Changes, is_missing};
 use crate::runtime::observe::Site;
 use crate::runtime::{Core, Direction, Mailbox, Outcome, Registered, Repeats, Wait, current};
 use crate::sys::{PerProcess, Process};
+use crate::util::Map;
 use crate::util::shim::unpoison;
 
 static SHARED: PerProcess<Mutex<Option<Shared>>> = PerProcess::new();
@@ -28,7 +28,7 @@ static SHARED: PerProcess<Mutex<Option<Shared>>> = PerProcess::new();
 struct Shared {
     hub: Hub,
     /// By the index of their loop.
-    readers: BTreeMap<u16, Weak<Reader>>,
+    readers: Map<u16, Weak<Reader>>,
 }
 
 /// Lends `f` the hub, which exists only while it has subscribers.
@@ -36,7 +36,7 @@ fn with_shared<R>(f: impl FnOnce(&mut Shared) -> R) -> io::Result<R> {
     let mut slot = SHARED.lock();
     let shared = match &mut *slot {
         Some(shared) => shared,
-        none => none.insert(Shared { hub: Hub::new()?, readers: BTreeMap::new() }),
+        none => none.insert(Shared { hub: Hub::new()?, readers: Map::default() }),
     };
     let result = f(shared);
     slot.take_if(|shared| shared.hub.is_unused());

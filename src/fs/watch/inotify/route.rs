@@ -3,7 +3,6 @@
 //! The path is resolved one name at a time, as the kernel does. Each step is watched before it is
 //! looked at, so a change is either seen now or reported later.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::{Component, Path, PathBuf};
@@ -23,7 +22,7 @@ const CONTENTS: WatchFlags = WatchFlags::MODIFY.union(WatchFlags::ATTRIB);
 pub(super) type Inode = i32;
 
 /// What a path has to do with an inode.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Role {
     /// The path leads to the inode.
     Target,
@@ -37,7 +36,7 @@ pub(super) enum Role {
 #[derive(Default)]
 pub(super) struct Route {
     pub(super) target: Option<Inode>,
-    pub(super) steps: BTreeSet<(Inode, Role)>,
+    pub(super) steps: Vec<(Inode, Role)>,
 }
 
 impl Route {
@@ -146,7 +145,7 @@ impl Route {
     ) -> Result<Inode, Errno> {
         // Watches of one inode are one watch, and the later mask must not replace the earlier.
         let inode = inotify::add_watch(instance, path, flags | WatchFlags::MASK_ADD)?;
-        self.steps.insert((inode, role));
+        self.steps.push((inode, role));
         Ok(inode)
     }
 }

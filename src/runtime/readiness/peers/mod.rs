@@ -13,7 +13,7 @@ use super::{Direction, Readiness, Source};
 use crate::runtime::Core;
 use crate::runtime::remote::Message;
 use crate::sys::Descriptor;
-use crate::util::{Map, Pages};
+use crate::util::{self, Map, Pages};
 
 /// What kind of descriptor this is, as far as the way to find its other end goes.
 #[derive(Clone, Copy, Debug)]
@@ -171,7 +171,7 @@ impl Census {
         let is_worthwhile = std::mem::take(&mut self.may_name_more) && !self.unnamed.is_empty();
         if is_worthwhile {
             let mut slots = std::mem::take(&mut self.unnamed);
-            slots.sort_unstable();
+            util::sort_by(&mut slots, Ord::cmp);
             slots.dedup();
             slots.into_iter().filter_map(|slot| sources.get(slot)).for_each(|it| self.enrol(it));
         }

@@ -206,14 +206,14 @@ impl Scheduler {
 
     pub(in crate::runtime::task) fn unfinished(&self) -> Vec<Task> {
         let mut tasks = self.arena.select(|place| matches!(place, Place::Idle | Place::Queued(_)));
-        tasks.sort_by_cached_key(|task| task.header().id());
+        sort_by_age(&mut tasks);
         tasks
     }
 
     /// Aborts those of the tasks that are unfinished, in the order of spawning.
     pub(in crate::runtime) fn abort_in_order(&self, keys: &[TaskKey]) {
         let mut tasks = Vec::from_iter(keys.iter().filter_map(|key| self.find(*key)));
-        tasks.sort_by_cached_key(|task| task.header().id());
+        sort_by_age(&mut tasks);
         // An abort only queues its task, so none ends meanwhile.
         tasks.iter().for_each(|task| task.header().abort());
     }
@@ -237,4 +237,8 @@ impl Scheduler {
             }
         }
     }
+}
+
+fn sort_by_age(tasks: &mut [Task]) {
+    tasks.sort_by_cached_key(|task| task.header().id());
 }

@@ -14,6 +14,7 @@ use super::turns::Next;
 use crate::clock::{self, MICROSECOND, Tick};
 use crate::runtime::{Core, WaitKey};
 use crate::testing::explore::schedule::{Action, Micros, Question};
+use crate::util;
 
 #[derive(Default)]
 pub(super) struct Delays {
@@ -44,7 +45,7 @@ impl State {
         if std::mem::replace(&mut self.delays.polls, polls) != polls {
             let mut armed = std::mem::take(&mut self.timers.armed);
             armed.retain(|(_, key)| core.waits.is_live(*key));
-            armed.sort_unstable();
+            util::sort_by(&mut armed, Ord::cmp);
             if let Some((departure, delay)) = self.delays.last.take() {
                 self.tell_of_late_timer(core, &armed, departure, delay);
             }

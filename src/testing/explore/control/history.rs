@@ -10,6 +10,7 @@ use crate::runtime::observe::Site;
 use crate::testing::Runner;
 use crate::testing::explore::point_counts::PointCounts;
 use crate::testing::explore::schedule::{Action, Departure, Tag};
+use crate::util::Map;
 
 const MOST_DURATIONS: usize = 6;
 const MOST_DEADLINES: usize = 4096;
@@ -49,12 +50,12 @@ pub(in crate::testing::explore) struct RunHistory {
     /// The preemptions that fail the test though nothing overtakes the task. None is made again.
     pub(in crate::testing::explore) barred_preemptions: Vec<Departure>,
     /// The most operations on locks and channels that each task has made in each of its polls.
-    operations: BTreeMap<(Tag, u32), u32>,
+    operations: Map<(Tag, u32), u32>,
     pub(super) ports: Ports,
     /// How often each task was polled in the default run, in the order of spawning.
     pub(super) lifetimes: Vec<(Tag, u32)>,
     /// The durations of the timers that each task has set in each of its polls.
-    durations: BTreeMap<(Tag, u32), Vec<Tick>>,
+    durations: Map<(Tag, u32), Vec<Tick>>,
     /// The default run's deadlines, counted from its start, and the task that set each.
     pub(super) deadlines: BTreeMap<Tick, Tag>,
     /// Where jobs were started that cannot run while the loop stands still.

@@ -15,6 +15,7 @@ use super::schedule::{Action, Departure, Point, Tag};
 #[cfg(feature = "sim")]
 use crate::runtime::FaultPoint;
 use crate::testing::random::Rng;
+use crate::util;
 
 pub(super) enum Strategy {
     /// These departures, sorted by point, and no others.
@@ -26,7 +27,7 @@ pub(super) enum Strategy {
 impl Strategy {
     pub(super) fn script(departures: &[Departure]) -> Self {
         let mut sorted = departures.to_vec();
-        sorted.sort_by_key(|departure| departure.point);
+        util::sort_by_key(&mut sorted, |departure| departure.point);
         Self::Script(sorted)
     }
 
