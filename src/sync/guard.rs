@@ -4,6 +4,10 @@
 //! A [`Lock`] has a fixed number of permits, which only this file takes, and none is ever added.
 //! A [`Shared`] holds one of them and an [`Exclusive`] holds all. Each points into the data of the
 //! lock whose permits it holds, and its `Held` borrows that lock or keeps it alive.
+//!
+//! A closure that maps a guard of `T` may return anything that lives as long as `T` does, and the
+//! new guard's type forgets `T`. So a public guard that can be mapped has `T: 'a` if it borrows its
+//! lock for `'a`. If it owns its lock, `T` is the lock's own data, invariantly, or else `'static`.
 
 use std::cell::UnsafeCell;
 use std::rc::Rc;

@@ -150,7 +150,7 @@ impl<'a, T: ?Sized> MutexGuard<'a, T> {
 /// assert_eq!(pair.into_inner(), (1, 3));
 /// ```
 #[must_use = "the mutex is unlocked at once if the guard is not kept"]
-pub struct MappedMutexGuard<'a, T: ?Sized>(Exclusive<&'a Permits, T>);
+pub struct MappedMutexGuard<'a, T: ?Sized + 'a>(Exclusive<&'a Permits, T>);
 
 impl<'a, T: ?Sized> MappedMutexGuard<'a, T> {
     map_methods!([V: ?Sized, F] T => MappedMutexGuard<'a, V>, mut);
@@ -182,7 +182,7 @@ impl<T: ?Sized> OwnedMutexGuard<T> {
 /// An [`OwnedMutexGuard`] for a part of the data.
 pub struct OwnedMappedMutexGuard<T: ?Sized, U: ?Sized = T>(Exclusive<Rc<Mutex<T>>, U>);
 
-impl<T: ?Sized, U: ?Sized> OwnedMappedMutexGuard<T, U> {
+impl<T: ?Sized, U: ?Sized + 'static> OwnedMappedMutexGuard<T, U> {
     map_methods!([V: ?Sized, F] U => OwnedMappedMutexGuard<T, V>, mut);
 }
 

@@ -201,7 +201,7 @@ macro_rules! whole_write_guard_methods {
 
 /// Shared access to the data of an [`RwLock`], until this is dropped.
 #[must_use = "the lock is released at once if the guard is not kept"]
-pub struct RwLockReadGuard<'a, T: ?Sized>(Shared<&'a Permits, T>);
+pub struct RwLockReadGuard<'a, T: ?Sized + 'a>(Shared<&'a Permits, T>);
 
 impl<'a, T: ?Sized> RwLockReadGuard<'a, T> {
     map_methods!([F, V: ?Sized] T => RwLockReadGuard<'a, V>);
@@ -217,7 +217,7 @@ impl<'a, T: ?Sized> RwLockReadGuard<'a, T> {
 /// assert_eq!((*reader, *lock.try_read().unwrap()), (2, 2));
 /// ```
 #[must_use = "the lock is released at once if the guard is not kept"]
-pub struct RwLockWriteGuard<'a, T: ?Sized>(Exclusive<&'a Permits, T>);
+pub struct RwLockWriteGuard<'a, T: ?Sized + 'a>(Exclusive<&'a Permits, T>);
 
 impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
     map_methods!([F, V: ?Sized] T => RwLockMappedWriteGuard<'a, V>, mut);
@@ -226,7 +226,7 @@ impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
 
 /// An [`RwLockWriteGuard`] for a part of the data.
 #[must_use = "the lock is released at once if the guard is not kept"]
-pub struct RwLockMappedWriteGuard<'a, T: ?Sized>(Exclusive<&'a Permits, T>);
+pub struct RwLockMappedWriteGuard<'a, T: ?Sized + 'a>(Exclusive<&'a Permits, T>);
 
 impl<'a, T: ?Sized> RwLockMappedWriteGuard<'a, T> {
     map_methods!([F, V: ?Sized] T => RwLockMappedWriteGuard<'a, V>, mut);
@@ -243,9 +243,11 @@ impl<'a, T: ?Sized> RwLockMappedWriteGuard<'a, T> {
 /// ```
 pub struct OwnedRwLockReadGuard<T: ?Sized, U: ?Sized = T>(Shared<Rc<RwLock<T>>, U>);
 
-impl<T: ?Sized, U: ?Sized> OwnedRwLockReadGuard<T, U> {
+impl<T: ?Sized, U: ?Sized + 'static> OwnedRwLockReadGuard<T, U> {
     map_methods!([F, V: ?Sized] U => OwnedRwLockReadGuard<T, V>);
+}
 
+impl<T: ?Sized, U: ?Sized> OwnedRwLockReadGuard<T, U> {
     /// The lock that is held.
     pub fn rwlock(this: &Self) -> &Rc<RwLock<T>> {
         this.0.source()
@@ -268,9 +270,11 @@ impl<T: ?Sized> OwnedRwLockWriteGuard<T> {
 /// An [`OwnedRwLockWriteGuard`] for a part of the data.
 pub struct OwnedRwLockMappedWriteGuard<T: ?Sized, U: ?Sized = T>(Exclusive<Rc<RwLock<T>>, U>);
 
-impl<T: ?Sized, U: ?Sized> OwnedRwLockMappedWriteGuard<T, U> {
+impl<T: ?Sized, U: ?Sized + 'static> OwnedRwLockMappedWriteGuard<T, U> {
     map_methods!([F, V: ?Sized] U => OwnedRwLockMappedWriteGuard<T, V>, mut);
+}
 
+impl<T: ?Sized, U: ?Sized> OwnedRwLockMappedWriteGuard<T, U> {
     /// The lock that is held.
     pub fn rwlock(this: &Self) -> &Rc<RwLock<T>> {
         this.0.source()
