@@ -8,6 +8,7 @@ use std::task::{Context, Poll, ready};
 use super::waiting::{poll_fn, poll_proceed};
 use crate::runtime::observe::Site;
 use crate::runtime::waiters::{Hold, Label, WaitList, Waiter};
+use crate::util::Defer;
 
 pub(super) const MAX_PERMITS: usize = usize::MAX >> 3;
 
@@ -84,13 +85,19 @@ impl Permits {
         }
     }
 
+    /// The permits are set aside meanwhile, since a waker may ask for some on the spot.
     #[inline(never)]
     fn serve_waiters(&self) {
+        let left = Cell::new(self.available.replace(0));
+        // Also if a waker panics.
+        let _unclaimed = Defer(|| self.available.set(self.available() + left.get()));
         let pay = |owed: &mut usize| {
-            *owed -= self.take_up_to(*owed);
+            let paid = left.get().min(*owed);
+            left.set(left.get() - paid);
+            *owed -= paid;
             *owed == 0
         };
-        while self.waiters.wake_first(pay) && self.available() > 0 {}
+        while self.waiters.wake_first(pay) && left.get() > 0 {}
     }
 
     /// Takes `count` permits in `waiter`'s turn. Until this is ready, dropping the waiter needs

@@ -1,6 +1,6 @@
 //! Lifetimes, re-entry, misuse and size.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
 use phaseloop::sync::mpsc::error::SendTimeoutError;
-use phaseloop::sync::{Barrier, Mutex, Notify, Semaphore, broadcast, mpsc, oneshot, watch};
+use phaseloop::sync::{Barrier, Mutex, Notify, RwLock, Semaphore};
+use phaseloop::sync::{broadcast, mpsc, oneshot, watch};
 use phaseloop::{Builder, block_on, run, spawn, time, yield_now};
 
 #[test]
@@ -131,6 +132,39 @@ fn a_waker_may_poll_its_future_on_the_spot() {
         WAITING.with_borrow_mut(|all| Vec::from_iter(all.iter_mut().map(|it| it.now_or_never())))
     });
     assert_eq!(thread.join().unwrap(), [Some(()), None]);
+}
+
+/// A waker that calls `f` on the spot, the first time that it is woken.
+fn calling(f: impl FnOnce() + 'static) -> Waker {
+    thread_local!(static CALL: Cell<Option<Box<dyn FnOnce()>>> = const { Cell::new(None) });
+    struct Caller;
+    impl Wake for Caller {
+        fn wake(self: Arc<Self>) {
+            CALL.take().into_iter().for_each(|call| call());
+        }
+    }
+    CALL.set(Some(Box::new(f)));
+    Arc::new(Caller).into()
+}
+
+#[test]
+fn a_waker_cannot_take_permits_from_those_in_line() {
+    let lock = Rc::new(RwLock::new(()));
+    let held = lock.try_write().unwrap();
+    let [mut second, third] = [(); 2].map(|()| Box::pin(lock.clone().write_owned()));
+    let (inner, third) = (lock.clone(), Rc::new(RefCell::new(third)));
+    let late = third.clone();
+    let waker = calling(move || {
+        assert!(late.borrow_mut().as_mut().now_or_never().is_none());
+        assert!(inner.try_read().is_err());
+    });
+    let mut first = Box::pin(lock.read());
+    assert!(first.poll_unpin(&mut Context::from_waker(&waker)).is_pending());
+    assert!(second.as_mut().now_or_never().is_none());
+    drop(held);
+    assert!(first.now_or_never().is_some());
+    assert!(second.now_or_never().is_some());
+    assert!(third.borrow_mut().as_mut().now_or_never().is_some());
 }
 
 #[test]
