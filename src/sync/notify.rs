@@ -9,7 +9,7 @@ use crate::runtime::observe::Site;
 use crate::runtime::waiters::{Awaited, Label, WaitList, Waiter};
 
 // A waiter's note says which call picked it, so that a cancelled waiter can repeat the call.
-const NOT_PICKED: usize = 0;
+// Until then it is `Notify::unpicked`.
 const PICKED_FIRST: usize = 1;
 const PICKED_LAST: usize = 2;
 
@@ -77,20 +77,35 @@ impl Notify {
     /// Completes every [`Notified`] that exists, and stores nothing for later ones.
     pub fn notify_waiters(&self) {
         self.round.set(self.round.get() + 1);
-        self.waiters.wake_all();
+        // A waker may add a waiter on the spot, which belongs to the new round.
+        let is_older = |note: &mut usize| *note != self.unpicked();
+        while !self.waiters.is_empty() && self.waiters.wake_first(is_older) {}
+    }
+
+    /// The note of a waiter that has joined in this round.
+    #[inline(always)]
+    fn unpicked(&self) -> usize {
+        (self.round.get() as usize) << 2
     }
 
     fn pick(&self, which: usize) {
-        let mark = |note: &mut usize| {
-            *note = which;
-            true
-        };
-        let has_woken = match which {
-            PICKED_FIRST => self.waiters.wake_first(mark),
-            _ => self.waiters.wake_last(mark),
-        };
-        if !has_woken {
-            self.is_stored.set(true);
+        let mut has_picked = false;
+        while !has_picked {
+            // One whom `notify_waiters` is about to wake does not use this notification up.
+            let mark = |note: &mut usize| {
+                has_picked = *note == self.unpicked();
+                if has_picked {
+                    *note = which;
+                }
+                true
+            };
+            let has_woken = match which {
+                PICKED_FIRST => self.waiters.wake_first(mark),
+                _ => self.waiters.wake_last(mark),
+            };
+            if !has_woken {
+                return self.is_stored.set(true);
+            }
         }
     }
 }
@@ -126,8 +141,10 @@ impl Listener {
             if cx.is_none() && !self.waiter.is_woken() {
                 return Poll::Pending;
             }
-            let Some(note) = self.waiter.poll(waker) else { return Poll::Pending };
-            self.is_done = note != NOT_PICKED || is_new_round;
+            if self.waiter.poll(waker).is_none() {
+                return Poll::Pending;
+            }
+            self.is_done = true;
         } else if !self.is_done && (is_new_round || notify.is_stored.get()) {
             if let Some(cx) = cx {
                 ready!(poll_proceed(cx, self.site));
@@ -141,7 +158,7 @@ impl Listener {
             return Poll::Ready(());
         }
         let label = Label::new(Awaited::Notification, self.site);
-        self.waiter = notify.waiters.join(waker, label, NOT_PICKED);
+        self.waiter = notify.waiters.join(waker, label, notify.unpicked());
         Poll::Pending
     }
 

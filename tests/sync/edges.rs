@@ -168,6 +168,39 @@ fn a_waker_cannot_take_permits_from_those_in_line() {
 }
 
 #[test]
+fn notify_one_from_a_waker_is_not_spent_on_those_whom_notify_waiters_wakes() {
+    for pick in [Notify::notify_one, Notify::notify_last] {
+        let notify = Rc::new(Notify::new());
+        let inner = notify.clone();
+        let waker = calling(move || pick(&inner));
+        let mut waiting = [notify.notified(), notify.notified()];
+        for notified in &mut waiting {
+            assert!(notified.poll_unpin(&mut Context::from_waker(&waker)).is_pending());
+        }
+        notify.notify_waiters();
+        assert_eq!(waiting.map(FutureExt::now_or_never), [Some(()); 2]);
+        assert!(notify.notified().now_or_never().is_some());
+    }
+}
+
+#[test]
+fn a_waiter_that_joins_during_notify_waiters_stays_in_line() {
+    let notify = Rc::new(Notify::new());
+    let mut first = notify.notified();
+    let slot = Rc::new(RefCell::new(notify.clone().notified_owned()));
+    let (inner, replaced) = (notify.clone(), slot.clone());
+    let waker = calling(move || {
+        drop(replaced.replace(inner.notified_owned()));
+        assert!((&mut *replaced.borrow_mut()).now_or_never().is_none());
+    });
+    assert!(first.poll_unpin(&mut Context::from_waker(&waker)).is_pending());
+    assert!((&mut *slot.borrow_mut()).now_or_never().is_none());
+    notify.notify_waiters();
+    notify.notify_one();
+    assert!((&mut *slot.borrow_mut()).now_or_never().is_some());
+}
+
+#[test]
 #[should_panic = "drop each `watch::Ref`"]
 fn sending_while_a_watch_is_borrowed_says_so() {
     let (sender, receiver) = watch::channel(0);
