@@ -76,6 +76,12 @@ pub fn block_on_from<F: Future>(
     event_loop.run_from(site, main, |_| false)
 }
 
+/// Whether a loop is running on this thread.
+#[inline]
+pub fn is_in_loop() -> bool {
+    current::with(|core| core.is_some())
+}
+
 /// Runs `f` as if no loop were running, so that it may run another. The loop stands still.
 pub fn outside_the_loop<R>(f: impl FnOnce() -> R) -> R {
     current::leave(f)

@@ -3,6 +3,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::runtime::current;
+use crate::runtime::observe::TaskId;
 use crate::runtime::task::{JoinHandle, Promise, TaskKey};
 use crate::util::shim;
 
@@ -34,8 +35,17 @@ impl<F: Future> Relay<F> {
     /// Any task may poll the relay, and another may take over from it.
     #[track_caller]
     pub fn new(future: F) -> (Self, JoinHandle<F::Output>) {
+        Self::with_id(|_| future)
+    }
+
+    /// [`new`](Self::new) for a future that is made from the id of its handle.
+    #[track_caller]
+    pub fn with_id(make: impl FnOnce(TaskId) -> F) -> (Self, JoinHandle<F::Output>) {
         let (promise, handle) = Promise::new(Location::caller());
-        (Self { future: Some(future), promise: Some(promise), runner: TaskKey::NONE }, handle)
+        (
+            Self { future: Some(make(handle.id())), promise: Some(promise), runner: TaskKey::NONE },
+            handle,
+        )
     }
 }
 

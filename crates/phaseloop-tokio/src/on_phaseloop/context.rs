@@ -21,11 +21,19 @@ pub(crate) struct Entered {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Task {
-    /// The id of its handle, unless that is the id of the loop's task. The spawner sets it, which
-    /// on another thread may come just after the task's start.
-    id: Option<Arc<OnceLock<TaskId>>>,
+    pub(super) id: Id,
     /// How many tasks it descends from.
     pub(super) generation: u64,
+}
+
+/// Where a task finds the id of its handle.
+#[derive(Clone, Debug, Default)]
+pub(super) enum Id {
+    #[default]
+    OfTheLoopsTask,
+    Known(TaskId),
+    /// The spawner sets it, which on another thread may come just after the task's start.
+    Later(Arc<OnceLock<TaskId>>),
 }
 
 pub(super) type Slot<T> = LocalKey<RefCell<Option<T>>>;
@@ -77,26 +85,32 @@ impl Task {
     #[inline]
     pub(super) fn child() -> Self {
         let generation = peek(&TASK, |parent| parent.generation).unwrap_or(0) + 1;
-        Self { id: None, generation }
+        Self { id: Id::OfTheLoopsTask, generation }
     }
 
     /// For a task whose handle is made apart from it, and passed to [`Self::identify`].
     pub(super) fn relayed(self) -> Self {
-        Self { id: Some(Arc::default()), ..self }
+        Self { id: Id::Later(Arc::default()), ..self }
     }
 
     /// The task must be the running one.
     pub(super) fn id(&self) -> Option<TaskId> {
-        self.id.as_ref().map_or_else(phaseloop::current_task, |id| Some(*id.wait()))
+        match &self.id {
+            Id::OfTheLoopsTask => phaseloop::current_task(),
+            Id::Known(id) => Some(*id),
+            Id::Later(id) => Some(*id.wait()),
+        }
     }
 
     /// Tells the task its id, which is that of its handle.
     pub(super) fn identify<T>(&self, handle: phaseloop::JoinHandle<T>) -> phaseloop::JoinHandle<T> {
-        self.id.as_ref().map(|id| id.get_or_init(|| handle.id()));
+        if let Id::Later(id) = &self.id {
+            id.get_or_init(|| handle.id());
+        }
         handle
     }
 }
 
 pub(super) fn in_loop() -> bool {
-    phaseloop::Handle::try_current().is_some()
+    phaseloop::facade_support::is_in_loop()
 }

@@ -4,49 +4,101 @@
 //! current-thread `Runtime` may be spawned before there is a loop, and go on under a later
 //! `block_on`. So the group keeps the futures, and puts a runner for each on the driver's loop.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use phaseloop::facade_support::{spawn_background, spawn_background_on};
-use phaseloop::{AbortHandle, JoinHandle};
+use phaseloop::JoinHandle;
+use phaseloop::facade_support::spawn_background;
 
+// A group's futures are relays, so neither polling nor dropping one unwinds.
 pub(super) type Sendable = dyn Future<Output = ()> + Send;
 pub(super) type Local = dyn Future<Output = ()>;
 
-/// [`Sendable`] or [`Local`]. They are relays, so neither polling nor dropping one unwinds.
-pub(super) trait Kind: Future<Output = ()> + 'static {
-    /// Spawns `runner` on `home`, if that is possible from here.
-    #[track_caller]
-    fn start(home: &phaseloop::Handle, runner: Runner<Self>) -> Option<JoinHandle<()>>;
-}
-
-impl Kind for Sendable {
-    fn start(home: &phaseloop::Handle, runner: Runner<Self>) -> Option<JoinHandle<()>> {
-        Some(spawn_background_on(home, runner))
-    }
-}
-
-impl Kind for Local {
-    fn start(home: &phaseloop::Handle, runner: Runner<Self>) -> Option<JoinHandle<()>> {
-        if home.is_current() { Some(spawn_background(runner)) } else { None }
-    }
-}
+/// How many slots an empty table keeps.
+const KEPT_SLOTS: usize = 4096;
 
 struct Entry<F: ?Sized> {
+    /// Rises in the order of spawning.
+    serial: u64,
     /// Taken out while it is polled.
     future: Option<Pin<Box<F>>>,
-    runner: Option<AbortHandle>,
+    runner: Option<JoinHandle<()>>,
+}
+
+impl<F: ?Sized> Entry<F> {
+    fn dismiss_runner(&mut self) {
+        self.runner.take().iter().for_each(JoinHandle::abort);
+    }
+}
+
+/// The part of a group that can move to another thread's group, if the futures can.
+pub(super) struct Table<F: ?Sized> {
+    slots: Vec<Option<Entry<F>>>,
+    vacant: Vec<usize>,
+    next_serial: u64,
+    /// The slots whose entries have no runner.
+    unstarted: Vec<usize>,
+    /// The loop of the latest driver.
+    home: Option<phaseloop::Handle>,
+}
+
+impl<F: ?Sized> Default for Table<F> {
+    fn default() -> Self {
+        Self { slots: vec![], vacant: vec![], next_serial: 0, unstarted: vec![], home: None }
+    }
+}
+
+impl<F: ?Sized> Table<F> {
+    fn insert(&mut self, future: Pin<Box<F>>) -> usize {
+        let slot = self.vacant.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() - 1
+        });
+        self.slots[slot] =
+            Some(Entry { serial: self.next_serial, future: Some(future), runner: None });
+        self.next_serial += 1;
+        slot
+    }
+
+    fn get(&mut self, slot: usize, serial: u64) -> Option<&mut Entry<F>> {
+        self.slots.get_mut(slot)?.as_mut().filter(|entry| entry.serial == serial)
+    }
+
+    fn remove(&mut self, slot: usize) {
+        self.slots[slot] = None;
+        self.vacant.push(slot);
+        if self.is_empty() && self.slots.len() > KEPT_SLOTS {
+            (self.slots, self.vacant) = Default::default();
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.slots.len() == self.vacant.len()
+    }
+
+    fn is_at_home(&self) -> bool {
+        self.home.as_ref().is_some_and(phaseloop::Handle::is_current)
+    }
+
+    fn oldest_first(&self) -> Vec<usize> {
+        let serial = |slot: &usize| self.slots[*slot].as_ref().map(|entry| entry.serial);
+        let mut slots = Vec::from_iter((0..self.slots.len()).filter(|it| serial(it).is_some()));
+        slots.sort_unstable_by_key(serial);
+        slots
+    }
+
+    /// Drops the tasks in the order of spawning.
+    pub(super) fn drop_tasks(mut self) {
+        for slot in self.oldest_first() {
+            self.slots[slot].take().iter_mut().for_each(Entry::dismiss_runner);
+        }
+    }
 }
 
 struct State<F: ?Sized> {
-    entries: BTreeMap<u64, Entry<F>>,
-    next_key: u64,
-    /// The entries that have no runner.
-    unstarted: Vec<u64>,
-    /// The loop of the latest driver.
-    home: Option<phaseloop::Handle>,
+    table: Table<F>,
     drivers: usize,
     /// The runners that were woken while there was no driver.
     held_back: Vec<Waker>,
@@ -54,16 +106,13 @@ struct State<F: ?Sized> {
     is_closed: bool,
 }
 
-/// No user code runs under the lock.
-pub(super) struct Group<F: ?Sized>(Mutex<State<F>>);
+/// No user code runs while the state is borrowed.
+pub(super) struct Group<F: ?Sized>(RefCell<State<F>>);
 
-impl<F: Kind + ?Sized> Group<F> {
-    pub(super) fn new() -> Arc<Self> {
-        Arc::new(Self(Mutex::new(State {
-            entries: BTreeMap::new(),
-            next_key: 0,
-            unstarted: Vec::new(),
-            home: None,
+impl<F: Future<Output = ()> + ?Sized + 'static> Group<F> {
+    pub(super) fn new() -> Rc<Self> {
+        Rc::new(Self(RefCell::new(State {
+            table: Table::default(),
             drivers: 0,
             held_back: Vec::new(),
             awaiting_empty: None,
@@ -71,129 +120,114 @@ impl<F: Kind + ?Sized> Group<F> {
         })))
     }
 
-    fn lock(&self) -> MutexGuard<'_, State<F>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn replace_table(&self, table: Table<F>) -> Table<F> {
+        std::mem::replace(&mut self.0.borrow_mut().table, table)
     }
 
     #[track_caller]
-    pub(super) fn add(self: &Arc<Self>, future: Pin<Box<F>>) {
-        let mut state = self.lock();
+    pub(super) fn add(self: &Rc<Self>, future: Pin<Box<F>>) {
+        let mut state = self.0.borrow_mut();
         if state.is_closed {
             return drop((state, future));
         }
-        let key = state.next_key;
-        state.next_key += 1;
-        state.entries.insert(key, Entry { future: Some(future), runner: None });
-        self.start(&mut state, key);
+        let slot = state.table.insert(future);
+        if state.drivers > 0 && state.table.is_at_home() {
+            self.start(&mut state.table, slot);
+        } else {
+            state.table.unstarted.push(slot);
+        }
     }
 
     #[track_caller]
-    fn start(self: &Arc<Self>, state: &mut State<F>, key: u64) {
-        let runner = match &state.home {
-            Some(home) if state.drivers > 0 => F::start(home, Runner { group: self.clone(), key }),
-            _ => None,
-        };
-        match (state.entries.get_mut(&key), runner) {
-            (Some(entry), Some(runner)) => entry.runner = Some(runner.abort_handle()),
-            _ => state.unstarted.push(key),
+    fn start(self: &Rc<Self>, table: &mut Table<F>, slot: usize) {
+        if let Some(entry) = &mut table.slots[slot] {
+            let runner = Runner { group: self.clone(), slot, serial: entry.serial };
+            entry.runner = Some(spawn_background(runner));
         }
     }
 
     /// Has the tasks run on the current loop until the guard is dropped.
     #[track_caller]
-    pub(super) fn drive(self: &Arc<Self>) -> Driver<F> {
-        let here = phaseloop::Handle::current();
-        let mut state = self.lock();
-        if !state.is_at_home() {
-            state.entries.values_mut().for_each(Entry::dismiss_runner);
-            state.unstarted = state.entries.keys().copied().collect();
-            state.home = Some(here);
+    pub(super) fn drive(self: &Rc<Self>) -> Driver<F> {
+        let State { table, drivers, held_back, .. } = &mut *self.0.borrow_mut();
+        if !table.is_at_home() {
+            table.slots.iter_mut().flatten().for_each(Entry::dismiss_runner);
+            table.unstarted = table.oldest_first();
+            table.home = Some(phaseloop::Handle::current());
         }
-        state.drivers += 1;
-        state.held_back.drain(..).for_each(Waker::wake);
-        for key in std::mem::take(&mut state.unstarted) {
-            self.start(&mut state, key);
+        *drivers += 1;
+        held_back.drain(..).for_each(Waker::wake);
+        for slot in std::mem::take(&mut table.unstarted) {
+            self.start(table, slot);
         }
         Driver(self.clone())
     }
 
-    pub(super) fn is_driven_here(&self) -> bool {
-        self.lock().is_at_home()
+    pub(super) fn is_driven(&self) -> bool {
+        self.0.borrow().drivers > 0
     }
 
     /// Ready once every task has finished.
     pub(super) fn poll_empty(&self, cx: &Context<'_>) -> Poll<()> {
         let mut waker = Some(cx.waker().clone());
-        let mut state = self.lock();
-        if state.entries.is_empty() {
+        let mut state = self.0.borrow_mut();
+        if state.table.is_empty() {
             return Poll::Ready(());
         }
         std::mem::swap(&mut state.awaiting_empty, &mut waker);
         Poll::Pending
     }
 
-    /// Drops the tasks in the order of spawning, and any that come later.
+    /// Drops the tasks, and any that come later.
     pub(super) fn close(&self) {
-        let mut state = self.lock();
-        state.is_closed = true;
-        let entries = std::mem::take(&mut state.entries);
-        drop(state);
-        for mut entry in entries.into_values() {
-            entry.dismiss_runner();
-        }
+        self.0.borrow_mut().is_closed = true;
+        self.replace_table(Table::default()).drop_tasks();
     }
 }
 
-impl<F: ?Sized> State<F> {
-    fn is_at_home(&self) -> bool {
-        self.home.as_ref().is_some_and(phaseloop::Handle::is_current)
-    }
-}
+pub(super) struct Driver<F: ?Sized>(Rc<Group<F>>);
 
-impl<F: ?Sized> Entry<F> {
-    fn dismiss_runner(&mut self) {
-        self.runner.take().iter().for_each(AbortHandle::abort);
-    }
-}
-
-pub(super) struct Driver<F: Kind + ?Sized>(Arc<Group<F>>);
-
-impl<F: Kind + ?Sized> Drop for Driver<F> {
+impl<F: ?Sized> Drop for Driver<F> {
     fn drop(&mut self) {
-        self.0.lock().drivers -= 1;
+        self.0.0.borrow_mut().drivers -= 1;
     }
 }
 
 /// Polls one of a group's futures as a task of the loop.
-pub(super) struct Runner<F: ?Sized> {
-    group: Arc<Group<F>>,
-    key: u64,
+struct Runner<F: ?Sized> {
+    group: Rc<Group<F>>,
+    slot: usize,
+    serial: u64,
 }
 
-impl<F: Kind + ?Sized> Future for Runner<F> {
+impl<F: Future<Output = ()> + ?Sized> Future for Runner<F> {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let mut state = self.group.lock();
-        if !state.is_at_home() {
-            return Poll::Ready(());
-        }
-        if state.drivers == 0 {
+        let Self { ref group, slot, serial } = *self;
+        let mut state = group.0.borrow_mut();
+        if state.drivers == 0 && !state.is_closed {
             state.held_back.push(cx.waker().clone());
             return Poll::Pending;
         }
-        let future = state.entries.get_mut(&self.key).and_then(|entry| entry.future.take());
+        if !state.table.is_at_home() {
+            return Poll::Ready(());
+        }
+        let future = state.table.get(slot, serial).and_then(|entry| entry.future.take());
         drop(state);
         let Some(mut future) = future else { return Poll::Ready(()) };
         let is_pending = future.as_mut().poll(cx).is_pending();
 
-        let mut state = self.group.lock();
-        if is_pending && let Some(entry) = state.entries.get_mut(&self.key) {
-            entry.future = Some(future);
-            return Poll::Pending;
+        let mut state = group.0.borrow_mut();
+        match state.table.get(slot, serial) {
+            Some(entry) if is_pending => {
+                entry.future = Some(future);
+                return Poll::Pending;
+            }
+            Some(_) => state.table.remove(slot),
+            None => {}
         }
-        state.entries.remove(&self.key);
-        let waker = if state.entries.is_empty() { state.awaiting_empty.take() } else { None };
+        let waker = if state.table.is_empty() { state.awaiting_empty.take() } else { None };
         drop((state, future));
         waker.into_iter().for_each(Waker::wake);
         Poll::Ready(())

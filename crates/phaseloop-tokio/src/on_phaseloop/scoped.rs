@@ -3,7 +3,10 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::context::{self, Entered, RUNTIME, TASK, Task};
+use phaseloop::JoinHandle;
+use phaseloop::facade_support::Relay;
+
+use super::context::{self, Entered, Id, RUNTIME, TASK, Task};
 use super::real::Real;
 use super::runtime::Handle;
 
@@ -99,6 +102,19 @@ impl<F, O: Owner> Scoped<F, O> {
     pub(super) fn task(owner: O, future: F) -> (Self, Task) {
         let task = Task::child().relayed();
         (Self::new(owner, task.clone(), future), task)
+    }
+
+    /// A task that any loop may run, and its handle.
+    #[track_caller]
+    pub(super) fn relay(owner: O, future: F) -> (Relay<Self>, JoinHandle<F::Output>)
+    where
+        F: Future,
+    {
+        let mut scoped = Self::new(owner, Task::child(), future);
+        Relay::with_id(|id| {
+            scoped.task.iter_mut().for_each(|task| task.id = Id::Known(id));
+            scoped
+        })
     }
 
     #[track_caller]

@@ -11,10 +11,10 @@ use phaseloop::EventLoop;
 use phaseloop::facade_support::{self, RuntimeChecks, TestRun, block_on_from};
 
 use super::builder::Settings;
+use super::roaming::Roaming;
 use super::worker::Worker;
 use super::{Builder, RuntimeFlavor};
 use crate::on_phaseloop::context::{self, Entered, RUNTIME};
-use crate::on_phaseloop::group::{Group, Sendable};
 use crate::on_phaseloop::real::Real;
 use crate::on_phaseloop::scoped::{Owner, Scoped};
 
@@ -23,8 +23,8 @@ pub(super) enum Home {
     /// The loop of an attribute, or one that the program made.
     Adopted(phaseloop::Handle),
     Worker(phaseloop::Handle),
-    /// On the thread that is in `block_on` and holds the lock.
-    Roaming(Arc<Group<Sendable>>, real_tokio::sync::Mutex<()>),
+    /// On a thread that is in `block_on`.
+    Roaming(Box<Roaming>),
 }
 
 #[derive(Default)]
@@ -77,7 +77,7 @@ impl Handle {
             let worker = Worker::scheduler(&handle)?;
             Home::Worker(handle.workers().scheduler.insert(worker).event_loop.clone())
         } else {
-            Home::Roaming(Group::new(), Default::default())
+            Home::Roaming(Box::default())
         };
         handle.0.home.get_or_init(|| home);
         Ok(handle)
@@ -140,8 +140,8 @@ impl Handle {
     pub(crate) fn shut_down(&self, limit: Option<Duration>) {
         self.0.has_shut_down.store(true, SeqCst);
         self.settings().checks.iter().for_each(RuntimeChecks::shut_down);
-        if let Home::Roaming(group, _) = self.home() {
-            group.close();
+        if let Home::Roaming(tasks) = self.home() {
+            tasks.close();
         }
         let began = Instant::now();
         let left = || limit.map(|limit| limit.saturating_sub(began.elapsed()));
@@ -370,7 +370,7 @@ pub fn worker_index() -> Option<usize> {
     let runtime = Handle::try_current().ok()?;
     let is_worker = match runtime.0.home.get()? {
         Home::Adopted(home) | Home::Worker(home) => home.is_current(),
-        Home::Roaming(tasks, _) => tasks.is_driven_here(),
+        Home::Roaming(tasks) => tasks.group_here().is_some(),
     };
     is_worker.then_some(0)
 }

@@ -9,6 +9,7 @@
 mod builder;
 mod handle;
 mod owned;
+mod roaming;
 mod spawn;
 mod worker;
 

@@ -1,7 +1,7 @@
 //! The runtimes that a program builds, blocks on and drops.
 
 use std::cell::RefCell;
-use std::future::{pending, poll_fn};
+use std::future::poll_fn;
 use std::io;
 use std::marker::PhantomData;
 use std::pin::pin;
@@ -97,17 +97,13 @@ impl Runtime {
     /// In async code.
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-        let Home::Roaming(tasks, turn) = self.handle.home() else {
+        let Home::Roaming(tasks) = self.handle.home() else {
             return self.handle.block_on(future);
         };
         refuse_nesting();
         let root = Scoped::root(&self.handle, Box::pin(future));
         self.handle.block_on_loop(&own_loop(&self.handle), async {
-            let mut drive = pin!(async {
-                let _turn = turn.lock().await;
-                let _driver = tasks.drive();
-                pending::<()>().await
-            });
+            let mut drive = pin!(tasks.drive());
             let mut root = pin!(root);
             poll_fn(|cx| {
                 let _ = drive.as_mut().poll(cx);

@@ -40,19 +40,26 @@ impl Handle {
         if self.is_at_home() && !self.is_blocked() {
             return spawn_background(Scoped::new(Member::of(self), Task::child(), future));
         }
-        let (future, task) = Scoped::task(Member::of(self.clone()), future);
-        task.identify(match self.home() {
-            Home::Roaming(group, _) => {
-                let (relay, handle) = Relay::new(future);
-                let handle = task.identify(handle);
-                group.add(Box::pin(relay));
-                return handle;
-            }
-            _ if self.is_blocked() => match self.spare_loop() {
-                Some(spare) => spare.spawn(future),
-                None => Relay::new(future).1,
+        let home = match self.home() {
+            Home::Roaming(tasks) => match tasks.group_here() {
+                Some(group) => {
+                    let (relay, handle) = Scoped::relay(Member::of(self), future);
+                    group.add(Box::pin(relay));
+                    return handle;
+                }
+                None => {
+                    let (relay, handle) = Scoped::relay(Member::of(self.clone()), future);
+                    tasks.send(Box::pin(relay));
+                    return handle;
+                }
             },
-            Home::Adopted(home) | Home::Worker(home) => spawn_background_on(home, future),
+            Home::Adopted(home) | Home::Worker(home) => home,
+        };
+        let (future, task) = Scoped::task(Member::of(self.clone()), future);
+        task.identify(match self.is_blocked().then(|| self.spare_loop()) {
+            None => spawn_background_on(home, future),
+            Some(Some(spare)) => spare.spawn(future),
+            Some(None) => Relay::new(future).1,
         })
     }
 
@@ -64,17 +71,17 @@ impl Handle {
     /// The runtime must be local to this thread.
     #[track_caller]
     pub(crate) fn spawn_local<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
-        let (future, task) = Scoped::task(Member::of(self.clone()), future);
+        let future = Scoped::new(Member::of(self.clone()), Task::child(), future);
         if matches!(self.home(), Home::Adopted(_)) {
-            return task.identify(spawn_background(future));
+            return spawn_background(future);
         }
         let event_loop = own_loop(self);
-        task.identify(if event_loop.handle().is_current() {
+        if event_loop.handle().is_current() {
             phaseloop::spawn(future)
         } else {
             // A microtask would run before `enter` returns.
             outside_the_loop(|| event_loop.enter(|| phaseloop::spawn_immediate(future)))
-        })
+        }
     }
 
     /// Runs `work` on a thread of the pool.

@@ -3,11 +3,9 @@ use std::fmt;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use phaseloop::JoinHandle;
-use phaseloop::facade_support::Relay;
 
 use crate::on_phaseloop::context::{self, Entered, RUNTIME};
 use crate::on_phaseloop::group::{Driver, Group, Local};
@@ -20,7 +18,7 @@ thread_local! {
 }
 
 struct Set {
-    tasks: Arc<Group<Local>>,
+    tasks: Rc<Group<Local>>,
     /// The runtime of the latest driver.
     runtime: RefCell<Option<Entered>>,
 }
@@ -28,9 +26,7 @@ struct Set {
 impl Set {
     #[track_caller]
     fn spawn<F: Future + 'static>(self: &Rc<Self>, future: F) -> JoinHandle<F::Output> {
-        let (future, task) = Scoped::task(self.clone(), future);
-        let (relay, handle) = Relay::new(future);
-        let handle = task.identify(handle);
+        let (relay, handle) = Scoped::relay(self.clone(), future);
         self.tasks.add(Box::pin(relay));
         handle
     }
@@ -47,8 +43,13 @@ impl Set {
 
 impl Owner for Rc<Set> {
     fn around<R>(&mut self, f: impl FnOnce() -> R) -> R {
+        // The loop that polls a task is its driver's, and knows the runtime.
+        None.around(|| self.enter(f))
+    }
+
+    fn around_drop(&mut self, f: impl FnOnce()) {
         let mut runtime = self.runtime.borrow().clone().or_else(|| context::get(&RUNTIME));
-        runtime.around(|| self.enter(f))
+        runtime.around(|| self.enter(f));
     }
 
     fn real(&self) -> Real {
