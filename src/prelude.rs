@@ -1,5 +1,5 @@
-//! The extension traits of `futures-lite`, which give streams `read`, `write_all`, `next` and
-//! the like.
+//! The extension traits that give streams `read`, `write_all`, `next` and the like. All but
+//! [`AsyncReadExt`] are those of `futures-lite`.
 //!
 //! ```
 //! use phaseloop::prelude::*;
@@ -13,6 +13,8 @@
 
 #[doc(no_inline)]
 pub use futures_lite::{
-    AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncSeek, AsyncSeekExt, AsyncWrite,
-    AsyncWriteExt, FutureExt, Stream, StreamExt,
+    AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncSeek, AsyncSeekExt, AsyncWrite, AsyncWriteExt,
+    FutureExt, Stream, StreamExt,
 };
+
+pub use crate::io::read_ext::AsyncReadExt;

@@ -1,7 +1,8 @@
 //! Standard input and output, buffering, and waiting for any descriptor.
 //!
 //! The [`prelude`](crate::prelude) has the methods that read and write. [`BufReader`],
-//! [`BufWriter`] and [`copy`] are those of `futures-lite`, and go with them.
+//! [`BufWriter`] and [`copy`] are those of `futures-lite`, and go with them. Flush a
+//! `BufWriter` before dropping it, or what it holds is lost.
 //!
 //! ```
 //! use phaseloop::{io::BufReader, prelude::*};
@@ -19,6 +20,7 @@ pub(crate) mod input;
 mod interest;
 #[cfg(unix)]
 pub(crate) mod pipe;
+pub(crate) mod read_ext;
 #[cfg(all(unix, any(feature = "process", feature = "signal")))]
 pub(crate) mod shared_fd_wait;
 #[cfg(all(unix, feature = "stdio"))]

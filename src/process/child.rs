@@ -3,10 +3,11 @@ use std::panic::Location;
 use std::process::{self, ExitStatus, Output};
 use std::{fmt, io};
 
-use futures_lite::{AsyncRead, AsyncReadExt};
+use futures_io::AsyncRead;
 
 use super::exit::Running;
 use super::{ChildStderr, ChildStdin, ChildStdout};
+use crate::io::read_ext::AsyncReadExt;
 use crate::io::shared_fd_wait::SharedFdWait;
 use crate::runtime::observe::Site;
 

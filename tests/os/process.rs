@@ -26,6 +26,31 @@ fn exists(id: u32) -> bool {
     unsafe { libc::kill(id as i32, 0) == 0 }
 }
 
+/// Zeroing it after each wait takes quadratic time.
+#[test]
+fn reading_to_the_end_leaves_spare_capacity_alone() {
+    phaseloop::run(async {
+        let mut bytes = vec![7; 1 << 20];
+        bytes.truncate(1);
+        let mut child = shell("head -c 300000 /dev/zero").spawn().unwrap();
+        let count = child.stdout.take().unwrap().read_to_end(&mut bytes).await.unwrap();
+        assert_eq!((count, bytes.len(), bytes[0], bytes[300_000]), (300_000, 300_001, 7, 0));
+        // SAFETY: the whole capacity was initialised above, and the vector has not moved.
+        assert_eq!(unsafe { bytes.spare_capacity_mut().last().unwrap().assume_init() }, 7);
+    });
+}
+
+#[test]
+fn reading_to_a_string_appends_only_text() {
+    phaseloop::run(async {
+        let mut text = String::from("a");
+        let stdout = |script| shell(script).spawn().unwrap().stdout.take().unwrap();
+        assert_eq!(stdout("printf bc").read_to_string(&mut text).await.unwrap(), 2);
+        let error = stdout(r"printf 'd\377'").read_to_string(&mut text).await.unwrap_err();
+        assert_eq!((error.kind(), &*text), (ErrorKind::InvalidData, "abc"));
+    });
+}
+
 #[test]
 fn output_and_exit_land_in_poll() {
     run(async {
