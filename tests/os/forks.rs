@@ -2,6 +2,8 @@
 
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use phaseloop::fs::{self, File};
 use phaseloop::io::{stderr, stdout};
@@ -11,11 +13,21 @@ use rustix::process::{Pid, WaitOptions, WaitStatus, waitpid};
 
 use crate::support::*;
 
+static IS_FORK: AtomicBool = AtomicBool::new(false);
+
+/// LeakSanitizer asks this at exit. A fork has lost the threads that own much of its memory.
+#[cfg(phaseloop_asan)]
+#[unsafe(no_mangle)]
+extern "C" fn __lsan_is_turned_off() -> std::ffi::c_int {
+    IS_FORK.load(Relaxed).into()
+}
+
 /// Runs `body` in a copy of this process, which then exits through the C library's hooks.
 fn fork(body: impl FnOnce()) -> impl FnOnce() -> WaitStatus {
     // SAFETY: the callers' other threads hold no lock of the C library's.
     let child = unsafe { libc::fork() };
     if child == 0 {
+        IS_FORK.store(true, Relaxed);
         // SAFETY: it takes no pointers.
         unsafe { libc::alarm(PATIENCE.as_secs() as u32) };
         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body));
