@@ -60,12 +60,18 @@ fn close_and_report(event_loop: EventLoop, has_lingered: bool) -> bool {
 }
 
 fn report_stranded(core: &Core) -> Option<String> {
-    let tasks = Some(core.stranded_tasks()).filter(|tasks| !tasks.is_empty())?;
-    let dump = current::enter(core, || Dump::of_stranded(core, &tasks));
-    Some(format!(
-        "the event loop ran dry with work left undone. {dump}\nIf a thread is to wake such a task, \
-         give the thread a `keep_alive()`. If the task need not finish, wrap it in `unref`."
-    ))
+    let tasks = Some(core.essential_tasks()).filter(|tasks| !tasks.is_empty())?;
+    let dump = current::enter(core, || Dump::of_tasks(core, &tasks));
+    let advice = match dump.cycles() {
+        Some(_) => "",
+        None if core.might_wake_tasks() => return None,
+        None => {
+            "\nIf a thread is to wake such a task, give the thread a `keep_alive()`. If the task \
+             need not finish, wrap it in `unref`."
+        }
+    };
+    let dump = current::enter(core, || dump.with_awaits(core, None));
+    Some(format!("the event loop ran dry with work left undone. {dump}{advice}"))
 }
 
 /// Unlike `eprintln!`, this neither panics nor is captured by a harness that will never show it.

@@ -1,11 +1,12 @@
 //! The poll phase: how long the loop sleeps, on real and on virtual time.
 
 use std::cell::Cell;
+use std::io::{self, Write};
 
 use super::{EventLoop, Main, Wait};
 use crate::clock::{self, MICROSECOND, MILLISECOND, Tick};
 use crate::runtime::observe::Phase;
-use crate::runtime::{IdleStep, RealWork, VirtualIdle};
+use crate::runtime::{IdleStep, RealWork, VirtualIdle, waiters};
 
 /// Waking costs more than a timer does. So when there are this many timers, several fell due
 /// in the last sleep and the next is within `DENSE_GAP`, the loop sleeps for `DENSE_SLEEP`.
@@ -22,8 +23,13 @@ const SETTLING_TURNS: u32 = 128;
 /// A sweep for abandoned waits costs a pass over the waits and a needless poll, so it is put off for this long.
 const SWEEP_DELAY: Tick = 100 * MILLISECOND;
 
+/// A search for deadlocks costs a task dump, so there is at most one in this time.
+const DEADLOCK_DELAY: Tick = 1000 * MILLISECOND;
+
 #[derive(Default)]
 pub(super) struct Sleeper {
+    deadlock_check_at: Cell<Option<Tick>>,
+    has_told_deadlock: Cell<bool>,
     sweep_at: Cell<Option<Tick>>,
     timers_since_sleep: Cell<usize>,
     settling_turns: Cell<u32>,
@@ -103,26 +109,56 @@ impl EventLoop {
             self.sleep_until_sweep(deadline);
         } else if core.clock.is_paused() {
             self.sleep_on_virtual_time(deadline);
+        } else if waiters::has_new_lock_wait() && !core.is_alive() {
+            self.sleep_until_deadlock_check(deadline);
         } else {
             self.sleep_on_real_time(deadline);
         }
     }
 
-    /// Abandoned waits must not keep `run` from returning. Finding them takes no turn of its own,
-    /// which hooks would see, and no virtual time.
-    fn sleep_until_sweep(&self, deadline: Option<Tick>) {
-        let (core, planned) = (&self.core, &self.sleeper.sweep_at);
-        let now = core.clock.now();
-        let at = planned.get().unwrap_or(now.saturating_add(SWEEP_DELAY));
+    /// Only main holds the loop. A thread may yet wake it, so a deadlock is told and ends nothing.
+    #[cold]
+    fn sleep_until_deadlock_check(&self, deadline: Option<Tick>) {
+        if self.sleep_towards(&self.sleeper.deadlock_check_at, DEADLOCK_DELAY, deadline) {
+            waiters::forget_lock_waits();
+            if let Some(cycles) = self.dump().cycles()
+                && !self.sleeper.has_told_deadlock.replace(true)
+            {
+                let _ = writeln!(io::stderr(), "phaseloop: only main holds the loop.{cycles}");
+            }
+            self.sleep_on_real_time(deadline);
+        }
+    }
+
+    /// Sleeps until a chore is due, `delay` after the first call for it. Returns false if there is
+    /// other work first.
+    fn sleep_towards(
+        &self,
+        plan: &Cell<Option<Tick>>,
+        delay: Tick,
+        deadline: Option<Tick>,
+    ) -> bool {
+        let (core, now) = (&self.core, self.core.clock.now());
+        let at = plan.get().unwrap_or(now.saturating_add(delay));
         if now < at && !core.clock.is_paused() {
-            planned.set(Some(at));
+            plan.set(Some(at));
             let end = deadline.map_or(at, |deadline| deadline.min(at));
             self.sleep_on_real_time(Some(end));
             if !core.poll_queue.is_empty() || deadline == Some(end) {
-                return;
+                return false;
             }
         }
-        planned.set(None);
+        plan.set(None);
+        true
+    }
+
+    /// Abandoned waits must not keep `run` from returning. Finding them takes no turn of its own,
+    /// which hooks would see, and no virtual time.
+    fn sleep_until_sweep(&self, deadline: Option<Tick>) {
+        let core = &self.core;
+        if !self.sleep_towards(&self.sleeper.sweep_at, SWEEP_DELAY, deadline) {
+            return;
+        }
         self.run_phase(Phase::Poll, 1, || {
             core.maybe_abandoned.sweep(core);
             true

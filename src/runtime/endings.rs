@@ -107,20 +107,23 @@ impl Core {
         self.is_main(self.tasks.running())
     }
 
-    /// For a loop that nothing holds: the essential tasks in order, unless an unref'd wait might yet
-    /// wake them. Any such wait counts, since its task may wake the others.
+    /// The essential tasks in order.
     #[cfg_attr(not(feature = "macros"), allow(dead_code, reason = "`#[main]` reports these"))]
-    pub(crate) fn stranded_tasks(&self) -> Vec<TaskId> {
+    pub(crate) fn essential_tasks(&self) -> Vec<TaskId> {
         if self.tasks.usage().0 == 0 {
-            return Vec::new();
-        }
-        let might_wake =
-            |wait: &WaitInfo| wait.cause == Cause::Job || self.tasks.role(wait.task).is_some();
-        if self.waits.list().iter().any(might_wake) {
             return Vec::new();
         }
         let essential = self.tasks.keys().into_iter().filter(|task| self.is_essential(*task));
         essential.filter_map(|task| self.tasks.id_at(task)).collect()
+    }
+
+    /// For a loop that nothing holds: whether an unref'd wait might yet wake its tasks. Any such
+    /// wait counts, since its task may wake the others.
+    #[cfg_attr(not(feature = "macros"), allow(dead_code, reason = "`#[main]` reports these"))]
+    pub(crate) fn might_wake_tasks(&self) -> bool {
+        let might_wake =
+            |wait: &WaitInfo| wait.cause == Cause::Job || self.tasks.role(wait.task).is_some();
+        self.waits.list().iter().any(might_wake)
     }
 }
 

@@ -213,3 +213,32 @@ mod verdicts {
         Custom(0)
     }
 }
+
+/// Two tasks that take two locks in opposite orders.
+fn deadlock() -> phaseloop::JoinHandle<()> {
+    let locks = std::rc::Rc::new([(); 2].map(phaseloop::sync::Mutex::new));
+    let [task, _] = [0, 1].map(|first| {
+        let locks = locks.clone();
+        spawn(async move {
+            let _held = locks[first].lock().await;
+            yield_now().await;
+            drop(locks[1 - first].lock().await);
+        })
+    });
+    task
+}
+
+program!(an_unrefd_wait_does_not_excuse_a_cycle_of_locks(): 1, ["these waits form a cycle"], {
+    spawn(unref(sleep(Duration::from_secs(3600))));
+    deadlock();
+});
+
+program!(a_cycle_that_main_awaits_is_told(linger = false): SUCCEEDED, ["only main", "a cycle"], {
+    let task = deadlock();
+    let abort = task.abort_handle();
+    spawn(unref(async move {
+        sleep(Duration::from_secs(3)).await;
+        abort.abort();
+    }));
+    let _ = task.await;
+});

@@ -54,7 +54,7 @@ fn coverage_is_not_claimed_for_what_was_never_varied() {
     assert!(draws_in_a_job.passed() && !draws_in_a_job.report().contains("covered all"));
 
     let without_facade = runner().order(Order::Any).check(yield_now);
-    assert!(without_facade.report().ends_with("only under the facade"), "{without_facade}");
+    assert!(without_facade.report().ends_with("tokio's under the facade"), "{without_facade}");
 }
 
 #[cfg(all(unix, feature = "net"))]

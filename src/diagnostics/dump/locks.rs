@@ -62,11 +62,6 @@ fn noun(awaited: Awaited) -> &'static str {
     }
 }
 
-fn is_lock(awaited: Awaited) -> bool {
-    use Awaited::{Initialization, Mutex, Permit, ReadLock, WriteLock};
-    matches!(awaited, Mutex | ReadLock | WriteLock | Permit | Initialization)
-}
-
 impl fmt::Display for SyncWait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({}", noun(self.label.awaited), At(self.label.site))?;
@@ -101,7 +96,7 @@ impl Dump {
                     }
                     continue;
                 }
-                Role::Woken if is_lock(info.label.awaited) => Holding::Unpolled,
+                Role::Woken if info.label.awaited.is_lock() => Holding::Unpolled,
                 Role::Woken => continue,
                 Role::Holds { is_movable: false } => Holding::Guard,
                 Role::Holds { is_movable: true } => Holding::OwnedGuard,
@@ -180,7 +175,13 @@ impl Dump {
         graph
     }
 
-    pub(super) fn write_cycles(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// The deadlocks in words, each on lines of its own, if there are any.
+    pub(crate) fn cycles(&self) -> Option<String> {
+        let mut text = String::new();
+        self.write_cycles(&mut text).ok().filter(|()| !text.is_empty()).map(|()| text)
+    }
+
+    pub(super) fn write_cycles(&self, f: &mut dyn Write) -> fmt::Result {
         if self.lock_holders.is_empty() {
             return Ok(());
         }

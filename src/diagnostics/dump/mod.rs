@@ -95,17 +95,18 @@ impl Dump {
         Self::while_running(core, next).with_awaits(core, next)
     }
 
-    /// [`Self::after_failure`] for only these tasks, which are sorted.
+    /// The dump of only these tasks, which are sorted.
     #[cfg(feature = "macros")]
-    pub(crate) fn of_stranded(core: &Core, tasks: &[TaskId]) -> Self {
+    pub(crate) fn of_tasks(core: &Core, tasks: &[TaskId]) -> Self {
         let mut dump = Self::of(core);
         let is_listed = |id: &TaskId| tasks.binary_search(id).is_ok();
         dump.tasks.retain(|task| is_listed(&task.info.id));
         dump.tasks.iter_mut().for_each(|task| task.joins.retain(is_listed));
-        dump.with_awaits(core, None)
+        dump
     }
 
-    fn with_awaits(mut self, core: &Core, next: Option<TaskId>) -> Self {
+    /// Adds what [`Self::after_failure`] does.
+    pub(crate) fn with_awaits(mut self, core: &Core, next: Option<TaskId>) -> Self {
         // Tasks of each spawn site take turns, so that a crowd leaves probes for the others.
         let (mut keys, mut seen) = (Vec::new(), Map::<_, usize>::default());
         for key in core.tasks.idle_tasks().into_iter().filter(|_| !MODEL) {

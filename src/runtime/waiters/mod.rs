@@ -37,6 +37,14 @@ pub(crate) enum Awaited {
     Initialization,
 }
 
+impl Awaited {
+    #[inline]
+    pub(crate) fn is_lock(self) -> bool {
+        use Awaited::{Initialization, Mutex, Permit, ReadLock, WriteLock};
+        matches!(self, Mutex | ReadLock | WriteLock | Permit | Initialization)
+    }
+}
+
 /// What a dump says of an entry. With two fields it is passed in registers.
 #[derive(Clone, Copy)]
 pub(crate) struct Label {
@@ -137,6 +145,7 @@ impl WaitList {
     pub(crate) fn join(&self, waker: &Waker, label: Label, note: usize) -> Waiter {
         let (target, list) = (Target::of(waker), ptr::from_ref(self).addr());
         table::with(|table| {
+            table.has_new_lock_wait |= label.awaited.is_lock();
             let previous = self.last.get();
             let entry = Entry { list, note, previous, ..Entry::new(State::Waiting, target, label) };
             let index = table.insert(entry);
@@ -347,6 +356,15 @@ pub(crate) struct WaiterInfo {
     pub(crate) created_at: Option<Site>,
     /// The same for all the waiters and holders of one lock.
     pub(crate) list: usize,
+}
+
+/// Whether a task of this thread has waited for a lock since [`forget_lock_waits`].
+pub(crate) fn has_new_lock_wait() -> bool {
+    table::with(|table| table.has_new_lock_wait)
+}
+
+pub(crate) fn forget_lock_waits() {
+    table::with(|table| table.has_new_lock_wait = false);
 }
 
 /// The waiters and holders of this thread, whichever loop their tasks are on.

@@ -18,7 +18,7 @@ pub(super) const NONE: u32 = u32::MAX;
 thread_local! {
     /// Has no destructor, so that other thread-locals' destructors can still drop their channels.
     static TABLE: ManuallyDrop<RefCell<Table>> =
-        const { ManuallyDrop::new(RefCell::new(Table { entries: Vec::new(), free: NONE })) };
+        const { ManuallyDrop::new(RefCell::new(Table { entries: Vec::new(), free: NONE, has_new_lock_wait: false })) };
     static SHRINK_AT_EXIT: ShrinkAtExit = const { ShrinkAtExit };
 }
 
@@ -119,6 +119,7 @@ impl Entry {
 pub(super) struct Table {
     pub(super) entries: Vec<Entry>,
     free: u32,
+    pub(super) has_new_lock_wait: bool,
 }
 
 #[inline(always)]
@@ -182,7 +183,7 @@ impl Table {
 
 /// Gives back the memory past the last entry in use, and has the first entries reused first.
 pub(crate) fn shrink() {
-    with(|Table { entries, free }| {
+    with(|Table { entries, free, .. }| {
         while entries.last().is_some_and(|entry| entry.state == State::Free) {
             entries.pop();
         }
