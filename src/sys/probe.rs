@@ -72,8 +72,8 @@ impl Conditions {
     /// The directions that a poller would report, of those in `interest`.
     #[inline]
     pub(crate) fn answers(self, interest: Interest) -> Interest {
-        [[interest[0], false], [false, interest[1]]]
-            .map(|it| it.contains(&true) && self.asked_for(it).is_any())
+        let answers = |asked| self.asked_for(asked).is_any();
+        [interest[0] && answers([true, false]), interest[1] && answers([false, true])]
     }
 }
 

@@ -156,7 +156,8 @@ impl Event<'_> {
             Self::Wake(_)
                 | Self::Fire(..)
                 | Self::Enter(Span::Checkpoint)
-                | Self::Exit(Span::Checkpoint)
+                | Self::Exit(Span::Checkpoint | Span::Phase(_) | Span::Turn)
+                | Self::Finish(_)
         )
     }
 }

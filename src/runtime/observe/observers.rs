@@ -12,7 +12,7 @@ use crate::util::shim;
 pub(crate) trait Observer {
     fn observe(&self, event: Event<'_>);
 
-    /// Asked when the observer is added. With false, wakes, firings and checkpoints may be left out.
+    /// Asked when the observer is added. With false, [details](Event::is_detail) may be left out.
     fn wants_details(&self) -> bool {
         true
     }

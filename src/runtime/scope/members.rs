@@ -24,6 +24,8 @@ pub(crate) struct Scopes {
     /// Whether a spawn must take the slow path: a scope is current, or the loop is closing.
     diverts_spawns: Cell<bool>,
     is_closing: Cell<bool>,
+    /// Until a scope has been suspended, no poll needs to ask whether its own is.
+    pub(super) has_had_suspension: Cell<bool>,
     /// By the chunk and block of the task's key.
     members: RefCell<Vec<Vec<Option<Member>>>>,
     pub(super) loop_contexts: RefCell<Vec<Rc<dyn Any>>>,
@@ -105,6 +107,7 @@ impl Scopes {
     }
 
     /// If the task's scope is suspended, has the task woken when that ends, and returns true.
+    #[inline]
     pub(in crate::runtime) fn park_if_suspended(&self, key: TaskKey) -> bool {
         let park = |member: &mut Member| {
             let Some(suspender) = member.scope.suspender() else { return false };
@@ -113,7 +116,7 @@ impl Scopes {
             }
             true
         };
-        self.with_member(key, park) == Some(true)
+        self.has_had_suspension.get() && self.with_member(key, park) == Some(true)
     }
 
     pub(in crate::runtime) fn shrink(&self) {

@@ -126,6 +126,7 @@ impl Scope {
     /// aborted task is still dropped. Those whose turn has come then resume as microtasks, in order.
     pub fn suspend(&self) -> Suspension {
         self.0.suspensions.set(self.0.suspensions.get() + 1);
+        self.with_scheduler(|tasks| tasks.scopes.has_had_suspension.set(true));
         Suspension(self.clone())
     }
 

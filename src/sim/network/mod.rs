@@ -295,13 +295,14 @@ impl Network {
             let Some(socket) = table.get_mut(id.slot).filter(|it| it.id == *id) else {
                 return false;
             };
-            let ready = |watch: &Watch| socket.conditions().answers(watch.interest);
-            let watch = socket.watch.filter(|watch| ready(watch).contains(&true));
-            reports.extend(watch.map(|it| Report {
-                key: it.key,
-                ready: ready(&it),
-                is_urgent: false,
-            }));
+            let watch = socket.watch.filter(|watch| {
+                let ready = socket.conditions().answers(watch.interest);
+                let is_ready = ready != [false; 2];
+                if is_ready {
+                    reports.push(Report { key: watch.key, ready, is_urgent: false });
+                }
+                is_ready
+            });
             // As epoll does, look again at the next poll.
             socket.has_changed = watch.is_some_and(|watch| watch.trigger == Trigger::Level);
             socket.has_changed
