@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::os::windows::fs::OpenOptionsExt;
 use std::panic::Location;
 use std::path::Path;
-use std::{fs, io};
+use std::{fmt, fs, io};
 
 use super::File;
 use super::request::{cached_or_on_disk, on_disk};
@@ -25,7 +25,7 @@ use super::request::{cached_or_on_disk, on_disk};
 /// .unwrap();
 /// assert_eq!(std::fs::read(&path).unwrap(), b"started\n");
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct OpenOptions {
     /// What has not been set since, and what only the system understands.
     std: fs::OpenOptions,
@@ -35,7 +35,7 @@ pub struct OpenOptions {
 }
 
 /// The settings that mean something to every backend. std's cannot be read back.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 struct Access {
     read: Option<bool>,
     write: Option<bool>,
@@ -43,6 +43,12 @@ struct Access {
     truncate: Option<bool>,
     create: Option<bool>,
     create_new: Option<bool>,
+}
+
+impl fmt::Debug for OpenOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_std().fmt(f)
+    }
 }
 
 macro_rules! access_setters {

@@ -50,7 +50,12 @@ impl Json<'_> {
         // `<` too, since some viewers paste a trace into a page's script.
         let is_special = |byte| matches!(byte, ..b' ' | b'"' | b'\\' | b'<');
         while let Some(at) = text.bytes().position(is_special) {
-            self.raw(&text[..at]).raw("\\u").digits::<16>(text.as_bytes()[at].into(), 4);
+            self.raw(&text[..at]).raw("\\");
+            // Perfetto shows the long form as it stands.
+            match text.as_bytes()[at] {
+                b'"' | b'\\' => self.raw(&text[at..=at]),
+                byte => self.raw("u").digits::<16>(byte.into(), 4),
+            };
             text = &text[at + 1..];
         }
         self.raw(text)

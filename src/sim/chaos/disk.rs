@@ -102,7 +102,9 @@ impl World {
     pub(super) fn describe_unsynced(&self, host: HostId) -> String {
         let changes = self.unsynced_changes(host);
         let verb = if changes.len() == 1 { "was" } else { "were" };
-        list(changes.iter().rev().map(|change| change.action.to_string()))
+        let runs = changes.chunk_by(|a, b| a.action.writes_same_file_as(&b.action));
+        let texts = Vec::from_iter(runs.rev().map(|run| run[0].action.describe_run(run.len())));
+        list(texts.into_iter())
             .map_or_else(String::new, |all| format!(", before its {all} {verb} synced"))
     }
 

@@ -96,7 +96,8 @@ impl Injection<'_> {
             if status == Status::Unpowered {
                 moment += &self.world.describe_unsynced(host);
             }
-            format!("{name} {verb} {moment}, and restarted {:?} later", self.span)
+            // The end of the chaos restarts it sooner.
+            format!("{name} {verb} {moment}, and restarted within {:?}", self.span)
         });
         match status {
             Status::Unpowered => self.world.cut_power(self.core, host, Some(self.point_name)),

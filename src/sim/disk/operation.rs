@@ -37,6 +37,20 @@ impl<P: AsRef<Path>> Action<P> {
     }
 }
 
+impl<P: AsRef<Path>> Action<P> {
+    pub(crate) fn writes_same_file_as(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Write(a, _), Self::Write(b, _)) if a.as_ref() == b.as_ref())
+    }
+
+    /// Completes "its" for so many actions, which are writes to one file if there are several.
+    pub(crate) fn describe_run(&self, count: usize) -> String {
+        match self {
+            Self::Write(path, _) if count > 1 => format!("{count} writes to {}", show(path)),
+            _ => self.to_string(),
+        }
+    }
+}
+
 /// Completes "its".
 impl<P: AsRef<Path>> fmt::Display for Action<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
