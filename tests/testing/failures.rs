@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::thread;
 
-use phaseloop::testing::{Leaks, Runner};
+use phaseloop::testing::{Leaks, Order, Runner, Search, buggify};
 use phaseloop::time::sleep;
 use phaseloop::{
     TaskBuilder, next_tick, set_interval, set_timeout, spawn, spawn_blocking, yield_now,
@@ -229,4 +229,24 @@ async fn what_was_aborted_or_cancelled_is_no_leak() {
     spawn(sleep(ms(3_600_000))).abort();
     set_interval(ms(10), || ()).cancel();
     spawn(async {});
+}
+
+#[test]
+fn preempting_each_heartbeat_does_not_keep_a_hang_going() {
+    let runner = Runner::new().explore(200).seed(1).order(Order::Any).search(Search::Random);
+    let outcome = runner.stall_ms(1).check(|| async {
+        let lock = phaseloop::sync::Mutex::new(());
+        let heartbeat = spawn(async move {
+            for _ in 0..100_000 {
+                sleep(ms(90_000)).await;
+                drop(lock.lock().await);
+            }
+        });
+        sleep(ms(300_000)).await;
+        if buggify() {
+            heartbeat.await.unwrap();
+            panic!("the run was never stopped");
+        }
+    });
+    assert_fails(&outcome, &["the test does not end"]);
 }

@@ -28,6 +28,8 @@ const FREE_POLLS: u64 = 10_000;
 #[derive(Default)]
 pub(super) struct Idle {
     busy_turns: u32,
+    /// How often the idle loop's clock has jumped.
+    jumps: u64,
     virtual_idle: VirtualIdle,
     overrun: Option<Overrun>,
     pub(super) spent_on_signals: Duration,
@@ -110,6 +112,7 @@ impl State {
             RealWork::Ignored
         };
         let step = self.idle.virtual_idle.step(core, wake_at, work);
+        self.idle.jumps += u64::from(step == IdleStep::Jumped);
         match step {
             IdleStep::Waited => _ = self.collect_arrivals(core, true),
             IdleStep::Stuck => self.wait_for_a_thread(core),
@@ -168,11 +171,9 @@ impl State {
     fn check_long_run(&mut self, core: &Core, next: TaskId) {
         let Some(usual) = self.history.usual_polls else { return };
         let (polls, now) = (self.task_table.polls, core.clock.latest());
-        if polls
-            <= usual
-                .saturating_mul(LENGTH_FACTOR)
-                .saturating_add(FREE_POLLS + self.turns.wasted_polls)
-        {
+        let allowed = usual.saturating_mul(LENGTH_FACTOR).saturating_add(FREE_POLLS);
+        // Departures excuse spinning, but not a heartbeat, which would earn an excuse at each beat.
+        if polls <= allowed.saturating_add(self.turns.wasted_polls) && self.idle.jumps <= allowed {
             return;
         }
         let overrun = *self.idle.overrun.get_or_insert_with(|| {
