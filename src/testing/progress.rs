@@ -58,6 +58,8 @@ pub(super) struct Finding {
     pub(super) delay: u64,
     /// Why the failure says nothing about races, if that is so.
     pub(super) obstacle: Option<&'static str>,
+    /// Whether all that it takes is for the body's `yield_now` to return before another task has run.
+    pub(super) trusts_a_yield: bool,
 }
 
 /// Leaves the result of an explored test for the summary of `cargo phaseloop`.
@@ -67,6 +69,7 @@ pub(super) fn record<T>(test: &Test, outcome: &Outcome<T>, is_replay: bool) {
         _ if outcome.passed() => ("passed", None),
         Some(obstacle) => ("unexplorable", Some(obstacle.to_owned())),
         None if outcome.departures().is_empty() => ("failed", Some(gist(outcome.report()))),
+        None if outcome.finding.trusts_a_yield => ("yield", None),
         None => ("race", None),
     };
     let mut fields = vec![

@@ -31,6 +31,13 @@ fn a_delay_that_changes_no_order_is_no_failure() {
 }
 
 #[test]
+fn trusting_a_yield_is_told_apart_from_a_race() {
+    let note = "expects other tasks to have run when its `yield_now` returns";
+    assert_ends("trusts_a_yield", false, note);
+    assert!(!assert_ends("races_in_one_task", false, "the real race").contains(note));
+}
+
+#[test]
 fn a_task_that_wakes_itself_for_being_late_changes_no_order() {
     assert_ends("catches_up", true, "a delay that changed no order was no failure");
 }
@@ -176,6 +183,11 @@ mod fixtures {
 
     fixtures! {
         exact_time(start_paused = true) { time_a_timeout().await }
+        trusts_a_yield() {
+            let task = spawn(async {});
+            phaseloop::yield_now().await;
+            assert!(task.is_finished());
+        }
         upper_bound_in_a_task() {
             let task = spawn(async {
                 let began = Instant::now();

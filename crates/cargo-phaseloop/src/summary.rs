@@ -16,8 +16,9 @@ use crate::files;
 use crate::project::Project;
 
 /// Each result that is listed, under its heading.
-const SECTIONS: [(&str, &str); 4] = [
+const SECTIONS: [(&str, &str); 5] = [
     ("race", "Races, smallest delays first"),
+    ("yield", "Expect other tasks to have run when `yield_now` returns"),
     ("failed", "Failed in the default order"),
     ("unexplorable", "Cannot be explored"),
     ("unexplored", "Not explored"),

@@ -147,8 +147,6 @@ fn exhausted(session: &Session<'_>, count: usize, runs: usize) -> Outcome<()> {
     if options.order == Order::Any && !history.has_preemption {
         report += ". A task is preempted only at the locks and channels of `phaseloop::sync`, and \
                    at tokio's under the facade";
-    } else if options.order != Order::Any {
-        report += ". `order = \"any\"` also tries those that Node's order rules out";
     }
     Outcome::new(Verdict::Passed, report, runs).covered()
 }

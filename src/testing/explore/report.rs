@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::replay::{Replay, VARIABLE};
-use super::schedule::lost_time;
+use super::schedule::{Action, Departure, lost_time};
 use super::session::{Plan, Run, Session};
 use super::shrink::ATTEMPTS;
 use crate::testing::Outcome;
@@ -130,11 +130,21 @@ fn tell(heading: &str, run: &Run, replay: &Replay, runs: usize) -> Outcome<()> {
     if departures.len() > MOST_DEPARTURES_SHOWN {
         let _ = writeln!(report, "  and {} more", departures.len() - MOST_DEPARTURES_SHOWN);
     }
+    let trusts_a_yield = run.has_early_yield
+        && matches!(
+            run.departures[..],
+            [Departure { action: Action::Hold | Action::Overtake(_), .. }]
+        );
+    if trusts_a_yield {
+        report += "The test expects other tasks to have run when its `yield_now` returns. That is so \
+                   on one thread and with `order = \"node\"`, but tokio does not promise it.\n";
+    }
     if !run.timeline.is_empty() {
         let _ = write!(report, "\nThe timeline of that run:\n{}", run.timeline);
     }
     let _ = write!(report, "\nTo repeat it, run the test with {VARIABLE}={replay}");
     let mut outcome = Outcome::new(run.failures.verdict(), report, runs);
+    outcome.finding.trusts_a_yield = trusts_a_yield;
     outcome.finding.delay = lost_time(&run.departures);
     (outcome.departures, outcome.replay) = (departures, Some(replay.to_string()));
     outcome

@@ -92,6 +92,8 @@ pub(super) struct Run {
     pub(super) has_unlisted_choices: bool,
     /// The polls whose budget was cut, and perhaps noticed, though the task was not preempted.
     pub(super) doubtful_limits: u32,
+    /// Whether the body went on from a yield ahead of a task that would usually have run by then.
+    pub(super) has_early_yield: bool,
     pub(super) polls: u64,
     /// How often the run waited for something that takes real time.
     pub(super) real_waits: u64,

@@ -82,6 +82,10 @@ impl State {
         if self.history.has_timers() || self.history.is_replay {
             self.delay_poll(core, task);
         }
+        if id.serial == 0 && (is_chosen || self.arrivals.held_tasks().next().is_some()) {
+            let source = self.task_table.get(Some(id)).source;
+            self.choices.run.has_early_yield |= matches!(source, Some((Cause::Immediate, _)));
+        }
         self.task_table.note_turn(id);
         Decision::Run
     }
