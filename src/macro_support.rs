@@ -62,9 +62,10 @@ fn close_and_report(event_loop: EventLoop, has_lingered: bool) -> bool {
 fn report_stranded(core: &Core) -> Option<String> {
     let tasks = Some(core.essential_tasks()).filter(|tasks| !tasks.is_empty())?;
     let dump = current::enter(core, || Dump::of_tasks(core, &tasks));
-    let advice = match dump.cycles() {
+    let may_be_woken = core.might_wake_tasks();
+    let advice = match dump.cycles(may_be_woken) {
         Some(_) => "",
-        None if core.might_wake_tasks() => return None,
+        None if may_be_woken => return None,
         None => {
             "\nIf a thread is to wake such a task, give the thread a `keep_alive()`. If the task \
              need not finish, wrap it in `unref`."

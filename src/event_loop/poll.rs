@@ -120,8 +120,13 @@ impl EventLoop {
     #[cold]
     fn sleep_until_deadlock_check(&self, deadline: Option<Tick>) {
         if self.sleep_towards(&self.sleeper.deadlock_check_at, DEADLOCK_DELAY, deadline) {
-            waiters::forget_lock_waits();
-            if let Some(cycles) = self.dump().cycles()
+            let dump = self.dump();
+            let cycles = dump.cycles(true);
+            // A join may close a cycle later.
+            if cycles.is_some() || !dump.has_lock_wait() {
+                waiters::forget_lock_waits();
+            }
+            if let Some(cycles) = cycles
                 && !self.sleeper.has_told_deadlock.replace(true)
             {
                 let _ = writeln!(io::stderr(), "phaseloop: only main holds the loop.{cycles}");

@@ -242,3 +242,15 @@ program!(a_cycle_that_main_awaits_is_told(linger = false): SUCCEEDED, ["only mai
     }));
     let _ = task.await;
 });
+
+program!(a_guard_that_has_moved_to_an_unrefd_task_is_no_cycle(): SUCCEEDED, [], {
+    spawn(async {
+        let lock = std::rc::Rc::new(phaseloop::sync::Mutex::new(()));
+        let guard = lock.clone().lock_owned().await;
+        spawn(unref(async move {
+            sleep(Duration::from_secs(3600)).await;
+            drop(guard);
+        }));
+        drop(lock.lock().await);
+    });
+});

@@ -250,3 +250,17 @@ fn preempting_each_heartbeat_does_not_keep_a_hang_going() {
     });
     assert_fails(&outcome, &["the test does not end"]);
 }
+
+#[test]
+fn a_task_that_a_random_run_holds_back_gets_the_last_checkpoint() {
+    let unfinished = std::rc::Rc::new(std::cell::Cell::new(0));
+    Runner::new().explore(300).order(Order::Any).search(Search::Random).run(|| {
+        let unfinished = unfinished.clone();
+        async move {
+            unfinished.set(unfinished.get() + 1);
+            spawn(async move { unfinished.set(unfinished.get() - 1) });
+            spawn(async {}).await.unwrap();
+        }
+    });
+    assert_eq!(unfinished.get(), 0);
+}

@@ -139,11 +139,11 @@ impl Dump {
     }
 
     /// While the loop can still run, only the edges that nothing else could break are kept.
-    fn wait_graph(&self) -> Vec<Vec<(usize, Step<'_>)>> {
+    fn wait_graph(&self, may_be_woken: bool) -> Vec<Vec<(usize, Step<'_>)>> {
         let is_idle = |task: &Task| {
             task.state == State::Waiting && !task.waits.iter().any(|wait| wait.holds_loop)
         };
-        let is_stalled = !self.has_events && self.tasks.iter().all(is_idle);
+        let is_stalled = !may_be_woken && !self.has_events && self.tasks.iter().all(is_idle);
         let mut graph = vec![Vec::new(); self.tasks.len()];
         let mut lock_nodes = Map::default();
         for (node, task) in self.tasks.iter().enumerate() {
@@ -175,17 +175,22 @@ impl Dump {
         graph
     }
 
-    /// The deadlocks in words, each on lines of its own, if there are any.
-    pub(crate) fn cycles(&self) -> Option<String> {
-        let mut text = String::new();
-        self.write_cycles(&mut text).ok().filter(|()| !text.is_empty()).map(|()| text)
+    pub(crate) fn has_lock_wait(&self) -> bool {
+        self.tasks.iter().flat_map(|task| &task.sync_waits).any(|it| it.label.awaited.is_lock())
     }
 
-    pub(super) fn write_cycles(&self, f: &mut dyn Write) -> fmt::Result {
+    /// The deadlocks in words, each on lines of its own, if there are any. `may_be_woken` says that
+    /// something which does not hold the loop may yet wake a task.
+    pub(crate) fn cycles(&self, may_be_woken: bool) -> Option<String> {
+        let mut text = String::new();
+        self.write_cycles(&mut text, may_be_woken).ok().filter(|()| !text.is_empty()).map(|()| text)
+    }
+
+    pub(super) fn write_cycles(&self, f: &mut dyn Write, may_be_woken: bool) -> fmt::Result {
         if self.lock_holders.is_empty() {
             return Ok(());
         }
-        for mut cycle in find_cycles(&self.wait_graph()) {
+        for mut cycle in find_cycles(&self.wait_graph(may_be_woken)) {
             let starts_at_lock = matches!(cycle[0], Step::HeldBy(_));
             cycle.rotate_left(starts_at_lock.into());
             f.write_str("\nA deadlock, since these waits form a cycle:")?;

@@ -21,7 +21,7 @@ impl fmt::Display for Dump {
         self.write_holders(f)?;
         f.write_char('\n')?;
         self.write_tasks(f)?;
-        self.write_cycles(f)
+        self.write_cycles(f, false)
     }
 }
 

@@ -157,7 +157,6 @@ impl Event<'_> {
                 | Self::Fire(..)
                 | Self::Enter(Span::Checkpoint)
                 | Self::Exit(Span::Checkpoint | Span::Phase(_) | Span::Turn)
-                | Self::Finish(_)
         )
     }
 }

@@ -206,3 +206,13 @@ fn a_blocking_receive_in_a_task_panics() {
 
     assert!(under_main());
 }
+
+#[test]
+fn a_local_sets_tasks_have_the_runtime_that_its_driver_has_entered() {
+    let [driving, entered] = both();
+    let found = driving.block_on(async {
+        let (_guard, set) = (entered.enter(), LocalSet::new());
+        set.run_until(set.spawn_local(async { Handle::current().id() })).await.unwrap()
+    });
+    assert_eq!(found, entered.handle().id());
+}

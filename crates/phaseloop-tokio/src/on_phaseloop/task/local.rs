@@ -1,4 +1,4 @@
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -21,6 +21,8 @@ struct Set {
     tasks: Rc<Group<Local>>,
     /// The runtime of the latest driver.
     runtime: RefCell<Option<Entered>>,
+    /// Whether the driver's loop does not know that runtime, so that each poll has to enter it.
+    is_foreign: Cell<bool>,
 }
 
 impl Set {
@@ -32,7 +34,10 @@ impl Set {
     }
 
     fn drive(&self) -> Driver<Local> {
-        self.runtime.replace(Handle::current().entered());
+        let runtime = Handle::current();
+        let of_loop = phaseloop::facade_support::context::<Handle>();
+        self.is_foreign.set(of_loop.is_none_or(|it| it.id() != runtime.id()));
+        self.runtime.replace(runtime.entered());
         self.tasks.drive()
     }
 
@@ -43,8 +48,8 @@ impl Set {
 
 impl Owner for Rc<Set> {
     fn around<R>(&mut self, f: impl FnOnce() -> R) -> R {
-        // The loop that polls a task is its driver's, and knows the runtime.
-        None.around(|| self.enter(f))
+        let mut runtime = self.is_foreign.get().then(|| self.runtime.borrow().clone()).flatten();
+        runtime.around(|| self.enter(f))
     }
 
     fn around_drop(&mut self, f: impl FnOnce()) {
@@ -95,7 +100,11 @@ pub struct LocalSet {
 impl LocalSet {
     /// An empty set.
     pub fn new() -> Self {
-        let set = Rc::new(Set { tasks: Group::new(), runtime: RefCell::new(None) });
+        let set = Rc::new(Set {
+            tasks: Group::new(),
+            runtime: RefCell::new(None),
+            is_foreign: Cell::new(false),
+        });
         Self { id: Id::next(), set, driver: None }
     }
 
