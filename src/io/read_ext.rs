@@ -10,7 +10,7 @@ use futures_lite::io::{
 };
 
 /// The least room that reading to the end gives a read.
-const LEAST_ROOM: usize = 512;
+pub(crate) const LEAST_ROOM: usize = 512;
 
 /// The trait of this name in `futures-lite`, except that reading to the end takes linear time.
 /// That one zeroes all spare capacity again after each wait, which is quadratic for a pipe.
@@ -118,7 +118,8 @@ impl<R: AsyncRead + Unpin + ?Sized> Future for ReadToEnd<'_, R> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { reader, bytes, start, room } = self.get_mut();
-        poll_to_end(*reader, cx, bytes, room).map_ok(|()| bytes.len() - *start)
+        let read = |buffer: &mut [u8]| Pin::new(&mut **reader).poll_read(cx, buffer);
+        poll_to_end(read, bytes, room).map_ok(|()| bytes.len() - *start)
     }
 }
 
@@ -137,16 +138,16 @@ impl<R: AsyncRead + Unpin + ?Sized> Future for ReadToString<'_, R> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { reader, text, bytes, room } = self.get_mut();
-        let result = ready!(poll_to_end(*reader, cx, bytes, room));
+        let read = |buffer: &mut [u8]| Pin::new(&mut **reader).poll_read(cx, buffer);
+        let result = ready!(poll_to_end(read, bytes, room));
         // As in std, the text that came before an error is kept.
         Poll::Ready(result.and(append(text, std::mem::take(bytes))))
     }
 }
 
 /// Each read has twice the room that the last one used, so the zeroing follows the data.
-fn poll_to_end<R: AsyncRead + Unpin + ?Sized>(
-    reader: &mut R,
-    cx: &mut Context<'_>,
+pub(crate) fn poll_to_end(
+    mut read: impl FnMut(&mut [u8]) -> Poll<io::Result<usize>>,
     bytes: &mut Vec<u8>,
     room: &mut usize,
 ) -> Poll<io::Result<()>> {
@@ -156,7 +157,7 @@ fn poll_to_end<R: AsyncRead + Unpin + ?Sized>(
             bytes.try_reserve(*room)?;
         }
         bytes.resize(bytes.capacity().min(filled + *room), 0);
-        let poll = Pin::new(&mut *reader).poll_read(cx, &mut bytes[filled..]);
+        let poll = read(&mut bytes[filled..]);
         bytes.truncate(filled + if let Poll::Ready(Ok(count)) = poll { count } else { 0 });
         match ready!(poll)? {
             0 => return Poll::Ready(Ok(())),

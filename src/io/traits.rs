@@ -3,6 +3,10 @@
 //! Each macro calls inherent methods, which may take `&self` or `&mut self`. The type must be
 //! `Unpin`. Generic parameters go in brackets before it, and `=> .field` after it says that the
 //! methods are a field's: `impl_read!(['a] Half<'a> => .0, vectored)`.
+//!
+//! The feature `only-tokio-io` exists only in the copy that `cargo phaseloop` makes for a project
+//! that knows nothing of phaseloop. Such a project may import the extension traits of both tokio and
+//! `futures`, and each `read` would be ambiguous on a type that has both families.
 
 /// Needs `poll_read_into(cx, &mut UninitBuf) -> Poll<io::Result<()>>`, and with `vectored` also
 /// `poll_read_slices(cx, &mut [IoSliceMut]) -> Poll<io::Result<usize>>`.
@@ -22,6 +26,7 @@ macro_rules! impl_read {
         $crate::io::traits::impl_read!(@ [$($generics)*] $type, [$($(.$field)+)?], {});
     };
     (@ [$($generics:tt)*] $type:ty, [$($path:tt)*], {$($vectored:tt)*}) => {
+        #[cfg(not(feature = "only-tokio-io"))]
         impl<$($generics)*> futures_io::AsyncRead for $type {
             #[inline]
             fn poll_read(
@@ -72,6 +77,7 @@ macro_rules! impl_read {
 /// `Poll<io::Result<()>>`.
 macro_rules! impl_write {
     ([$($generics:tt)*] $type:ty $(=> $(.$field:tt)+)?) => {
+        #[cfg(not(feature = "only-tokio-io"))]
         impl<$($generics)*> futures_io::AsyncWrite for $type {
             $crate::io::traits::impl_write!(@ poll_close, [$($(.$field)+)?]);
         }
@@ -135,6 +141,7 @@ macro_rules! impl_write {
 #[allow(unused_macros, reason = "only files seek")]
 macro_rules! impl_seek {
     ($type:ty => .$field:tt) => {
+        #[cfg(not(feature = "only-tokio-io"))]
         impl futures_io::AsyncSeek for $type {
             fn poll_seek(
                 self: std::pin::Pin<&mut Self>,

@@ -3,13 +3,13 @@ use std::panic::Location;
 use std::process::{self, ExitStatus, Output};
 use std::{fmt, io};
 
-use futures_io::AsyncRead;
-
 use super::exit::Running;
 use super::{ChildStderr, ChildStdin, ChildStdout};
-use crate::io::read_ext::AsyncReadExt;
+use crate::io::pipe::Pipe;
+use crate::io::read_ext::{LEAST_ROOM, poll_to_end};
 use crate::io::shared_fd_wait::SharedFdWait;
 use crate::runtime::observe::Site;
+use crate::sys::UninitBuf;
 
 /// A process that a [`Command`](super::Command) has started.
 ///
@@ -119,15 +119,22 @@ impl Child {
 
     /// Closes its input, reads both outputs to their end, and waits for its own.
     pub async fn wait_with_output(mut self) -> io::Result<Output> {
-        async fn read_all(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
-            let mut bytes = Vec::new();
-            if let Some(mut pipe) = pipe {
-                pipe.read_to_end(&mut bytes).await?;
-            }
+        async fn read_all(pipe: Option<Pipe>) -> io::Result<Vec<u8>> {
+            let (mut bytes, mut room) = (Vec::new(), LEAST_ROOM);
+            let Some(pipe) = pipe else { return Ok(bytes) };
+            poll_fn(|cx| {
+                let read = |buffer: &mut [u8]| {
+                    let mut space = UninitBuf::new(buffer);
+                    pipe.poll_read_into(cx, &mut space).map_ok(|()| space.filled())
+                };
+                poll_to_end(read, &mut bytes, &mut room)
+            })
+            .await?;
             Ok(bytes)
         }
         self.stdin = None;
-        let (stdout, stderr) = (read_all(self.stdout.take()), read_all(self.stderr.take()));
+        let stdout = read_all(self.stdout.take().map(|it| it.0));
+        let stderr = read_all(self.stderr.take().map(|it| it.0));
         let (stdout, stderr) = futures_lite::future::try_zip(stdout, stderr).await?;
         Ok(Output { status: self.wait_from(self.site).await?, stdout, stderr })
     }

@@ -14,11 +14,11 @@ pub struct ChildStdin(Option<Pipe>);
 
 /// Reads a child's standard output. [`Child`](super::Child) has an example.
 #[derive(Debug)]
-pub struct ChildStdout(Pipe);
+pub struct ChildStdout(pub(super) Pipe);
 
 /// Reads a child's standard error, as [`ChildStdout`] reads its output.
 #[derive(Debug)]
-pub struct ChildStderr(Pipe);
+pub struct ChildStderr(pub(super) Pipe);
 
 fn closed() -> io::Error {
     io::Error::new(io::ErrorKind::BrokenPipe, "child stdin has been shut down")

@@ -102,7 +102,7 @@ impl Lockfile {
             }
             eprintln!("warning: {message}");
         }
-        if current.is_empty() && self.named("phaseloop").next().is_none() {
+        if current.is_empty() && !self.has_phaseloop() {
             bail!(
                 "neither tokio nor phaseloop is among this project's dependencies, so there is \
                  nothing to run on phaseloop. Use plain cargo, or add one of them."
@@ -117,6 +117,10 @@ impl Lockfile {
             self.packages().any(|it| !it.is_replaced() && it.depends_on(package))
         };
         self.packages().filter(|it| it.is_replaced() && is_used(it)).map(|it| it.name).collect()
+    }
+
+    pub(crate) fn has_phaseloop(&self) -> bool {
+        self.named("phaseloop").next().is_some()
     }
 
     /// `name@version` for the newest `name`, which is how `cargo update` is told of it.

@@ -52,9 +52,16 @@ pub(crate) struct RealTokio {
 pub(crate) struct Packages(PathBuf);
 
 impl Packages {
-    pub(crate) fn write(out: &Path, kind: Kind, tokio: Option<&RealTokio>) -> Result<Self> {
+    /// `is_named` says whether the project has phaseloop in its own graph.
+    pub(crate) fn write(
+        out: &Path,
+        kind: Kind,
+        tokio: Option<&RealTokio>,
+        is_named: bool,
+    ) -> Result<Self> {
         let version = tokio.map_or("alone".to_owned(), |tokio| tokio.version.to_string());
-        let packages = Self(out.join("packages").join(format!("{}-{version}", kind.name())));
+        let name = format!("{}-{version}{}", kind.name(), if is_named { "-named" } else { "" });
+        let packages = Self(out.join("packages").join(name));
         let tokio_features = tokio.map(|tokio| packages.write_tokios(tokio, kind)).transpose()?;
         for (name, contents) in FILES {
             let path = packages.0.join(name);
@@ -67,6 +74,10 @@ impl Packages {
             let test_features = if kind == Kind::Test { TEST_FEATURES } else { &[] };
             for (_, feature) in FEATURES.iter().chain(test_features).filter(|it| it.0 == name) {
                 force(&mut manifest, feature);
+            }
+            if !is_named && name == "phaseloop" {
+                manifest["features"]["only-tokio-io"] = value(Array::new());
+                force(&mut manifest, "only-tokio-io");
             }
             let is_old = tokio.is_some_and(|tokio| tokio.version < Version::new(1, 47, 0));
             if is_old && name == "phaseloop-tokio" {

@@ -45,7 +45,8 @@ pub(crate) fn prepare(invocation: &Invocation, project: &Project) -> Result<Path
 
     let fetch = |version| fetch_tokio(invocation, &home.join("scratch"), &unpatched, version);
     let tokio = unpatched.tokio()?.map(fetch).transpose()?;
-    let packages = Packages::write(&project.out, invocation.kind, tokio.as_ref())?;
+    let is_named = unpatched.has_phaseloop();
+    let packages = Packages::write(&project.out, invocation.kind, tokio.as_ref(), is_named)?;
     let names = unpatched.to_patch();
     shadow.create(project, Some((&packages, &names)))?;
     let patched = resolve_patched(invocation, &shadow.path(&project.root), &unpatched)

@@ -215,6 +215,25 @@ fn a_project_may_depend_on_phaseloop_and_the_facade() {
 }
 
 #[test]
+fn a_project_may_import_the_io_traits_of_both_tokio_and_futures() {
+    let source = r#"#[allow(unused_imports)]
+    use futures_lite::prelude::*;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    #[tokio::test]
+    async fn each_method_is_tokios() {
+        let (mut near, mut far) = tokio::net::UnixStream::pair().unwrap();
+        near.write_all(b"hi").await.unwrap();
+        assert_eq!(far.read(&mut [0; 8]).await.unwrap(), 2);
+        let echo = tokio::process::Command::new("echo").arg("hi").output();
+        assert_eq!(echo.await.unwrap().stdout, b"hi\n");
+    }"#;
+    let manifest = package("both", &format!("{TOKIO}\nfutures-lite = \"2\""));
+    let project = Project::new(&[("Cargo.toml", &manifest), ("src/lib.rs", source)]);
+    project.run("test --lib").exits(0).says(&["1 passed"]);
+}
+
+#[test]
 fn a_project_may_depend_on_phaseloop_alone() {
     let manifest = package("alone", &format!("phaseloop.path = {:?}", checkout()));
     let project = Project::new(&[("Cargo.toml", &manifest), ("src/lib.rs", "")]);
