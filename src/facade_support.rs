@@ -117,6 +117,12 @@ pub fn expire_tick_if_due(interval: &mut Interval) {
     interval.next.expire_if_due(false);
 }
 
+/// A context under which a child or a signal wakes a task that has polled a future of it once and
+/// dropped that, as on tokio.
+pub fn wakes_after_one_poll() -> impl std::any::Any {
+    crate::io::WakesAfterOnePoll
+}
+
 /// Has making a socket on this loop panic, as it does on a tokio runtime without I/O.
 #[cfg(feature = "net")]
 pub fn refuse_sockets(event_loop: &EventLoop) {

@@ -41,3 +41,7 @@ pub use interest::{Interest, Ready};
 pub use stdin::{Stdin, stdin};
 #[cfg(all(unix, feature = "stdio"))]
 pub use stdout::{Stderr, Stdout, stderr, stdout};
+
+/// A loop's context, under which a wait for a child or a signal outlives a future that was polled
+/// just once. So it is on tokio, and some `Stream`s make such a future anew at each poll.
+pub(crate) struct WakesAfterOnePoll;

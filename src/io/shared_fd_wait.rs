@@ -6,7 +6,9 @@
 use std::io;
 use std::task::{Context, Poll, ready};
 
+use super::WakesAfterOnePoll;
 use crate::runtime::observe::{Cause, Site};
+use crate::runtime::scope::context;
 use crate::runtime::{Direction, HasPending, Mailbox, Outcome, Registered, Wait, with_loop};
 
 /// Dropping this wait lets go of the loop, and loses nothing.
@@ -16,9 +18,35 @@ pub(crate) struct SharedFdWait {
     readable: Wait,
 }
 
+/// A source's wait, for as long as one future has it.
+pub(crate) struct LentWait<'a> {
+    wait: &'a mut SharedFdWait,
+    polls: usize,
+}
+
+impl LentWait<'_> {
+    pub(crate) fn for_a_poll(&mut self) -> &mut SharedFdWait {
+        self.polls += 1;
+        self.wait
+    }
+}
+
+impl Drop for LentWait<'_> {
+    fn drop(&mut self) {
+        if self.polls == 1 && context::<WakesAfterOnePoll>().is_some() {
+            self.wait.mark_maybe_abandoned();
+        } else {
+            *self.wait = SharedFdWait::default();
+        }
+    }
+}
+
 impl SharedFdWait {
+    pub(crate) fn lend(&mut self) -> LentWait<'_> {
+        LentWait { wait: self, polls: 0 }
+    }
+
     /// See [`Wait::mark_maybe_abandoned`].
-    #[allow(dead_code, reason = "only signals are streams")]
     pub(crate) fn mark_maybe_abandoned(&self) {
         self.mail.mark_maybe_abandoned_here();
         self.readable.mark_maybe_abandoned_here();

@@ -28,6 +28,7 @@ use crate::sys::UninitBuf;
 pub struct Child {
     /// Declared first, so that a child to be killed does not see its pipes close before that.
     life: Life,
+    wait: SharedFdWait,
     /// The pipe to its standard input, if one was asked for.
     pub stdin: Option<ChildStdin>,
     /// The pipe from its standard output, if one was asked for.
@@ -48,7 +49,14 @@ impl Child {
         let (input, output, errors) = (std.stdin.take(), std.stdout.take(), std.stderr.take());
         let site = Location::caller();
         let life = Life::Running(Running::new(std, kill_on_drop, site));
-        let mut child = Self { life, stdin: None, stdout: None, stderr: None, site };
+        let mut child = Self {
+            life,
+            wait: SharedFdWait::default(),
+            stdin: None,
+            stdout: None,
+            stderr: None,
+            site,
+        };
         // Not `map`, which would lose the caller's location.
         if let Some(input) = input {
             child.stdin = Some(ChildStdin::from_std(input)?);
@@ -99,8 +107,8 @@ impl Child {
         self.stdin = None;
         let status = match &mut self.life {
             Life::Running(running) => {
-                let mut wait = SharedFdWait::default();
-                poll_fn(|cx| running.poll_end(&mut wait, cx, site)).await?
+                let mut wait = self.wait.lend();
+                poll_fn(|cx| running.poll_end(wait.for_a_poll(), cx, site)).await?
             }
             Life::Ended(status) => *status,
         };
@@ -114,7 +122,8 @@ impl Child {
             Life::Running(running) => running.try_wait()?,
             Life::Ended(status) => Some(*status),
         };
-        Ok(status.inspect(|status| self.life = Life::Ended(*status)))
+        Ok(status
+            .inspect(|status| (self.wait, self.life) = (Default::default(), Life::Ended(*status))))
     }
 
     /// Closes its input, reads both outputs to their end, and waits for its own.

@@ -120,8 +120,11 @@ impl Signal {
     /// If it is polled outside a loop, or the loop has no descriptor left to wait with.
     #[track_caller]
     pub fn recv(&mut self) -> impl Future<Output = Option<()>> {
-        let (mut wait, site) = (std::mem::take(&mut self.wait), Location::caller());
-        poll_fn(move |cx| self.listener.poll(&mut wait, cx, site).map(|result| item(result, site)))
+        let (mut wait, site) = (self.wait.lend(), Location::caller());
+        let listener = &mut self.listener;
+        poll_fn(move |cx| {
+            listener.poll(wait.for_a_poll(), cx, site).map(|result| item(result, site))
+        })
     }
 
     /// Polls for the signal. Only the latest waker is woken.

@@ -281,3 +281,26 @@ async fn output_collects_even_a_stream_that_was_set() {
     let output = command.arg("hi").stdout(std::process::Stdio::null()).output().await;
     assert_eq!(output.unwrap().stdout, b"hi\n");
 }
+
+/// Makes a future anew at each poll, as some `Stream`s do.
+#[cfg(unix)]
+macro_rules! polled_afresh {
+    ($future:expr) => {
+        std::future::poll_fn(|cx| std::pin::pin!($future).poll(cx))
+    };
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_child_and_a_signal_wake_a_task_whose_future_is_gone() {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut listener = signal(SignalKind::window_change()).unwrap();
+    let script = "sleep 0.05; kill -WINCH $PPID; sleep 0.05";
+    let mut child = tokio::process::Command::new("sh").args(["-c", script]).spawn().unwrap();
+    let both = tokio::spawn(async move {
+        polled_afresh!(listener.recv()).await;
+        polled_afresh!(child.wait()).await
+    });
+    assert!(tokio::time::timeout(crate::PATIENCE, both).await.unwrap().unwrap().unwrap().success());
+}

@@ -90,6 +90,7 @@ impl Handle {
         let real = if settings.test.is_some() { Real::for_test() } else { Real::shared() };
         let handle = Self::homeless(settings, real, is_local);
         handle.0.home.get_or_init(|| Home::Adopted(phaseloop::Handle::current()));
+        facade_support::add_context_here(facade_support::wakes_after_one_poll());
         facade_support::add_context_here(handle.clone());
         handle
     }
@@ -97,6 +98,7 @@ impl Handle {
     /// A new loop, on which all code finds this runtime.
     pub(super) fn new_loop(&self, start_paused: bool) -> io::Result<EventLoop> {
         let event_loop = self.settings().event_loop(start_paused)?;
+        facade_support::add_context(&event_loop, facade_support::wakes_after_one_poll());
         facade_support::add_context(&event_loop, self.clone());
         Ok(event_loop)
     }
