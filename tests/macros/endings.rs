@@ -155,8 +155,9 @@ mod verdicts {
 
     /// Fails in a few runs, but not in the first.
     fn code() -> u8 {
-        thread_local!(static RUNS: std::cell::Cell<u8> = const { std::cell::Cell::new(0) });
-        let is_first = RUNS.replace(1) == 0;
+        static HAS_RUN: std::sync::Once = std::sync::Once::new();
+        let mut is_first = false;
+        HAS_RUN.call_once(|| is_first = true);
         u8::from(below(20) == 7 && !is_first)
     }
 
