@@ -5,8 +5,8 @@ pub use crate::event_loop::Relay;
 pub use crate::net::duplicate::Duplicate;
 #[cfg(feature = "net")]
 pub use crate::net::readiness::SocketsRefused;
-use crate::runtime::current;
 pub use crate::runtime::scope::{Scope, Suspension, context};
+use crate::runtime::{Core, current};
 #[cfg(feature = "testing")]
 pub use crate::testing::hermetic::outside_the_run;
 #[cfg(feature = "testing")]
@@ -107,7 +107,28 @@ pub fn expire_if_due(sleep: &mut Sleep) {
     sleep.expire_if_due(false);
 }
 
-/// The same, and wakes whoever is waiting.
+/// [`expire_if_due`] for a sleep that has been found pending, and so may stand for a timeout.
+pub fn expire_if_polled_for(sleep: &mut Sleep) {
+    let deadline = sleep.deadline().tick();
+    let must_wait =
+        |core: &Core| core.timers.follow_a_poll(core) && !core.poll_queue.may_time_out(deadline);
+    if !current::with(|core| core.is_some_and(must_wait)) {
+        sleep.expire_if_due(false);
+    }
+}
+
+/// Has the running loop, on real time, deliver what has arrived by a timer's deadline before it
+/// fires the timer.
+pub fn poll_before_timers() {
+    current::expect("a runtime", |core| core.timers.all_follow_a_poll.set(true));
+}
+
+/// [`poll_before_timers`] for a loop that is not running.
+pub fn poll_before_timers_on(event_loop: &EventLoop) {
+    event_loop.core.timers.all_follow_a_poll.set(true);
+}
+
+/// [`expire_if_due`], and wakes whoever is waiting.
 pub fn fire_if_due(sleep: &mut Sleep) {
     sleep.expire_if_due(true);
 }

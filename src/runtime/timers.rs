@@ -41,6 +41,9 @@ pub(crate) struct Timers {
     era: Cell<u64>,
     /// The duration of the timer in each slot, kept only where timers run in batches.
     durations: RefCell<Map<u32, Tick>>,
+    /// Whether on real time every timer waits for a poll as a timeout does. So it is on tokio,
+    /// whose libraries make their timeouts of sleeps.
+    pub(crate) all_follow_a_poll: Cell<bool>,
 }
 
 impl Timers {
@@ -48,6 +51,11 @@ impl Timers {
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.armed.borrow().len() + self.due.len()
+    }
+
+    #[inline(always)]
+    pub(crate) fn follow_a_poll(&self, core: &Core) -> bool {
+        self.all_follow_a_poll.get() && !core.clock.is_paused()
     }
 
     /// Whether a timer outside the batch may be due at `now`.
@@ -189,7 +197,8 @@ impl Timers {
         let mut armed = self.armed.borrow_mut();
         while let Some(first) = armed.first().filter(|first| first.deadline() <= now) {
             let cause = core.waits.with_live(first.key(), |entry| entry.cause);
-            if cause == Some(Cause::Timeout) && !core.poll_queue.may_time_out(first.deadline()) {
+            let follows_a_poll = cause == Some(Cause::Timeout) || self.follow_a_poll(core);
+            if follows_a_poll && !core.poll_queue.may_time_out(first.deadline()) {
                 break;
             }
             Self::remove_first(core, &mut armed, first, cause.is_some());

@@ -54,6 +54,7 @@ pub fn __root<F: Future>(
         if let Some(name) = name {
             builder.name(name);
         }
+        phaseloop::facade_support::poll_before_timers();
         let runtime = ShutDown(Handle::adopt(builder.enable_all(), flavor == "local"));
         Scoped::root(&runtime.0, body).await
     }

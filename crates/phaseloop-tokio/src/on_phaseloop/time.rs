@@ -5,7 +5,9 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use phaseloop::facade_support::{expire_if_due, expire_tick_if_due, fire_if_due};
+use phaseloop::facade_support::{
+    expire_if_due, expire_if_polled_for, expire_tick_if_due, fire_if_due,
+};
 pub use phaseloop::time::{Duration, Instant, MissedTickBehavior, Timeout, advance, resume};
 
 use super::runtime::{Handle, RuntimeFlavor};
@@ -46,14 +48,14 @@ pub fn pause() {
 pub fn sleep(duration: Duration) -> Sleep {
     require_timers();
     let overflows = Instant::now().checked_add(duration).is_none();
-    Sleep(phaseloop::time::sleep(if overflows { FAR_OFF } else { duration }))
+    Sleep(phaseloop::time::sleep(if overflows { FAR_OFF } else { duration }), false)
 }
 
 /// Waits until `deadline`.
 #[track_caller]
 pub fn sleep_until(deadline: Instant) -> Sleep {
     require_timers();
-    Sleep(phaseloop::time::sleep_until(deadline))
+    Sleep(phaseloop::time::sleep_until(deadline), false)
 }
 
 /// Gives `future` at most `duration`.
@@ -87,7 +89,11 @@ pub fn interval_at(start: Instant, period: Duration) -> Interval {
 /// The future of [`sleep`] and [`sleep_until`].
 #[derive(Debug)]
 #[must_use = "futures do nothing unless awaited"]
-pub struct Sleep(phaseloop::time::Sleep);
+pub struct Sleep(
+    phaseloop::time::Sleep,
+    /// Whether it has been polled since its deadline was set.
+    bool,
+);
 
 impl Sleep {
     delegate! {
@@ -99,6 +105,7 @@ impl Sleep {
     #[track_caller]
     pub fn reset(mut self: Pin<&mut Self>, deadline: Instant) {
         Pin::new(&mut self.0).reset(deadline);
+        self.1 = false;
         fire_if_due(&mut self.0);
     }
 }
@@ -107,7 +114,10 @@ impl Future for Sleep {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        expire_if_due(&mut self.0);
+        match std::mem::replace(&mut self.1, true) {
+            false => expire_if_due(&mut self.0),
+            true => expire_if_polled_for(&mut self.0),
+        }
         ready!(Pin::new(&mut self.0).poll(cx));
         budget::poll_spend(cx)
     }

@@ -304,3 +304,32 @@ async fn a_child_and_a_signal_wake_a_task_whose_future_is_gone() {
     });
     assert!(tokio::time::timeout(crate::PATIENCE, both).await.unwrap().unwrap().unwrap().success());
 }
+
+/// Libraries such as tower make their timeouts of a `sleep`.
+#[cfg(unix)]
+#[tokio::test]
+async fn a_reply_from_a_slow_task_beats_a_sleep() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    for wakes_the_client in [false, true] {
+        let (mut client, mut server) = tokio::net::UnixStream::pair().unwrap();
+        let (nudge, mut nudges) = mpsc::unbounded_channel();
+        let reply = tokio::spawn(async move {
+            let mut limit = std::pin::pin!(time::sleep(Duration::from_millis(200)));
+            client.write_u8(1).await.unwrap();
+            loop {
+                tokio::select! {
+                    biased;
+                    reply = client.read_u8() => break reply.ok(),
+                    () = &mut limit => break None,
+                    Some(()) = nudges.recv() => {}
+                }
+            }
+        });
+        server.read_u8().await.unwrap();
+        std::thread::sleep(Duration::from_millis(210));
+        server.write_u8(2).await.unwrap();
+        wakes_the_client.then(|| nudge.send(()));
+        assert_eq!(reply.await.unwrap(), Some(2));
+    }
+}

@@ -50,6 +50,7 @@ impl Settings {
     /// A loop for a thread that runs any of the runtime's futures.
     pub(super) fn event_loop(&self, start_paused: bool) -> io::Result<EventLoop> {
         let event_loop = phaseloop::Builder::new().start_paused(start_paused).build()?;
+        phaseloop::facade_support::poll_before_timers_on(&event_loop);
         if !self.io {
             phaseloop::facade_support::refuse_sockets(&event_loop);
         }
