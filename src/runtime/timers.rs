@@ -193,11 +193,13 @@ impl Timers {
     #[inline(always)]
     pub(crate) fn take_due(&self, core: &Core) -> usize {
         let now = core.clock.now();
-        self.swept_at.set(Some(now));
+        let last_sweep = self.swept_at.replace(Some(now));
         let mut armed = self.armed.borrow_mut();
         while let Some(first) = armed.first().filter(|first| first.deadline() <= now) {
             let cause = core.waits.with_live(first.key(), |entry| entry.cause);
-            let follows_a_poll = cause == Some(Cause::Timeout) || self.follow_a_poll(core);
+            // A sleep waits only one turn, since short `block_on` calls may never reach a poll phase.
+            let follows_a_poll = cause == Some(Cause::Timeout)
+                || self.follow_a_poll(core) && last_sweep < Some(first.deadline());
             if follows_a_poll && !core.poll_queue.may_time_out(first.deadline()) {
                 break;
             }

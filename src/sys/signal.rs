@@ -182,6 +182,10 @@ impl Caught {
             }
             action.sa_sigaction = ours();
             action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
+            // Signals that are pending together would nest their handlers, and the alternate stack
+            // has room for only a few.
+            // SAFETY: the pointer is to a set.
+            unsafe { libc::sigfillset(&raw mut action.sa_mask) };
             let action = swap_action(signal, Some(&action))?;
             slot.replace_displaced(Some(Displaced { action, previous }));
         }

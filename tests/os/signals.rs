@@ -192,3 +192,26 @@ fn bad_input_is_an_error() {
         }
     });
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn many_signals_that_are_pending_together_do_not_overflow_the_alternate_stack() {
+    isolated(|| {
+        let numbers = libc::SIGRTMIN()..libc::SIGRTMIN() + 24;
+        let listen = |number| signal(SignalKind::from_raw(number)).unwrap();
+        let listeners = Vec::from_iter(numbers.clone().map(listen));
+        // SAFETY: the pointers are to sets, and each signal has a handler.
+        unsafe {
+            let (mut all, mut before) = std::mem::zeroed();
+            libc::sigfillset(&raw mut all);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &raw const all, &raw mut before);
+            numbers.for_each(|number| _ = libc::raise(number));
+            libc::pthread_sigmask(libc::SIG_SETMASK, &raw const before, std::ptr::null_mut());
+        }
+        phaseloop::run(async {
+            for mut listener in listeners {
+                assert_eq!(listener.recv().await, Some(()));
+            }
+        });
+    });
+}
